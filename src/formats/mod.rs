@@ -1,0 +1,5 @@
+//! Data formats and notations, read and written as the Go libraries behind Helm and kustomize do it.
+
+pub mod json;
+pub mod number;
+pub mod yaml;

@@ -1,0 +1,222 @@
+//! Turns what the parser scanned into values: types, keys, anchors, aliases and `<<`.
+
+use std::borrow::Cow;
+
+use super::{Anchored, Content, OpenMap, Parser, Properties, Scanned, collection_as_key};
+use crate::formats::number;
+use crate::formats::yaml::resolve::{Resolved, Schema, resolve_plain, resolve_scalar};
+use crate::formats::yaml::{Dialect, Fault, Parsed};
+use crate::model::{Error, FastSet, Limit, Map, Style, Tag, Value, Written, error};
+
+enum Key<'a> {
+    Text(Cow<'a, [u8]>),
+    Merge,
+}
+
+impl<'a> Parser<'a> {
+    pub(super) fn alias(&mut self) -> Parsed<Value> {
+        let start = self.cursor.at;
+        let name = self.cursor.anchor_name()?;
+        let Some(anchored) = self.anchors.get(name) else {
+            let error = error!("unknown anchor '{}' referenced", String::from_utf8_lossy(name));
+            return Err(Fault::new(
+                error.hint("define it above, in the same file; or quote a value that starts with `*`"),
+                start,
+            ));
+        };
+        self.nodes += anchored.nodes;
+        self.aliased_nodes += anchored.nodes;
+        self.deepest = self.deepest.max(self.depth + anchored.height);
+        let limits = self.reader.limits;
+        let within_limits = limits.check(Limit::Aliases, self.aliased_nodes, "aliases expand");
+        within_limits.and(limits.check(Limit::Depth, self.deepest, "data is nested")).map_err(at(start))?;
+        Ok(anchored.value.clone())
+    }
+
+    /// Reads a collection one level down, and records it if it has an anchor.
+    #[inline]
+    pub(super) fn collection(
+        &mut self,
+        properties: Properties<'a>,
+        read: impl FnOnce(&mut Self) -> Parsed<Value>,
+    ) -> Parsed<Value> {
+        let before = (self.building, self.nodes, self.deepest);
+        if properties.anchor.is_some() {
+            (self.building, self.deepest) = (true, 0);
+            self.open_anchors += 1;
+        }
+        self.nodes += 1;
+        self.depth += 1;
+        self.deepest = self.deepest.max(self.depth);
+        self.reader.limits.check(Limit::Depth, self.depth, "data is nested").map_err(at(self.cursor.at))?;
+        let value = read(self)?;
+        self.depth -= 1;
+        if let Some(name) = properties.anchor {
+            let anchored =
+                Anchored { value: value.clone(), nodes: self.nodes - before.1, height: self.deepest - self.depth };
+            self.anchors.insert(name, anchored);
+            (self.building, self.deepest) = (before.0, self.deepest.max(before.2));
+            self.open_anchors -= 1;
+        }
+        Ok(value)
+    }
+
+    #[inline]
+    pub(super) fn value_of(&mut self, node: Scanned<'a>) -> Parsed<Value> {
+        let value = self.typed(node, self.building)?;
+        Ok(match value {
+            Value::Int(integer) if self.reader.dialect == Dialect::Helm => Value::Float(integer as f64),
+            Value::Uint(integer) if self.reader.dialect == Dialect::Helm => Value::Float(integer as f64),
+            Value::Float(float) if self.reader.dialect == Dialect::Kubernetes && float.fract() == 0.0 => {
+                // JSON writes a whole float without a fraction, so it comes back as an integer.
+                if float.abs() < 2f64.powi(53) { Value::Int(float as i64) } else { value }
+            }
+            value => value,
+        })
+    }
+
+    /// Types a scalar, before the dialect's treatment of numbers.
+    #[inline]
+    fn typed(&mut self, node: Scanned<'a>, wanted: bool) -> Parsed<Value> {
+        let (text, style) = match node.content {
+            Content::Built(value) => return Ok(value),
+            Content::Scalar(text, style) => (text, style),
+        };
+        self.nodes += 1;
+        let Properties { anchor, tag } = node.properties;
+        let may_be_infinite = text.len() <= 5 && matches!(*text, [b'.', ..] | [_, b'.', ..]);
+        if !wanted && anchor.is_none() && tag.is_none() && !may_be_infinite {
+            return Ok(Value::Null);
+        }
+        let tag = tag.unwrap_or(Tag::None);
+        let value = match self.reader.dialect {
+            Dialect::Verbatim => Value::Written(Written { text: text.into(), style, tag }),
+            _ => resolve_scalar(&text, style, tag, Schema::Yaml11).map_err(at(node.start))?,
+        };
+        if matches!(value, Value::Float(float) if !float.is_finite()) {
+            return Err(Fault::new(error!("JSON has no infinity and no NaN").hint("quote the value"), node.start));
+        }
+        if let Some(name) = anchor {
+            self.anchors.insert(name, Anchored { value: value.clone(), nodes: 1, height: 0 });
+        }
+        Ok(value)
+    }
+
+    #[inline]
+    fn key_of(&mut self, node: Scanned<'a>) -> Parsed<Key<'a>> {
+        let start = node.start;
+        if let Scanned {
+            properties: Properties { anchor: None, tag: None },
+            content: Content::Scalar(text, style),
+            ..
+        } = &node
+        {
+            if *style == Style::Plain && **text == *b"<<" {
+                return Ok(Key::Merge);
+            }
+            let is_text = *style != Style::Plain
+                || self.reader.dialect == Dialect::Verbatim
+                || resolve_plain(text, Schema::Yaml11) == Resolved::Str;
+            if is_text {
+                return Ok(Key::Text(text.clone()));
+            }
+        }
+        if node.properties.tag == Some(Tag::Merge) {
+            return Ok(Key::Merge);
+        }
+        let text = match self.typed(node, true)? {
+            Value::Str(text) | Value::Written(Written { text, .. }) => text.to_vec(),
+            Value::Bool(flag) => flag.to_string().into_bytes(),
+            Value::Int(integer) => integer.to_string().into_bytes(),
+            Value::Float(float) => number::format_single(float).into_bytes(),
+            Value::List(_) | Value::Map(_) => return Err(collection_as_key(start)),
+            other @ (Value::Null | Value::Uint(_)) => {
+                return Err(Fault::new(error!("{} cannot be a key", other.describe()).hint("quote the key"), start));
+            }
+        };
+        Ok(Key::Text(text.into()))
+    }
+
+    pub(super) fn open_map(&self) -> OpenMap {
+        OpenMap { first_entry: self.entries.len(), merged: Vec::new() }
+    }
+
+    #[inline]
+    pub(super) fn entry(
+        &mut self,
+        map: &mut OpenMap,
+        key: Scanned<'a>,
+        read: impl FnOnce(&mut Self) -> Parsed<Value>,
+    ) -> Parsed<()> {
+        let start = key.start;
+        let key = self.key_of(key)?;
+        let wanted = match (&key, self.reader.filter) {
+            (Key::Merge, _) => true,
+            (Key::Text(key), Some(filter)) if self.building && self.open_anchors == 0 => filter(self.depth - 1, key),
+            _ => self.building,
+        };
+        let building = std::mem::replace(&mut self.building, wanted);
+        // A map under `<<` joins the one around it, so the filter would see it at the wrong depth.
+        let is_merge = usize::from(matches!(key, Key::Merge));
+        self.open_anchors += is_merge;
+        let value = read(self)?;
+        self.open_anchors -= is_merge;
+        self.building = building;
+        match key {
+            Key::Merge => self.merge(map, value).map_err(at(start))?,
+            Key::Text(key) if wanted => {
+                let (source, offset) = self.reader.origin;
+                self.entries.push((key.into(), value, source.at(offset + start)));
+            }
+            Key::Text(_) => {}
+        }
+        Ok(())
+    }
+
+    fn merge(&mut self, map: &mut OpenMap, value: Value) -> Result<(), Error> {
+        let sources = value.as_list().unwrap_or(std::slice::from_ref(&value));
+        let sources: Option<Vec<Map>> = sources.iter().map(|source| source.as_map().cloned()).collect();
+        let sources = sources.ok_or_else(|| error!("map merge requires map or sequence of maps as the value"))?;
+        if self.reader.dialect == Dialect::Verbatim {
+            map.merged.extend(sources);
+        } else if self.building {
+            // Later entries win, and of the merged maps the first must.
+            let entries = sources.iter().rev().flat_map(Map::entries);
+            self.entries.extend(entries.map(|(key, value, origin)| (key.clone(), value.clone(), origin)));
+        }
+        Ok(())
+    }
+
+    pub(super) fn close_map(&mut self, open: OpenMap) -> Parsed<Value> {
+        if !self.building {
+            return Ok(Value::Null);
+        }
+        if self.reader.dialect == Dialect::Verbatim {
+            self.refuse_repeated_key(open.first_entry)?;
+        }
+        let mut map = Map::from_entries(self.entries.drain(open.first_entry..));
+        for (key, value, origin) in open.merged.iter().flat_map(Map::entries) {
+            if !map.contains(key) {
+                map.insert_at(key, value.clone(), origin);
+            }
+        }
+        Ok(map.into())
+    }
+
+    fn refuse_repeated_key(&self, first_entry: usize) -> Parsed<()> {
+        const FEW: usize = 16;
+        let entries = &self.entries[first_entry..];
+        let mut seen = FastSet::default();
+        let repeated = entries.iter().enumerate().find(|(index, (key, ..))| match entries.len() {
+            ..=FEW => entries[..*index].iter().any(|earlier| earlier.0 == *key),
+            _ => !seen.insert(key),
+        });
+        let Some((_, (key, _, origin))) = repeated else { return Ok(()) };
+        let error = error!("mapping key \"{key}\" already defined").hint("keep one of the two");
+        Err(Fault::new(error, origin.offset() - self.reader.origin.1))
+    }
+}
+
+fn at(offset: usize) -> impl FnOnce(Error) -> Fault {
+    move |error| Fault::new(error, offset)
+}

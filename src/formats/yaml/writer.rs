@@ -1,0 +1,154 @@
+//! Writes block YAML with the bytes that go-yaml gives. There are never anchors or comments.
+
+use super::write_scalar::{Position, ScalarWriter};
+use super::{Dialect, Reader, Schema, key_order, resolve_written};
+use crate::formats::{json, number};
+use crate::model::{Limits, Map, Result, Text, Value, error};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// sigs.k8s.io/yaml, behind Helm's `toYaml` and kustomize's output: through JSON, then go-yaml v2.
+    /// Lists in maps are not indented, long lines fold at 80 columns, and whole floats are integers.
+    Kubernetes,
+    /// go-yaml v3 at an indentation of two, behind `toYamlPretty`: lists are indented and nothing folds.
+    Pretty,
+}
+
+impl Layout {
+    pub(super) fn schema(self) -> Schema {
+        if self == Layout::Kubernetes { Schema::Yaml11 } else { Schema::Yaml12 }
+    }
+}
+
+/// Appends one document, with its final newline. It fails on what cannot pass through JSON, if the layout does.
+pub fn write(out: &mut Vec<u8>, value: &Value, layout: Layout) -> Result<()> {
+    let mut writer = Writer { out, layout };
+    match value {
+        Value::Map(map) if !map.is_empty() => writer.map(map, 0, true),
+        Value::List(items) if !items.is_empty() => writer.list(items, 0, true),
+        scalar => writer.scalar(scalar, Position { indent: 2, column: 0 }),
+    }
+}
+
+pub fn to_bytes(value: &Value, layout: Layout) -> Result<Vec<u8>> {
+    let mut out = Vec::new();
+    write(&mut out, value, layout).map(|()| out)
+}
+
+struct Writer<'a> {
+    out: &'a mut Vec<u8>,
+    layout: Layout,
+}
+
+impl Writer<'_> {
+    fn indent(&mut self, indent: usize) {
+        self.out.resize(self.out.len() + indent, b' ');
+    }
+
+    /// With `started`, the cursor already stands at `indent` on the first entry's line.
+    fn map(&mut self, map: &Map, indent: usize, mut started: bool) -> Result<()> {
+        let mut entries: Vec<(&Text, &Value)> = map.iter().collect();
+        key_order::sort(&mut entries, &|entry| entry.0, self.layout.schema());
+        for (key, value) in entries {
+            if !std::mem::take(&mut started) {
+                self.indent(indent);
+            }
+            let key = self.through_json(key)?;
+            let Some(width) = ScalarWriter::new(self.out, self.layout).simple_key(&key) else {
+                self.out.extend_from_slice(b"? ");
+                self.after_indicator(&Value::Str(key), indent + 2)?;
+                self.indent(indent);
+                self.out.extend_from_slice(b": ");
+                self.after_indicator(value, indent + 2)?;
+                continue;
+            };
+            match value {
+                Value::Map(inner) if !inner.is_empty() => {
+                    self.out.extend_from_slice(b":\n");
+                    self.map(inner, indent + 2, false)?;
+                }
+                Value::List(items) if !items.is_empty() => {
+                    self.out.extend_from_slice(b":\n");
+                    self.list(items, if self.layout == Layout::Pretty { indent + 2 } else { indent }, false)?;
+                }
+                scalar => {
+                    self.out.extend_from_slice(b": ");
+                    self.scalar(scalar, Position { indent: indent + 2, column: indent + width + 2 })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn list(&mut self, items: &[Value], indent: usize, mut started: bool) -> Result<()> {
+        for item in items {
+            if !std::mem::take(&mut started) {
+                self.indent(indent);
+            }
+            self.out.extend_from_slice(b"- ");
+            self.after_indicator(item, indent + 2)?;
+        }
+        Ok(())
+    }
+
+    /// A node that starts on the line of its `-`, `?` or `:`.
+    fn after_indicator(&mut self, value: &Value, indent: usize) -> Result<()> {
+        match value {
+            Value::Map(map) if !map.is_empty() => self.map(map, indent, true),
+            Value::List(items) if !items.is_empty() => self.list(items, indent, true),
+            scalar => self.scalar(scalar, Position { indent, column: indent }),
+        }
+    }
+
+    /// A scalar or an empty collection, and the end of its line.
+    fn scalar(&mut self, value: &Value, position: Position) -> Result<()> {
+        match value {
+            Value::Str(text) => {
+                let text = self.through_json(text)?;
+                ScalarWriter::new(self.out, self.layout).value(&text, position);
+                return Ok(());
+            }
+            Value::Written(written) => return self.scalar(&resolve_written(written)?, position),
+            Value::Null => self.out.extend_from_slice(b"null"),
+            Value::Bool(flag) => self.out.extend_from_slice(if *flag { b"true" } else { b"false" }),
+            Value::Int(integer) => number::write_integer(self.out, *integer),
+            Value::Uint(integer) => number::write_integer(self.out, *integer),
+            Value::Float(float) => self.float(*float)?,
+            Value::List(_) => self.out.extend_from_slice(b"[]"),
+            Value::Map(_) => self.out.extend_from_slice(b"{}"),
+        }
+        self.out.push(b'\n');
+        Ok(())
+    }
+
+    fn float(&mut self, float: f64) -> Result<()> {
+        if let Some(whole) = number::small_integer(float) {
+            number::write_integer(self.out, whole);
+            return Ok(());
+        }
+        let in_json = if self.layout == Layout::Kubernetes { json::format_float(float)? } else { String::new() };
+        let integer = in_json.parse::<i128>().ok().filter(|n| (i64::MIN.into()..=u64::MAX.into()).contains(n));
+        let text = match (integer, number::non_finite(float)) {
+            (Some(integer), _) => integer.to_string(),
+            (_, Some(name)) => name.replace("+Inf", ".inf").replace("Inf", ".inf").replace("NaN", ".nan"),
+            _ => number::format_float(float),
+        };
+        self.out.extend_from_slice(text.as_bytes());
+        Ok(())
+    }
+
+    /// The string after sigs.k8s.io/yaml has written it as JSON and read that as YAML. JSON leaves DEL, the C1
+    /// controls and U+FFFE unescaped, which YAML then refuses or takes for a line break.
+    #[inline]
+    fn through_json(&self, text: &Text) -> Result<Text> {
+        if self.layout == Layout::Pretty || text.iter().fold(true, |all, byte| all & (*byte < 0x7f)) {
+            return Ok(text.clone());
+        }
+        let mut quoted = Vec::new();
+        json::write_string(&mut quoted, text, false);
+        match Reader::new(Dialect::Kubernetes, &Limits::DEFAULT).first(&quoted) {
+            Ok(Value::Str(text)) => Ok(text),
+            _ => Err(error!("a string holds a control character that YAML does not allow")),
+        }
+    }
+}

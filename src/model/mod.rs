@@ -1,0 +1,32 @@
+//! The vocabulary of every other layer: values, errors, limits, and the two doors to the outside,
+//! [`Tree`] and [`World`]. Nothing here knows a file format or a tool.
+
+pub mod error;
+mod limits;
+mod memo;
+mod memory_tree;
+pub mod parallel;
+pub mod paths;
+mod source;
+mod text;
+mod tree;
+mod value;
+mod world;
+
+pub use error::{Annotate, Error, Result, Warnings, nearest};
+pub(crate) use error::{bail, error};
+pub use limits::{Limit, Limits, with_stack};
+pub use memo::Memo;
+pub use memory_tree::MemoryTree;
+pub use source::{Place, Source, SourceId, Span};
+pub use text::Text;
+pub use tree::{Kind, Tree, TreePath};
+pub use value::{Map, Style, Tag, Value, Written};
+pub use world::{ChartVersion, Checkout, ObjectQuery, World};
+
+/// A hash map with a hasher that is quick on short keys.
+pub type FastMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
+/// A hash set with a hasher that is quick on short keys.
+pub type FastSet<K> = std::collections::HashSet<K, foldhash::fast::RandomState>;
+/// A map that keeps the order in which its keys came.
+pub type OrderedMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;

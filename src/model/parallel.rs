@@ -1,0 +1,78 @@
+//! Runs independent tasks on the spare cores, with results in input order.
+//!
+//! There is no pool: one costs start-up time, and a work-stealing one deadlocks when a task that is filling a
+//! [`Memo`](super::Memo) picks up another task that waits for the same entry.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+const STACK_BYTES: usize = 8 << 20;
+
+static THREADS: OnceLock<usize> = OnceLock::new();
+/// Threads at work beside the main one.
+static HELPERS: AtomicUsize = AtomicUsize::new(0);
+
+/// Caps the threads of this process. Only a call before the first parallel work has an effect.
+pub fn limit_threads(count: usize) {
+    THREADS.get_or_init(|| count.max(1));
+}
+
+/// The right to run one more thread.
+struct Permit;
+
+impl Permit {
+    fn take() -> Option<Permit> {
+        let threads = *THREADS.get_or_init(|| thread::available_parallelism().map_or(1, usize::from));
+        let one_more = |busy: usize| (busy + 1 < threads).then_some(busy + 1);
+        HELPERS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok().map(|_| Permit)
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        HELPERS.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+/// `items.iter().map(task).collect()`, shared between this thread and any that are spare.
+pub fn map<T: Sync, R: Send>(items: &[T], task: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    if items.len() < 2 {
+        return items.iter().map(task).collect();
+    }
+    let next = AtomicUsize::new(0);
+    let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|index| *index < items.len());
+    let run = |index: usize| (index, task(&items[index]));
+    let mut done = thread::scope(|scope| {
+        let (mut done, mut helpers) = (Vec::with_capacity(items.len()), Vec::new());
+        while let Some(index) = claim() {
+            // Cores come free while we work, so ask again before each task.
+            for _ in index + 1 + helpers.len()..items.len() {
+                let Some(permit) = Permit::take() else { break };
+                let work = || {
+                    let _held = permit;
+                    std::iter::from_fn(claim).map(run).collect::<Vec<_>>()
+                };
+                // If the system has no thread to give, this one does the work.
+                helpers.extend(thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work));
+            }
+            done.push(run(index));
+        }
+        for helper in helpers {
+            done.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        done
+    });
+    done.sort_unstable_by_key(|(index, _)| *index);
+    done.into_iter().map(|(_, result)| result).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn results_keep_input_order_when_nested() {
+        let numbers: Vec<usize> = (0..50).collect();
+        let sums = super::map(&numbers, |n| super::map(&numbers, |m| n * m).iter().sum::<usize>());
+        assert_eq!(sums, numbers.iter().map(|n| n * 1225).collect::<Vec<_>>());
+    }
+}

@@ -1,0 +1,102 @@
+//! Texts that errors point into, and positions in them.
+
+use std::ops::Range;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use bytes::Bytes;
+
+use super::FastMap;
+
+/// A named text: a file, or something generated such as the argument of `tpl`.
+#[derive(Debug)]
+pub struct Source {
+    pub name: String,
+    pub bytes: Bytes,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, bytes: impl Into<Bytes>) -> Arc<Source> {
+        Arc::new(Source { name: name.into(), bytes: bytes.into() })
+    }
+
+    pub fn place(self: &Arc<Self>, range: Range<usize>) -> Place {
+        let end = self.bytes.len();
+        Place { source: self.clone(), range: range.start.min(end)..range.end.max(range.start).min(end) }
+    }
+
+    /// An id for [`Span`]s. The source then lives as long as the process, so register files and not generated
+    /// texts. Equal files share one id.
+    pub fn register(self: &Arc<Self>) -> SourceId {
+        let mut registry = REGISTRY.lock().unwrap_or_else(PoisonError::into_inner);
+        let Registry { sources, by_name } = &mut *registry;
+        let namesakes = by_name.entry(self.name.clone()).or_default();
+        if let Some(id) = namesakes.iter().find(|id| sources[id.0 as usize - 1].bytes == self.bytes) {
+            return *id;
+        }
+        sources.push(self.clone());
+        let id = SourceId(sources.len() as u32);
+        namesakes.push(id);
+        id
+    }
+}
+
+#[derive(Default)]
+struct Registry {
+    sources: Vec<Arc<Source>>,
+    by_name: FastMap<String, Vec<SourceId>>,
+}
+
+static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
+
+/// A registered source. The default names none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SourceId(u32);
+
+impl SourceId {
+    pub fn at(self, offset: usize) -> Span {
+        Span { source: self, offset: offset as u32 }
+    }
+}
+
+/// Where a key was written: eight bytes, cheap enough for every entry of a map. The default is nowhere.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Span {
+    source: SourceId,
+    offset: u32,
+}
+
+impl Span {
+    pub fn offset(self) -> usize {
+        self.offset as usize
+    }
+
+    /// The text from the span to the end of its line, if the span lies in a file.
+    pub fn place(self) -> Option<Place> {
+        let index = (self.source.0 as usize).checked_sub(1)?;
+        let source = REGISTRY.lock().unwrap_or_else(PoisonError::into_inner).sources[index].clone();
+        let start = (self.offset as usize).min(source.bytes.len());
+        let rest = &source.bytes[start..];
+        let length = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
+        Some(source.place(start..start + length))
+    }
+}
+
+/// A stretch of a source, as an error shows it.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub source: Arc<Source>,
+    pub range: Range<usize>,
+}
+
+impl Place {
+    /// Counted from one.
+    pub fn line(&self) -> usize {
+        memchr::memchr_iter(b'\n', &self.source.bytes[..self.range.start]).count() + 1
+    }
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.source.name, self.line())
+    }
+}

@@ -1,0 +1,274 @@
+//! The immutable data tree: values files, manifests, facts. Clones share their subtrees, and a change copies
+//! only the path to it.
+
+use std::sync::Arc;
+
+use super::{OrderedMap, Span, Text};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Value {
+    #[default]
+    Null,
+    Bool(bool),
+    Int(i64),
+    /// Only for integers above `i64::MAX`.
+    Uint(u64),
+    Float(f64),
+    Str(Text),
+    /// A scalar whose type is not decided yet. Only YAML's verbatim dialect makes these.
+    Written(Written),
+    List(Arc<Vec<Value>>),
+    Map(Map),
+}
+
+/// A scalar with its spelling and style, which kustomize's merges depend on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Written {
+    pub text: Text,
+    pub style: Style,
+    pub tag: Tag,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    Plain,
+    SingleQuoted,
+    DoubleQuoted,
+    Literal,
+    Folded,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tag {
+    None,
+    Str,
+    Bool,
+    Int,
+    Float,
+    Null,
+    Timestamp,
+    Binary,
+    Merge,
+    /// Any tag outside YAML's own.
+    Other,
+}
+
+static NULL: Value = Value::Null;
+
+impl Value {
+    pub fn is_null(&self) -> bool {
+        matches!(self, Value::Null)
+    }
+
+    pub fn as_bool(&self) -> Option<bool> {
+        if let Value::Bool(flag) = self { Some(*flag) } else { None }
+    }
+
+    /// A string, or the spelling of a scalar that was read verbatim.
+    pub fn as_text(&self) -> Option<&Text> {
+        match self {
+            Value::Str(text) | Value::Written(Written { text, .. }) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        self.as_text()?.as_str()
+    }
+
+    pub fn as_map(&self) -> Option<&Map> {
+        if let Value::Map(map) = self { Some(map) } else { None }
+    }
+
+    pub fn as_map_mut(&mut self) -> Option<&mut Map> {
+        if let Value::Map(map) = self { Some(map) } else { None }
+    }
+
+    pub fn as_list(&self) -> Option<&[Value]> {
+        if let Value::List(items) = self { Some(items) } else { None }
+    }
+
+    pub fn as_list_mut(&mut self) -> Option<&mut Vec<Value>> {
+        if let Value::List(items) = self { Some(Arc::make_mut(items)) } else { None }
+    }
+
+    /// The items of a list; none for anything else.
+    pub fn items(&self) -> &[Value] {
+        self.as_list().unwrap_or_default()
+    }
+
+    pub fn get(&self, key: impl AsRef<[u8]>) -> Option<&Value> {
+        self.as_map()?.get(key)
+    }
+
+    /// The value at a dotted path of map keys; null if there is none.
+    pub fn dig(&self, path: &str) -> &Value {
+        self.as_map().map_or(&NULL, |map| map.dig(path))
+    }
+
+    /// What to call the value's type in a message.
+    pub fn describe(&self) -> &'static str {
+        match self {
+            Value::Null => "null",
+            Value::Bool(_) => "a boolean",
+            Value::Int(_) | Value::Uint(_) | Value::Float(_) => "a number",
+            Value::Str(_) => "a string",
+            Value::Written(_) => "a scalar",
+            Value::List(_) => "a list",
+            Value::Map(_) => "a map",
+        }
+    }
+}
+
+macro_rules! value_from {
+    ($($source:ty => $variant:ident),*) => {$(
+        impl From<$source> for Value {
+            fn from(source: $source) -> Value {
+                Value::$variant(source.into())
+            }
+        }
+    )*};
+}
+value_from!(bool => Bool, i64 => Int, f64 => Float, Map => Map, Vec<Value> => List);
+value_from!(Text => Str, &Text => Str, &str => Str, String => Str, &String => Str);
+
+impl<V: Into<Value>> FromIterator<V> for Value {
+    fn from_iter<I: IntoIterator<Item = V>>(items: I) -> Value {
+        Value::List(Arc::new(items.into_iter().map(Into::into).collect()))
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Entry {
+    value: Value,
+    origin: Span,
+}
+
+/// Keys in the order they came, each with the place where it was written. Equality ignores both.
+#[derive(Clone, Debug, Default)]
+pub struct Map(Arc<OrderedMap<Text, Entry>>);
+
+impl Map {
+    pub fn new() -> Map {
+        Map::default()
+    }
+
+    /// A repeated key keeps its first position and its last value.
+    pub fn from_entries(entries: impl ExactSizeIterator<Item = (Text, Value, Span)>) -> Map {
+        let mut map = OrderedMap::with_capacity_and_hasher(entries.len(), Default::default());
+        for (key, value, origin) in entries {
+            map.insert(key, Entry { value, origin });
+        }
+        Map(Arc::new(map))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether both are the very same map, which implies that they are equal.
+    pub fn is_same(&self, other: &Map) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub fn contains(&self, key: impl AsRef<[u8]>) -> bool {
+        self.0.contains_key(key.as_ref())
+    }
+
+    pub fn get(&self, key: impl AsRef<[u8]>) -> Option<&Value> {
+        self.0.get(key.as_ref()).map(|entry| &entry.value)
+    }
+
+    /// The value of a key, with the key's position.
+    pub fn get_indexed(&self, key: &[u8]) -> Option<(usize, &Value)> {
+        self.0.get_full(key).map(|(index, _, entry)| (index, &entry.value))
+    }
+
+    pub fn get_mut(&mut self, key: impl AsRef<[u8]>) -> Option<&mut Value> {
+        let index = self.0.get_index_of(key.as_ref())?;
+        Some(&mut Arc::make_mut(&mut self.0)[index].value)
+    }
+
+    /// The value at a dotted path of keys; null if there is none.
+    pub fn dig(&self, path: &str) -> &Value {
+        match path.split_once('.') {
+            Some((first, rest)) => self.get(first).map_or(&NULL, |value| value.dig(rest)),
+            None => self.get(path).unwrap_or(&NULL),
+        }
+    }
+
+    /// Where the last key of a dotted path was written.
+    pub fn origin_at(&self, path: &str) -> Span {
+        match path.rsplit_once('.') {
+            Some((parent, key)) => self.dig(parent).as_map().map_or_else(Span::default, |map| map.origin(key)),
+            None => self.origin(path),
+        }
+    }
+
+    pub fn origin(&self, key: impl AsRef<[u8]>) -> Span {
+        self.0.get(key.as_ref()).map_or_else(Span::default, |entry| entry.origin)
+    }
+
+    /// Sets a key that no file wrote. An existing key keeps its position.
+    pub fn insert(&mut self, key: impl Into<Text>, value: impl Into<Value>) {
+        self.insert_at(key, value, Span::default());
+    }
+
+    pub fn insert_at(&mut self, key: impl Into<Text>, value: impl Into<Value>, origin: Span) {
+        Arc::make_mut(&mut self.0).insert(key.into(), Entry { value: value.into(), origin });
+    }
+
+    /// The map with one more key, for building one in an expression.
+    pub fn with(mut self, key: impl Into<Text>, value: impl Into<Value>) -> Map {
+        self.insert(key, value);
+        self
+    }
+
+    /// Keeps the order of the other keys.
+    pub fn remove(&mut self, key: impl AsRef<[u8]>) -> Option<Value> {
+        let index = self.0.get_index_of(key.as_ref())?;
+        Arc::make_mut(&mut self.0).shift_remove_index(index).map(|(_, entry)| entry.value)
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(&Text, &mut Value) -> bool) {
+        Arc::make_mut(&mut self.0).retain(|key, entry| keep(key, &mut entry.value));
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Text, &Value)> + DoubleEndedIterator + Clone {
+        self.0.iter().map(|(key, entry)| (key, &entry.value))
+    }
+
+    pub fn iter_mut(&mut self) -> impl ExactSizeIterator<Item = (&Text, &mut Value)> {
+        Arc::make_mut(&mut self.0).iter_mut().map(|(key, entry)| (key, &mut entry.value))
+    }
+
+    pub fn entries(&self) -> impl ExactSizeIterator<Item = (&Text, &Value, Span)> {
+        self.0.iter().map(|(key, entry)| (key, &entry.value, entry.origin))
+    }
+
+    pub fn keys(&self) -> impl ExactSizeIterator<Item = &Text> {
+        self.0.keys()
+    }
+
+    pub fn values(&self) -> impl ExactSizeIterator<Item = &Value> {
+        self.0.values().map(|entry| &entry.value)
+    }
+}
+
+impl PartialEq for Map {
+    fn eq(&self, other: &Map) -> bool {
+        self.is_same(other)
+            || (self.len() == other.len() && self.iter().all(|(key, value)| other.get(key) == Some(value)))
+    }
+}
+
+impl<K: Into<Text>, V: Into<Value>> FromIterator<(K, V)> for Map {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Map {
+        let entry = |(key, value): (K, V)| (key.into(), Entry { value: value.into(), origin: Span::default() });
+        Map(Arc::new(pairs.into_iter().map(entry).collect()))
+    }
+}

@@ -1,0 +1,62 @@
+//! Everything that a render learns from outside its own files. No engine has another door.
+
+use bytes::Bytes;
+
+use super::{Limits, Map, Result, TreePath};
+
+/// A git source's files.
+#[derive(Clone, Debug)]
+pub struct Checkout {
+    pub root: TreePath,
+    /// Empty for a folder that is under no version control.
+    pub commit: String,
+}
+
+/// One version of a chart in a repository.
+#[derive(Clone, Debug)]
+pub struct ChartVersion {
+    /// The `.tgz` file.
+    pub archive: TreePath,
+    pub version: String,
+}
+
+/// The arguments of Helm's `lookup`. An empty name asks for a list, and an empty namespace for all of them.
+#[derive(Clone, Copy, Debug)]
+pub struct ObjectQuery<'a> {
+    pub api_version: &'a str,
+    pub kind: &'a str,
+    pub namespace: &'a str,
+    pub name: &'a str,
+}
+
+/// Caching is the implementor's job: engines ask again for what they need again.
+pub trait World: Send + Sync {
+    fn limits(&self) -> &Limits;
+
+    /// A variable of the process. Never show these to a repository's templates.
+    fn variable(&self, name: &str) -> Option<String>;
+
+    /// The same instant for the whole run if the user fixed the clock.
+    fn now(&self) -> jiff::Timestamp;
+
+    /// What templates see as the local time zone.
+    fn time_zone(&self) -> jiff::tz::TimeZone;
+
+    /// The key of a stream of random bytes. With a seed it depends only on the seed and `scope`.
+    fn random_key(&self, scope: &[&[u8]]) -> Result<[u8; 32]>;
+
+    /// The bytes that the process holds, where the system tells.
+    fn memory_in_use(&self) -> Option<usize>;
+
+    /// The object, or a list with `items`; an empty map if nothing is found.
+    fn lookup(&self, query: ObjectQuery<'_>) -> Result<Map>;
+
+    /// The highest version of a chart that meets `constraint`, from an `index.yaml` repository or a registry.
+    fn chart(&self, repository: &str, name: &str, constraint: &str) -> Result<ChartVersion>;
+
+    /// A git repository at a revision; an empty one means `HEAD`.
+    fn git(&self, url: &str, revision: &str) -> Result<Checkout>;
+
+    /// A single file, such as a values file or a schema, by its URL.
+    fn download(&self, url: &str) -> Result<Bytes>;
+}
