@@ -1,5 +1,8 @@
 //! Data formats and notations, read and written as the Go libraries behind Helm and kustomize do it.
 
+pub mod glob;
 pub mod json;
 pub mod number;
+pub mod regex;
+pub mod semver;
 pub mod yaml;

@@ -1,0 +1,213 @@
+//! The two kinds of file name patterns in Go tools: `filepath.Match`, and gobwas/glob with `**` and `{a,b}`.
+//!
+//! Both compile to a small automaton that is run on all paths at once, so no pattern takes exponential time.
+
+use std::iter::Peekable;
+use std::ops::RangeInclusive;
+use std::str::Chars;
+
+use crate::model::{Result, error};
+
+#[derive(Clone, Debug)]
+enum Step {
+    Literal(char),
+    /// Any character but the separator.
+    One,
+    Class {
+        negated: bool,
+        ranges: Vec<RangeInclusive<char>>,
+    },
+    Run {
+        crosses_separator: bool,
+    },
+    /// Go on both with the next step and with this one.
+    Fork(usize),
+    Jump(usize),
+}
+
+#[derive(Clone, Debug)]
+pub struct Glob {
+    steps: Vec<Step>,
+    separator: Option<char>,
+}
+
+type Pattern<'a> = Peekable<Chars<'a>>;
+
+/// Go's `filepath.Match`, except that a bad pattern is refused whatever the name.
+pub fn path_match(pattern: &str, name: &str) -> Result<bool> {
+    Ok(Glob::for_paths(pattern)?.matches(name))
+}
+
+impl Glob {
+    /// A pattern of Go's `filepath.Match`, for use on many names.
+    pub fn for_paths(pattern: &str) -> Result<Glob> {
+        let (mut steps, mut rest) = (Vec::new(), pattern.chars().peekable());
+        while let Some(next) = rest.next() {
+            let step = match next {
+                '*' => Some(Step::Run { crosses_separator: false }),
+                '?' => Some(Step::One),
+                '[' => path_class(&mut rest),
+                '\\' => rest.next().map(Step::Literal),
+                literal => Some(Step::Literal(literal)),
+            };
+            steps.push(step.ok_or_else(|| error!("syntax error in pattern `{pattern}`"))?);
+        }
+        Ok(Glob { steps, separator: Some('/') })
+    }
+
+    /// A pattern of gobwas/glob. `*` and `?` stop at the separator, and `**` does not.
+    pub fn new(pattern: &str, separator: Option<char>) -> Result<Glob> {
+        /// An open `{`: the fork before its latest alternative, and the jumps that end the earlier ones.
+        struct Choice(usize, Vec<usize>);
+        fn close(steps: &mut [Step], Choice(fork, ends): Choice) {
+            steps[fork] = Step::Jump(fork + 1);
+            for end in ends {
+                steps[end] = Step::Jump(steps.len());
+            }
+        }
+        let (mut steps, mut open, mut rest) = (Vec::new(), Vec::new(), pattern.chars().peekable());
+        while let Some(next) = rest.next() {
+            match (next, open.last_mut()) {
+                ('*', _) => steps.push(Step::Run { crosses_separator: rest.next_if_eq(&'*').is_some() }),
+                ('?', _) => steps.push(Step::One),
+                ('[', _) => {
+                    steps.push(glob_class(&mut rest).ok_or_else(|| error!("bad `[...]` in pattern `{pattern}`"))?);
+                }
+                ('\\', _) => steps.extend(rest.next().map(Step::Literal)),
+                ('{', _) => {
+                    open.push(Choice(steps.len(), Vec::new()));
+                    steps.push(Step::Fork(0));
+                }
+                (',', Some(Choice(fork, ends))) => {
+                    ends.push(steps.len());
+                    steps.push(Step::Jump(0));
+                    steps[*fork] = Step::Fork(steps.len());
+                    *fork = steps.len();
+                    steps.push(Step::Fork(0));
+                }
+                ('}', Some(_)) => close(&mut steps, open.pop().expect("a choice is open")),
+                (literal, _) => steps.push(Step::Literal(literal)),
+            }
+        }
+        // The end of the pattern closes what is open.
+        open.into_iter().for_each(|choice| close(&mut steps, choice));
+        Ok(Glob { steps, separator })
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        // Most names fail on the pattern's literal start, before anything is allocated.
+        let (mut start, mut rest) = (0, name.chars());
+        while let Some(Step::Literal(wanted)) = self.steps.get(start) {
+            if rest.next() != Some(*wanted) {
+                return false;
+            }
+            start += 1;
+        }
+        let (mut live, mut following) = (vec![false; self.steps.len() + 1], vec![false; self.steps.len() + 1]);
+        live[start] = true;
+        loop {
+            let next = rest.next();
+            let is_inside = next != self.separator;
+            // Forks and jumps only lead forwards, so one pass follows them all.
+            for (at, step) in self.steps.iter().enumerate() {
+                match step {
+                    _ if !live[at] => {}
+                    Step::Literal(wanted) => following[at + 1] |= next == Some(*wanted),
+                    Step::One => following[at + 1] |= is_inside,
+                    Step::Class { negated, ranges } => {
+                        let is_listed = |next| ranges.iter().any(|range| range.contains(&next));
+                        following[at + 1] |= next.is_some_and(|next| is_listed(next) != *negated);
+                    }
+                    Step::Run { crosses_separator } => {
+                        live[at + 1] = true;
+                        following[at] |= is_inside || *crosses_separator;
+                    }
+                    Step::Fork(other) => (live[at + 1], live[*other]) = (true, true),
+                    Step::Jump(target) => live[*target] = true,
+                }
+            }
+            if next.is_none() {
+                return live[self.steps.len()];
+            }
+            if !following.contains(&true) {
+                return false;
+            }
+            std::mem::swap(&mut live, &mut following);
+            following.fill(false);
+        }
+    }
+}
+
+/// `[^a-z0]`: any number of ranges, in which `-` and `]` must be escaped.
+fn path_class(rest: &mut Pattern<'_>) -> Option<Step> {
+    let member = |rest: &mut Pattern<'_>| match rest.next()? {
+        '-' | ']' => None,
+        '\\' => rest.next(),
+        other => Some(other),
+    };
+    let (negated, mut ranges) = (rest.next_if_eq(&'^').is_some(), Vec::new());
+    while ranges.is_empty() || rest.next_if_eq(&']').is_none() {
+        let low = member(rest)?;
+        ranges.push(low..=if rest.next_if_eq(&'-').is_some() { member(rest)? } else { low });
+    }
+    Some(Step::Class { negated, ranges })
+}
+
+/// `[!a-z]` or `[!abc]`: one range or a list, never both.
+fn glob_class(rest: &mut Pattern<'_>) -> Option<Step> {
+    let negated = rest.next_if_eq(&'!').is_some();
+    if rest.clone().nth(1) == Some('-') {
+        let (low, high) = (rest.next()?, rest.nth(1)?);
+        return (low <= high && rest.next()? == ']').then(|| Step::Class { negated, ranges: vec![low..=high] });
+    }
+    let mut ranges = Vec::new();
+    loop {
+        let member = match rest.next()? {
+            ']' => return (!ranges.is_empty()).then_some(Step::Class { negated, ranges }),
+            '\\' => rest.next()?,
+            other => other,
+        };
+        ranges.push(member..=member);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn path_patterns() {
+        for (pattern, inside, outside) in [
+            ("*.txt", "é.txt", "d/a.txt"),
+            ("a?[^0-9x]", "abc", "a/c"),
+            (r"\*{a,b}", "*{a,b}", "*a"),
+            ("**", "a", "a/b"),
+        ] {
+            assert!(path_match(pattern, inside).unwrap() && !path_match(pattern, outside).unwrap(), "{pattern}");
+        }
+        for pattern in ["[", "[]a]", "[a-]", "a\\"] {
+            assert!(path_match(pattern, "a").is_err(), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn glob_patterns() {
+        for (pattern, inside, outside) in [
+            ("d/**/*.txt", "d/e/f/a.txt", "d/a.txt"),
+            ("{a,b{c,},}.y*", "b.yaml", "c.yaml"),
+            ("[!a-c]?", "dd", "d/"),
+            ("x{a,b", "xb", "x"),
+        ] {
+            let glob = Glob::new(pattern, Some('/')).unwrap();
+            assert!(glob.matches(inside) && !glob.matches(outside), "{pattern}");
+        }
+        assert!(Glob::new("*", None).unwrap().matches("a/b"));
+        assert!(Glob::new("[a-z0-9]", None).is_err());
+    }
+
+    #[test]
+    fn many_stars_do_not_multiply() {
+        let glob = Glob::new(&format!("{}b", "{*a,**a}".repeat(100)), Some('/')).unwrap();
+        assert!(!glob.matches(&"a".repeat(1000)));
+    }
+}
