@@ -5,4 +5,7 @@ pub mod json;
 pub mod number;
 pub mod regex;
 pub mod semver;
+pub mod time;
+pub mod toml;
+pub mod url;
 pub mod yaml;
