@@ -1,4 +1,9 @@
 //! A GitOps renderer: Helm charts, kustomizations and Validated Patterns, with no other program.
 
+mod cli;
 mod formats;
 mod model;
+mod system;
+
+#[doc(hidden)]
+pub use cli::main;

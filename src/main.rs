@@ -1,1 +1,8 @@
-fn main() {}
+//! The `pattern` program.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    pattern::main()
+}

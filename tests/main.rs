@@ -1,1 +1,6 @@
+//! The one integration binary. Each module drives the real program on files in a scratch folder.
 
+#![expect(clippy::disallowed_methods, reason = "tests lay out files and start the program")]
+
+mod layering;
+mod sandbox;

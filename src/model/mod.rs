@@ -22,7 +22,7 @@ pub use source::{Place, Source, SourceId, Span};
 pub use text::Text;
 pub use tree::{Kind, Tree, TreePath};
 pub use value::{Map, Style, Tag, Value, Written};
-pub use world::{ChartVersion, Checkout, ObjectQuery, World};
+pub use world::{ChartVersion, Checkout, GitState, ObjectQuery, World};
 
 /// A hash map with a hasher that is quick on short keys.
 pub type FastMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

@@ -12,6 +12,14 @@ pub struct Checkout {
     pub commit: String,
 }
 
+/// What git knows about a working tree. Each is `None` where git does not know, or the folder is no checkout.
+#[derive(Clone, Debug, Default)]
+pub struct GitState {
+    pub remote_url: Option<String>,
+    pub branch: Option<String>,
+    pub commit: Option<String>,
+}
+
 /// One version of a chart in a repository.
 #[derive(Clone, Debug)]
 pub struct ChartVersion {
@@ -56,6 +64,12 @@ pub trait World: Send + Sync {
 
     /// A git repository at a revision; an empty one means `HEAD`.
     fn git(&self, url: &str, revision: &str) -> Result<Checkout>;
+
+    /// What git knows about the working tree at `root`.
+    fn git_state(&self, root: &TreePath) -> Result<GitState>;
+
+    /// Another revision of the working tree at `root`; the folder as it is, if it is no checkout.
+    fn revision(&self, root: &TreePath, revision: &str) -> Result<Checkout>;
 
     /// A single file, such as a values file or a schema, by its URL.
     fn download(&self, url: &str) -> Result<Bytes>;

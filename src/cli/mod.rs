@@ -1,0 +1,50 @@
+//! The command line: arguments in; manifests on stdout, all else on stderr, and an exit status out.
+//!
+//! A command returns its whole output, so one that fails prints no manifest at all.
+
+mod report;
+mod world_args;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::model::{Result, Warnings, error};
+
+#[derive(Parser)]
+#[command(name = "pattern", version, about, propagate_version = false)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+/// Runs the `pattern` program with the process's arguments.
+pub fn main() -> ExitCode {
+    let mut warnings = Warnings::new();
+    let output = run(Arguments::parse().command, &mut warnings);
+    report::warnings(&warnings);
+    match output.and_then(|output| print(&output)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            report::failure(&error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command, warnings: &mut Warnings) -> Result<Vec<u8>> {
+    match command {}
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+fn print(output: &[u8]) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(output).and_then(|()| stdout.flush()) {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(error!("cannot write the output: {cause}")),
+        _ => Ok(()),
+    }
+}

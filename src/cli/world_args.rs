@@ -1,0 +1,85 @@
+//! The flags that shape the world of a run. They mean the same in every command.
+
+use std::path::Path;
+
+use clap::Args;
+use jiff::Timestamp;
+
+use crate::formats::repository_url::{has_scheme, redacted};
+use crate::model::{Annotate, Limits, Result, World, error, parallel};
+use crate::system::Host;
+
+#[derive(Args)]
+#[command(next_help_heading = "Sources and repeatable output")]
+pub struct WorldArgs {
+    /// Read a chart repository, a git repository or the files below a URL from a local folder
+    #[arg(long, value_name = "URL=DIR", value_parser = parse_mirror)]
+    mirror: Vec<(String, String)>,
+    /// Use only local files and mirrors [env: PATTERN_OFFLINE=1]
+    #[arg(long)]
+    offline: bool,
+    /// Make passwords, keys and other random values the same on every run [env: PATTERN_SEED]
+    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    seed: Option<String>,
+    /// Stop the clock, at 2025-01-31 or 2025-01-31T12:00:00Z [env: PATTERN_NOW]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    now: Option<Timestamp>,
+    /// Objects for Helm's `lookup` to find
+    #[arg(long, value_name = "FILE_OR_DIR")]
+    lookup: Vec<String>,
+    /// Change a limit, such as steps=500M [env: PATTERN_LIMITS, with commas]
+    #[arg(long, value_name = "NAME=N", value_delimiter = ',', value_parser = check_limit)]
+    limit: Vec<String>,
+    /// Use at most N threads [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<std::num::NonZeroUsize>,
+}
+
+impl WorldArgs {
+    /// A flag wins over its variable.
+    pub fn host(&self) -> Result<Host> {
+        let mut host = Host::new();
+        if let Some(jobs) = self.jobs {
+            parallel::limit_threads(jobs.get());
+        }
+        for setting in setting(&host, "PATTERN_LIMITS").iter().flat_map(|settings| settings.split(',')) {
+            host.limits.adjust(setting).within(|| "`PATTERN_LIMITS`")?;
+        }
+        self.limit.iter().try_for_each(|setting| host.limits.adjust(setting))?;
+        host.offline = self.offline || setting(&host, "PATTERN_OFFLINE").is_some_and(|on| !matches!(&*on, "0" | "false"));
+        host.seed = self.seed.clone().or_else(|| setting(&host, "PATTERN_SEED"));
+        host.now = match (self.now, setting(&host, "PATTERN_NOW")) {
+            (None, Some(time)) => Some(parse_time(&time).map_err(|problem| error!("`PATTERN_NOW`: {problem}"))?),
+            (given, _) => given,
+        };
+        for (url, folder) in &self.mirror {
+            let within = || format!("the mirror of `{}`", redacted(url));
+            if has_scheme(folder) {
+                return Err(error!("a mirror must be a local folder, not a URL").within(within()));
+            }
+            let root = host.open(Path::new(folder), None).within(within)?;
+            host.add_mirror(url, root);
+        }
+        self.lookup.iter().try_for_each(|path| host.add_objects(path))?;
+        Ok(host)
+    }
+}
+
+/// A variable, unless it is empty.
+pub fn setting(host: &Host, name: &str) -> Option<String> {
+    host.variable(name).filter(|value| !value.is_empty())
+}
+
+fn parse_mirror(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').filter(|(url, folder)| !url.is_empty() && !folder.is_empty());
+    pair.map(|(url, folder)| (url.to_owned(), folder.to_owned())).ok_or("write it as URL=DIR")
+}
+
+fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
+    let in_utc = |time: jiff::civil::DateTime| jiff::tz::Offset::UTC.to_timestamp(time);
+    text.parse().or_else(|_| text.parse().and_then(in_utc)).map_err(|_| "write it as 2025-01-31 or 2025-01-31T12:00:00Z")
+}
+
+fn check_limit(setting: &str) -> Result<String> {
+    Limits::DEFAULT.clone().adjust(setting).map(|()| setting.to_owned())
+}

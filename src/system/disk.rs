@@ -1,0 +1,153 @@
+//! Folders on disk as trees, and files written so that a reader never sees half of one.
+
+use std::fs::{self, File, FileType};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::model::{Error, Kind, Result, Tree, TreePath, error, paths};
+
+struct Disk {
+    /// Absolute and without links.
+    root: PathBuf,
+    /// Messages name files from here.
+    current: PathBuf,
+}
+
+/// The current folder in a tree that spans the whole file system, for the commands that stand in for other tools.
+pub fn current_folder() -> Result<TreePath> {
+    let current = current_path()?;
+    let path = text_of(&current)?.trim_start_matches('/').to_owned();
+    Ok(TreePath::known_folder(Arc::new(Disk { root: "/".into(), current }), path))
+}
+
+/// The root of a tree that nothing can leave, with the folder's absolute path.
+pub fn confined(folder: &Path) -> Result<(TreePath, PathBuf)> {
+    let root = fs::canonicalize(folder).map_err(|cause| failure("open", folder, &cause))?;
+    if !root.is_dir() {
+        return Err(error!("`{}` is a file, not a folder", folder.display()));
+    }
+    Ok((TreePath::root_of(Arc::new(Disk { root: root.clone(), current: current_path()? })), root))
+}
+
+pub fn current_path() -> Result<PathBuf> {
+    std::env::current_dir().map_err(|cause| error!("cannot find the current folder: {cause}"))
+}
+
+/// A file that the user named on the command line. It may be a pipe, and `-` is standard input.
+pub fn read_argument(path: &str) -> Result<Bytes> {
+    let mut bytes = Vec::new();
+    let read = match path.trim() {
+        "-" => io::stdin().read_to_end(&mut bytes),
+        _ => File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
+    };
+    read.map(|_| bytes.into()).map_err(|cause| failure("read", Path::new(path), &cause))
+}
+
+/// Replaces the file in one step, making its folders. A file that already holds these bytes is left untouched.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        if fs::metadata(path).is_ok_and(|found| found.len() == bytes.len() as u64) && fs::read(path)? == bytes {
+            return Ok(());
+        }
+        let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        fs::create_dir_all(folder)?;
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(fs::metadata(path).map_or_else(|_| std::os::unix::fs::PermissionsExt::from_mode(0o666), |found| found.permissions()));
+        let mut draft = builder.prefix(".pattern-").tempfile_in(folder)?;
+        draft.write_all(bytes)?;
+        draft.persist(path).map(drop).map_err(io::Error::from)
+    };
+    write().map_err(|cause| failure("write", path, &cause))
+}
+
+/// The file's bytes, or `None` if there is no such file.
+pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(cause) if is_absence(&cause) => Ok(None),
+        read => read.map(Some).map_err(|cause| failure("read", path, &cause)),
+    }
+}
+
+pub fn remove_file(path: &Path) -> Result<()> {
+    fs::remove_file(path).map_err(|cause| failure("remove", path, &cause))
+}
+
+pub fn failure(verb: &str, path: &Path, cause: &io::Error) -> Error {
+    match cause.kind() {
+        ErrorKind::NotFound if verb != "write" => error!("`{}` does not exist", path.display()),
+        _ => error!("cannot {verb} `{}`: {cause}", path.display()),
+    }
+}
+
+fn is_absence(cause: &io::Error) -> bool {
+    matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename)
+}
+
+fn text_of(path: &Path) -> Result<&str> {
+    path.to_str().ok_or_else(|| error!("the name `{}` is not UTF-8", path.display()).hint("rename it"))
+}
+
+fn kind_of(file_type: FileType) -> Kind {
+    match file_type {
+        found if found.is_file() => Kind::File,
+        found if found.is_dir() => Kind::Folder,
+        found if found.is_symlink() => Kind::Link,
+        _ => Kind::Special,
+    }
+}
+
+impl Disk {
+    fn unreadable(&self, path: &str) -> impl Fn(io::Error) -> Error {
+        move |cause| failure("read", Path::new(&self.label(path)), &cause)
+    }
+}
+
+impl Tree for Disk {
+    fn kind(&self, path: &str) -> Result<Option<Kind>> {
+        match fs::symlink_metadata(self.root.join(path)) {
+            Ok(found) => Ok(Some(kind_of(found.file_type()))),
+            Err(cause) if is_absence(&cause) => Ok(None),
+            Err(cause) => Err(self.unreadable(path)(cause)),
+        }
+    }
+
+    fn list(&self, path: &str) -> Result<Vec<(String, Kind)>> {
+        let entries = fs::read_dir(self.root.join(path)).map_err(self.unreadable(path))?;
+        entries
+            .map(|entry| {
+                let entry = entry.map_err(self.unreadable(path))?;
+                let kind = kind_of(entry.file_type().map_err(self.unreadable(path))?);
+                let name = entry.file_name().into_string().or_else(|_| text_of(&entry.path()).map(str::to_owned))?;
+                Ok((name, kind))
+            })
+            .collect()
+    }
+
+    fn read(&self, path: &str) -> Result<Bytes> {
+        fs::read(self.root.join(path)).map(Bytes::from).map_err(self.unreadable(path))
+    }
+
+    fn size(&self, path: &str) -> Result<usize> {
+        fs::metadata(self.root.join(path)).map(|found| found.len() as usize).map_err(self.unreadable(path))
+    }
+
+    fn link_target(&self, path: &str) -> Result<String> {
+        let target = fs::read_link(self.root.join(path)).map_err(self.unreadable(path))?;
+        if target.is_relative() {
+            return text_of(&target).map(str::to_owned);
+        }
+        let inside = target.strip_prefix(&self.root).map_err(|_| {
+            error!("the link `{}` leads outside the repository", self.label(path)).hint("copy the file into the repository")
+        })?;
+        Ok(format!("/{}", text_of(inside)?))
+    }
+
+    fn label(&self, path: &str) -> String {
+        let full = self.root.join(path);
+        paths::clean(&full.strip_prefix(&self.current).unwrap_or(&full).to_string_lossy())
+    }
+}

@@ -1,0 +1,142 @@
+//! Git through libgit2: what a checkout knows about itself, and any revision as a tree, with no checkout.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bytes::Bytes;
+use git2::{ErrorCode, Oid, Repository};
+
+use crate::model::{Checkout, Error, GitState, Kind, Result, Tree, TreePath, bail, error, paths};
+
+const LINK_MODE: i32 = 0o120_000;
+const FOLDER_MODE: i32 = 0o040_000;
+const SUBMODULE_MODE: i32 = 0o160_000;
+
+pub fn is_checkout(folder: &Path) -> bool {
+    folder.join(".git").exists()
+}
+
+fn open(folder: &Path) -> Result<Repository> {
+    Repository::discover(folder).map_err(|cause| {
+        let error = error!("cannot open the git repository at `{}`: {}", folder.display(), cause.message());
+        match cause.code() {
+            ErrorCode::Owner => error.hint("allow it with `git config --global --add safe.directory FOLDER`"),
+            _ => error,
+        }
+    })
+}
+
+pub fn state(folder: &Path) -> Result<GitState> {
+    let repository = match Repository::open(folder) {
+        // Argo CD's advised `.git/*` exclusion leaves an empty folder behind.
+        Err(cause) if cause.code() == ErrorCode::NotFound => return Ok(GitState::default()),
+        opened => opened.or_else(|_| open(folder))?,
+    };
+    let head = repository.find_reference("HEAD").ok();
+    let branch = head.as_ref().and_then(|head| head.symbolic_target_bytes()?.strip_prefix(b"refs/heads/"));
+    Ok(GitState {
+        remote_url: repository.config().and_then(|config| config.get_string("remote.origin.url")).ok(),
+        branch: branch.map(|name| String::from_utf8_lossy(name).into_owned()),
+        commit: repository.refname_to_id("HEAD").ok().map(|id| id.to_string()),
+    })
+}
+
+/// `folder` as it is at a revision: `name`, or else `origin/name`.
+pub fn revision(folder: &Path, name: &str) -> Result<Checkout> {
+    let repository = open(folder)?;
+    let (commit, tree) = {
+        let find = |name: &str| repository.revparse_single(name).and_then(|found| found.peel_to_commit());
+        let commit = find(name).or_else(|_| find(&format!("origin/{name}"))).map_err(|_| {
+            error!("there is no revision `{name}` in `{}`", folder.display()).hint("fetch it, or check its spelling")
+        })?;
+        let inside = repository.workdir().and_then(|top| folder.strip_prefix(top).ok());
+        let tree = match inside.filter(|inside| !inside.as_os_str().is_empty()) {
+            None => commit.tree_id(),
+            Some(inside) => {
+                let entry = commit.tree().and_then(|top| top.get_path(inside));
+                entry.map_err(|_| error!("revision `{name}` has no folder `{}`", inside.display()))?.id()
+            }
+        };
+        (commit.id().to_string(), tree)
+    };
+    let tree = Revision { repository: Mutex::new(repository), tree, name: name.to_owned() };
+    Ok(Checkout { root: TreePath::root_of(Arc::new(tree)), commit })
+}
+
+struct Revision {
+    repository: Mutex<Repository>,
+    tree: Oid,
+    name: String,
+}
+
+impl Revision {
+    fn lock(&self) -> MutexGuard<'_, Repository> {
+        self.repository.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn unreadable(&self, path: &str) -> impl Fn(git2::Error) -> Error {
+        move |cause| error!("cannot read `{}`: {}", self.label(path), cause.message())
+    }
+
+    /// The object at a path, with its mode.
+    fn find(&self, repository: &Repository, path: &str) -> Result<Option<(Oid, i32)>> {
+        if path.is_empty() {
+            return Ok(Some((self.tree, FOLDER_MODE)));
+        }
+        let top = repository.find_tree(self.tree).map_err(self.unreadable(""))?;
+        if let Ok(entry) = top.get_path(Path::new(path)) {
+            return Ok(Some((entry.id(), entry.filemode())));
+        }
+        // Absence must be certain: a file behind a submodule or a missing object is not absent.
+        let folder = self.folder(repository, path.rsplit_once('/').map_or("", |(parent, _)| parent))?;
+        Ok(folder.and_then(|folder| folder.get_name(paths::base(path)).map(|entry| (entry.id(), entry.filemode()))))
+    }
+
+    fn folder<'a>(&self, repository: &'a Repository, path: &str) -> Result<Option<git2::Tree<'a>>> {
+        match self.find(repository, path)? {
+            Some((id, FOLDER_MODE)) => repository.find_tree(id).map(Some).map_err(self.unreadable(path)),
+            Some((_, SUBMODULE_MODE)) => Err(error!("`{}` is a git submodule, which is not read at a revision", self.label(path))
+                .hint("check the revision out with its submodules, and render that folder")),
+            _ => Ok(None),
+        }
+    }
+}
+
+fn kind_of(mode: i32) -> Kind {
+    match mode {
+        FOLDER_MODE | SUBMODULE_MODE => Kind::Folder,
+        LINK_MODE => Kind::Link,
+        _ => Kind::File,
+    }
+}
+
+impl Tree for Revision {
+    fn kind(&self, path: &str) -> Result<Option<Kind>> {
+        Ok(self.find(&self.lock(), path)?.map(|(_, mode)| kind_of(mode)))
+    }
+
+    fn list(&self, path: &str) -> Result<Vec<(String, Kind)>> {
+        let repository = self.lock();
+        let Some(folder) = self.folder(&repository, path)? else { bail!("`{}` is not a folder", self.label(path)) };
+        let name = |entry: &git2::TreeEntry<'_>| String::from_utf8_lossy(entry.name_bytes()).into_owned();
+        Ok(folder.iter().map(|entry| (name(&entry), kind_of(entry.filemode()))).collect())
+    }
+
+    fn read(&self, path: &str) -> Result<Bytes> {
+        let repository = self.lock();
+        let Some((id, _)) = self.find(&repository, path)? else { bail!("`{}` does not exist", self.label(path)) };
+        Ok(Bytes::copy_from_slice(repository.find_blob(id).map_err(self.unreadable(path))?.content()))
+    }
+
+    fn link_target(&self, path: &str) -> Result<String> {
+        let target = String::from_utf8_lossy(&self.read(path)?).into_owned();
+        if target.starts_with('/') {
+            bail!("the link `{}` leads outside the repository", self.label(path));
+        }
+        Ok(target)
+    }
+
+    fn label(&self, path: &str) -> String {
+        format!("{}:{path}", self.name)
+    }
+}

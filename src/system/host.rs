@@ -1,0 +1,183 @@
+//! The world of a real run, put together from what the user asked for.
+
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use hmac::{Hmac, KeyInit, Mac};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use sha2::Sha256;
+
+use super::chart_index::ChartIndex;
+use super::recorded_objects::RecordedObjects;
+use super::{disk, git};
+use crate::formats::repository_url::{normalize, redacted};
+use crate::model::{
+    ChartVersion, Checkout, Error, GitState, Limits, Map, Memo, ObjectQuery, Result, Source, TreePath, World, error, paths,
+};
+
+pub struct Host {
+    pub limits: Limits,
+    /// Makes random values repeatable.
+    pub seed: Option<String>,
+    /// Stops the clock.
+    pub now: Option<Timestamp>,
+    pub offline: bool,
+    objects: RecordedObjects,
+    /// By normalised address. The first that matches wins.
+    mirrors: Vec<(String, TreePath)>,
+    folders: Vec<Folder>,
+    indexes: Memo<TreePath, Result<ChartIndex>>,
+    git_states: Memo<TreePath, Result<GitState>>,
+    revisions: Memo<(TreePath, String), Result<Checkout>>,
+}
+
+/// A folder that the user named, which git may know more about.
+struct Folder {
+    root: TreePath,
+    path: PathBuf,
+    /// Set if `root` shows a revision and not the working tree.
+    commit: Option<String>,
+}
+
+impl Host {
+    pub fn new() -> Host {
+        Host {
+            limits: Limits::DEFAULT,
+            seed: None,
+            now: None,
+            offline: false,
+            objects: RecordedObjects::default(),
+            mirrors: Vec::new(),
+            folders: Vec::new(),
+            indexes: Memo::default(),
+            git_states: Memo::default(),
+            revisions: Memo::default(),
+        }
+    }
+
+    /// A folder as a tree of its own: its working tree, or a git revision of it.
+    pub fn open(&mut self, folder: &Path, revision: Option<&str>) -> Result<TreePath> {
+        let (root, path) = disk::confined(folder)?;
+        let (root, commit) = match revision.map(|name| git::revision(&path, name)).transpose()? {
+            Some(checkout) => (checkout.root, Some(checkout.commit)),
+            None => (root, None),
+        };
+        self.folders.push(Folder { root: root.clone(), path, commit });
+        Ok(root)
+    }
+
+    /// Answers for a chart repository, a git repository or the files below an address from `folder`.
+    pub fn add_mirror(&mut self, url: &str, folder: TreePath) {
+        self.mirrors.push((normalize(url), folder));
+    }
+
+    /// Lets `lookup` find the objects in a file, or in a folder of files.
+    pub fn add_objects(&mut self, path: &str) -> Result<()> {
+        if Path::new(path).is_dir() {
+            return self.objects.add_folder(&disk::current_folder()?.join(path)?, 0, &self.limits);
+        }
+        self.objects.add_file(&Source::new(path, disk::read_argument(path)?), &self.limits)
+    }
+
+    fn mirror(&self, url: &str) -> Result<&TreePath> {
+        let wanted = normalize(url);
+        let found = self.mirrors.iter().find(|(address, _)| *address == wanted);
+        found.map(|(_, folder)| folder).ok_or_else(|| self.unreachable(url))
+    }
+
+    fn unreachable(&self, url: &str) -> Error {
+        let url = redacted(url);
+        let reason = if self.offline { "this run is offline" } else { "downloads are not supported" };
+        error!("there is no mirror for `{url}`, and {reason}").hint(format!("point to a local copy with `--mirror {url}=FOLDER`"))
+    }
+
+    fn checkout_at(&self, root: &TreePath) -> Option<&Folder> {
+        self.folders.iter().find(|folder| folder.root == *root && git::is_checkout(&folder.path))
+    }
+}
+
+impl World for Host {
+    fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        std::env::var(name).ok()
+    }
+
+    fn now(&self) -> Timestamp {
+        self.now.unwrap_or_else(Timestamp::now)
+    }
+
+    /// With a fixed clock it is UTC, so that the output is the same on every machine.
+    fn time_zone(&self) -> TimeZone {
+        let zone = match self.variable("TZ") {
+            _ if self.now.is_some() => None,
+            Some(name) => TimeZone::get(name.trim_start_matches(':')).ok(),
+            None => std::fs::read("/etc/localtime").ok().and_then(|data| TimeZone::tzif("Local", &data).ok()),
+        };
+        zone.unwrap_or(TimeZone::UTC)
+    }
+
+    fn random_key(&self, scope: &[&[u8]]) -> Result<[u8; 32]> {
+        let Some(seed) = &self.seed else {
+            let mut key = [0; 32];
+            getrandom::fill(&mut key).map_err(|cause| error!("the system gives no random bytes: {cause}"))?;
+            return Ok(key);
+        };
+        let mut mac = Hmac::<Sha256>::new_from_slice(seed.as_bytes()).expect("HMAC takes a key of any length");
+        for part in scope {
+            mac.update(&(part.len() as u64).to_be_bytes());
+            mac.update(part);
+        }
+        Ok(mac.finalize().into_bytes().into())
+    }
+
+    fn memory_in_use(&self) -> Option<usize> {
+        let status = std::fs::read_to_string("/proc/self/status").ok()?;
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.trim_end_matches("kB").trim();
+        Some(kibibytes.parse::<usize>().ok()? << 10)
+    }
+
+    fn lookup(&self, query: ObjectQuery<'_>) -> Result<Map> {
+        Ok(self.objects.find(query))
+    }
+
+    fn chart(&self, repository: &str, name: &str, constraint: &str) -> Result<ChartVersion> {
+        let folder = self.mirror(repository)?;
+        let index = self.indexes.get(folder.clone(), || ChartIndex::parse(&folder.join("index.yaml")?.source()?, &self.limits))?;
+        let in_mirror = |error: Error| error.within(format!("`{folder}`, the mirror of `{}`", redacted(repository)));
+        let entry = index.choose(name, constraint).map_err(in_mirror)?;
+        Ok(ChartVersion { archive: folder.join(paths::base(entry.url))?, version: entry.version.to_owned() })
+    }
+
+    fn git(&self, url: &str, revision: &str) -> Result<Checkout> {
+        self.revision(self.mirror(url)?, revision)
+    }
+
+    fn git_state(&self, root: &TreePath) -> Result<GitState> {
+        self.git_states.get(root.clone(), || {
+            let Some(folder) = self.checkout_at(root) else { return Ok(GitState::default()) };
+            let state = git::state(&folder.path)?;
+            Ok(GitState { commit: folder.commit.clone().or(state.commit), ..state })
+        })
+    }
+
+    fn revision(&self, root: &TreePath, revision: &str) -> Result<Checkout> {
+        match self.checkout_at(root).filter(|_| !matches!(revision, "" | "HEAD")) {
+            Some(folder) => self.revisions.get((root.clone(), revision.to_owned()), || git::revision(&folder.path, revision)),
+            None => Ok(Checkout { root: root.clone(), commit: self.git_state(root)?.commit.unwrap_or_default() }),
+        }
+    }
+
+    fn download(&self, url: &str) -> Result<Bytes> {
+        let below = |address: &str| {
+            let (start, rest) = url.split_at_checked(address.len())?;
+            rest.strip_prefix('/').filter(|_| start.eq_ignore_ascii_case(address))
+        };
+        let found = self.mirrors.iter().find_map(|(address, folder)| Some((folder, below(address)?)));
+        let (folder, path) = found.ok_or_else(|| self.unreachable(url.rsplit_once('/').map_or(url, |(base, _)| base)))?;
+        folder.join(path)?.read()
+    }
+}

@@ -1,0 +1,87 @@
+//! A scratch folder to lay files out in, and the program run there with nothing of the user's around it.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+pub struct Sandbox(tempfile::TempDir);
+
+#[derive(Debug)]
+pub struct Run {
+    pub code: Option<i32>,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+pub fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// The program in `folder`, with an empty `PATH`, no home and no variables.
+pub fn command(folder: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pattern"));
+    command.current_dir(folder).env_clear().env("PATH", "").env("TZ", "UTC").stdin(Stdio::null());
+    command
+}
+
+pub fn run<S: AsRef<OsStr>>(command: &mut Command, arguments: impl IntoIterator<Item = S>) -> Run {
+    let output = command.args(arguments).output().unwrap();
+    Run { code: output.status.code(), stdout: output.stdout, stderr: String::from_utf8_lossy(&output.stderr).into() }
+}
+
+/// Runs a command line, split as a shell would. Leading `NAME=value` words are variables.
+pub fn run_in(folder: &Path, line: &str) -> Run {
+    let words = shlex::split(line).unwrap();
+    let is_variable = |word: &&String| word.starts_with(|first: char| first.is_ascii_uppercase()) && word.contains('=');
+    let (variables, arguments) = words.split_at(words.iter().take_while(is_variable).count());
+    run(command(folder).envs(variables.iter().filter_map(|word| word.split_once('='))), arguments)
+}
+
+impl Sandbox {
+    pub fn new() -> Sandbox {
+        Sandbox(tempfile::tempdir().unwrap())
+    }
+
+    pub fn with(files: &[(&str, &str)]) -> Sandbox {
+        let sandbox = Sandbox::new();
+        files.iter().for_each(|(path, text)| sandbox.write(path, text));
+        sandbox
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn write(&self, path: &str, bytes: impl AsRef<[u8]>) {
+        let path = self.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path().join(path)).unwrap()
+    }
+
+    pub fn run(&self, line: &str) -> Run {
+        run_in(self.path(), line)
+    }
+}
+
+impl Run {
+    /// The output of a run that must have succeeded.
+    #[track_caller]
+    pub fn output(&self) -> String {
+        assert_eq!(self.code, Some(0), "{}", self.stderr);
+        String::from_utf8_lossy(&self.stdout).into()
+    }
+
+    /// Asserts a clean failure whose message holds each of `words`.
+    #[track_caller]
+    pub fn refused(&self, words: &[&str]) {
+        assert_eq!((self.code, String::from_utf8_lossy(&self.stdout).as_ref()), (Some(1), ""), "{}", self.stderr);
+        for word in words {
+            assert!(self.stderr.contains(word), "the message lacks {word:?}:\n{}", self.stderr);
+        }
+    }
+}
