@@ -4,6 +4,7 @@ mod cli;
 mod formats;
 mod model;
 mod system;
+mod templating;
 
 #[doc(hidden)]
 pub use cli::main;

@@ -42,7 +42,8 @@ fn render(error: &Error, level: Level<'static>) -> String {
     }
     let frames = chain(&diagnostic.frames).into_iter().map(|line| Level::NOTE.no_name().message(line));
     let notes = diagnostic.notes.iter().map(|note| Level::NOTE.message(printable(note, LONGEST_MESSAGE)));
-    let hints = diagnostic.hints.iter().map(|hint| Level::HELP.with_name("hint").message(printable(hint, LONGEST_MESSAGE)));
+    let hints =
+        diagnostic.hints.iter().map(|hint| Level::HELP.with_name("hint").message(printable(hint, LONGEST_MESSAGE)));
     Renderer::styled().render(&[group.elements(frames).elements(notes).elements(hints)])
 }
 
@@ -52,8 +53,9 @@ fn snippet(place: &Place) -> Snippet<'static, annotate_snippets::Annotation<'sta
     let line_end = memchr::memchr2(b'\n', b'\r', &bytes[start..]).map_or(bytes.len(), |length| start + length);
     let end = place.range.end.min(line_end).min(start + LINE_CONTEXT);
     let text = |range: std::ops::Range<usize>| String::from_utf8_lossy(&bytes[range]).into_owned();
-    let before = text(line_start.max(start.saturating_sub(LINE_CONTEXT))..start);
-    let (marked, after) = (text(start..end), text(end..line_end.min(end + LINE_CONTEXT)));
+    let context = if place.source.is_generated { 0 } else { LINE_CONTEXT };
+    let before = text(line_start.max(start.saturating_sub(context))..start);
+    let (marked, after) = (text(start..end), text(end..line_end.min(end + context)));
     let span = before.len()..before.len() + marked.len();
     Snippet::source([before, marked, after].concat())
         .line_start(place.line())

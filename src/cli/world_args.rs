@@ -46,7 +46,8 @@ impl WorldArgs {
             host.limits.adjust(setting).within(|| "`PATTERN_LIMITS`")?;
         }
         self.limit.iter().try_for_each(|setting| host.limits.adjust(setting))?;
-        host.offline = self.offline || setting(&host, "PATTERN_OFFLINE").is_some_and(|on| !matches!(&*on, "0" | "false"));
+        host.offline =
+            self.offline || setting(&host, "PATTERN_OFFLINE").is_some_and(|on| !matches!(&*on, "0" | "false"));
         host.seed = self.seed.clone().or_else(|| setting(&host, "PATTERN_SEED"));
         host.now = match (self.now, setting(&host, "PATTERN_NOW")) {
             (None, Some(time)) => Some(parse_time(&time).map_err(|problem| error!("`PATTERN_NOW`: {problem}"))?),
@@ -77,7 +78,9 @@ fn parse_mirror(text: &str) -> Result<(String, String), &'static str> {
 
 fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
     let in_utc = |time: jiff::civil::DateTime| jiff::tz::Offset::UTC.to_timestamp(time);
-    text.parse().or_else(|_| text.parse().and_then(in_utc)).map_err(|_| "write it as 2025-01-31 or 2025-01-31T12:00:00Z")
+    text.parse()
+        .or_else(|_| text.parse().and_then(in_utc))
+        .map_err(|_| "write it as 2025-01-31 or 2025-01-31T12:00:00Z")
 }
 
 fn check_limit(setting: &str) -> Result<String> {

@@ -9,7 +9,9 @@ pub fn normalize(url: &str) -> String {
 
 /// The address without the user and password that an HTTP one may hold.
 pub fn without_credentials(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://").filter(|(scheme, _)| *scheme != "ssh") else { return url.to_owned() };
+    let Some((scheme, rest)) = url.split_once("://").filter(|(scheme, _)| *scheme != "ssh") else {
+        return url.to_owned();
+    };
     let authority = &rest[..rest.find('/').unwrap_or(rest.len())];
     format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
 }

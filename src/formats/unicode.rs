@@ -53,7 +53,8 @@ pub enum Charset {
 /// Appends the text as a Go literal between `quote`s, as `%q` does.
 pub fn write_quoted(out: &mut Vec<u8>, text: &[u8], quote: u8, charset: Charset) {
     out.push(quote);
-    let plain = text.iter().take_while(|byte| matches!(byte, b' '..=b'~') && **byte != quote && **byte != b'\\').count();
+    let plain =
+        text.iter().take_while(|byte| matches!(byte, b' '..=b'~') && **byte != quote && **byte != b'\\').count();
     out.extend_from_slice(&text[..plain]);
     for (character, bytes) in runes(&text[plain..]) {
         let letter = match character {

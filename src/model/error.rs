@@ -19,6 +19,8 @@ pub(crate) struct Diagnostic {
     pub frames: Vec<Frame>,
     pub notes: Vec<String>,
     pub hints: Vec<String>,
+    /// A limit was passed, which no function may turn into a value.
+    pub is_limit: bool,
     /// Further failures of the same run.
     pub others: Vec<Error>,
 }
@@ -53,6 +55,15 @@ impl Error {
 
     pub(crate) fn message(&self) -> &str {
         &self.0.message
+    }
+
+    pub(crate) fn is_limit(&self) -> bool {
+        self.0.is_limit
+    }
+
+    pub(super) fn into_limit(mut self) -> Error {
+        self.0.is_limit = true;
+        self
     }
 
     /// Sets the place, unless a more exact one is already known.

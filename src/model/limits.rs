@@ -87,6 +87,7 @@ impl Limits {
         };
         error!("{what} past the limit `{name}={amount}`")
             .hint(format!("if this is meant, raise it with `--limit {name}=N` or `PATTERN_LIMITS`"))
+            .into_limit()
     }
 }
 
@@ -110,7 +111,7 @@ fn parse_amount(text: &str) -> Option<usize> {
 /// Asking for the stack's size costs a system call at first, so shallow `depth`s do not ask.
 #[inline]
 pub fn with_stack<T>(depth: usize, work: impl FnOnce() -> T) -> T {
-    const SHALLOW: usize = 48;
+    const SHALLOW: usize = 300;
     if depth < SHALLOW { work() } else { stacker::maybe_grow(4 * MIB, 16 * MIB, work) }
 }
 

@@ -2,6 +2,7 @@
 //! [`Tree`] and [`World`]. Nothing here knows a file format or a tool.
 
 pub mod error;
+mod helm_version;
 mod limits;
 mod memo;
 mod memory_tree;
@@ -15,6 +16,7 @@ mod world;
 
 pub use error::{Annotate, Error, Result, Warnings, nearest};
 pub(crate) use error::{bail, error};
+pub use helm_version::HelmVersion;
 pub use limits::{Limit, Limits, with_stack};
 pub use memo::Memo;
 pub use memory_tree::MemoryTree;

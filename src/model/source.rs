@@ -12,11 +12,17 @@ use super::FastMap;
 pub struct Source {
     pub name: String,
     pub bytes: Bytes,
+    /// The text was computed and may hold secrets, so a report shows only the part at fault.
+    pub is_generated: bool,
 }
 
 impl Source {
     pub fn new(name: impl Into<String>, bytes: impl Into<Bytes>) -> Arc<Source> {
-        Arc::new(Source { name: name.into(), bytes: bytes.into() })
+        Arc::new(Source { name: name.into(), bytes: bytes.into(), is_generated: false })
+    }
+
+    pub fn generated(name: impl Into<String>, bytes: impl Into<Bytes>) -> Arc<Source> {
+        Arc::new(Source { name: name.into(), bytes: bytes.into(), is_generated: true })
     }
 
     pub fn place(self: &Arc<Self>, range: Range<usize>) -> Place {

@@ -30,19 +30,22 @@ impl ChartIndex {
     /// The entry whose version is spelled like `range`, or else the highest that meets it.
     pub fn choose(&self, name: &str, range: &str) -> Result<IndexEntry<'_>> {
         let names = || self.charts.keys().filter_map(|key| key.as_str());
-        let entries = self.charts.get(name).ok_or_else(|| error!("there is no chart `{name}`").suggest(name, names()))?;
+        let entries =
+            self.charts.get(name).ok_or_else(|| error!("there is no chart `{name}`").suggest(name, names()))?;
         let entries = entries.items().iter().filter_map(entry_of);
         if let Some(exact) = entries.clone().find(|entry| entry.version == range) {
             return Ok(exact);
         }
         let constraint = Constraint::parse(if range.is_empty() { "*" } else { range })?;
-        let mut versions: Vec<_> = entries.filter_map(|entry| Some((Version::parse(entry.version).ok()?, entry))).collect();
+        let mut versions: Vec<_> =
+            entries.filter_map(|entry| Some((Version::parse(entry.version).ok()?, entry))).collect();
         versions.sort_by(|a, b| b.0.cmp(&a.0));
         match versions.iter().position(|(version, _)| constraint.accepts(version)) {
             Some(best) => Ok(versions.swap_remove(best).1),
             None => {
                 let newest: Vec<&str> = versions.iter().take(5).map(|(_, entry)| entry.version).collect();
-                Err(error!("no version of chart `{name}` matches `{range}`").note(format!("the newest are {}", newest.join(", "))))
+                Err(error!("no version of chart `{name}` matches `{range}`")
+                    .note(format!("the newest are {}", newest.join(", "))))
             }
         }
     }

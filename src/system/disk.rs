@@ -56,7 +56,10 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
         fs::create_dir_all(folder)?;
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
-        builder.permissions(fs::metadata(path).map_or_else(|_| std::os::unix::fs::PermissionsExt::from_mode(0o666), |found| found.permissions()));
+        builder.permissions(
+            fs::metadata(path)
+                .map_or_else(|_| std::os::unix::fs::PermissionsExt::from_mode(0o666), |found| found.permissions()),
+        );
         let mut draft = builder.prefix(".pattern-").tempfile_in(folder)?;
         draft.write_all(bytes)?;
         draft.persist(path).map(drop).map_err(io::Error::from)
@@ -141,7 +144,8 @@ impl Tree for Disk {
             return text_of(&target).map(str::to_owned);
         }
         let inside = target.strip_prefix(&self.root).map_err(|_| {
-            error!("the link `{}` leads outside the repository", self.label(path)).hint("copy the file into the repository")
+            error!("the link `{}` leads outside the repository", self.label(path))
+                .hint("copy the file into the repository")
         })?;
         Ok(format!("/{}", text_of(inside)?))
     }

@@ -95,8 +95,10 @@ impl Revision {
     fn folder<'a>(&self, repository: &'a Repository, path: &str) -> Result<Option<git2::Tree<'a>>> {
         match self.find(repository, path)? {
             Some((id, FOLDER_MODE)) => repository.find_tree(id).map(Some).map_err(self.unreadable(path)),
-            Some((_, SUBMODULE_MODE)) => Err(error!("`{}` is a git submodule, which is not read at a revision", self.label(path))
-                .hint("check the revision out with its submodules, and render that folder")),
+            Some((_, SUBMODULE_MODE)) => {
+                Err(error!("`{}` is a git submodule, which is not read at a revision", self.label(path))
+                    .hint("check the revision out with its submodules, and render that folder"))
+            }
             _ => Ok(None),
         }
     }

@@ -13,7 +13,8 @@ use super::recorded_objects::RecordedObjects;
 use super::{disk, git};
 use crate::formats::repository_url::{normalize, redacted};
 use crate::model::{
-    ChartVersion, Checkout, Error, GitState, Limits, Map, Memo, ObjectQuery, Result, Source, TreePath, World, error, paths,
+    ChartVersion, Checkout, Error, GitState, Limits, Map, Memo, ObjectQuery, Result, Source, TreePath, World, error,
+    paths,
 };
 
 pub struct Host {
@@ -89,7 +90,8 @@ impl Host {
     fn unreachable(&self, url: &str) -> Error {
         let url = redacted(url);
         let reason = if self.offline { "this run is offline" } else { "downloads are not supported" };
-        error!("there is no mirror for `{url}`, and {reason}").hint(format!("point to a local copy with `--mirror {url}=FOLDER`"))
+        error!("there is no mirror for `{url}`, and {reason}")
+            .hint(format!("point to a local copy with `--mirror {url}=FOLDER`"))
     }
 
     fn checkout_at(&self, root: &TreePath) -> Option<&Folder> {
@@ -146,7 +148,9 @@ impl World for Host {
 
     fn chart(&self, repository: &str, name: &str, constraint: &str) -> Result<ChartVersion> {
         let folder = self.mirror(repository)?;
-        let index = self.indexes.get(folder.clone(), || ChartIndex::parse(&folder.join("index.yaml")?.source()?, &self.limits))?;
+        let index = self
+            .indexes
+            .get(folder.clone(), || ChartIndex::parse(&folder.join("index.yaml")?.source()?, &self.limits))?;
         let in_mirror = |error: Error| error.within(format!("`{folder}`, the mirror of `{}`", redacted(repository)));
         let entry = index.choose(name, constraint).map_err(in_mirror)?;
         Ok(ChartVersion { archive: folder.join(paths::base(entry.url))?, version: entry.version.to_owned() })
@@ -166,7 +170,9 @@ impl World for Host {
 
     fn revision(&self, root: &TreePath, revision: &str) -> Result<Checkout> {
         match self.checkout_at(root).filter(|_| !matches!(revision, "" | "HEAD")) {
-            Some(folder) => self.revisions.get((root.clone(), revision.to_owned()), || git::revision(&folder.path, revision)),
+            Some(folder) => {
+                self.revisions.get((root.clone(), revision.to_owned()), || git::revision(&folder.path, revision))
+            }
             None => Ok(Checkout { root: root.clone(), commit: self.git_state(root)?.commit.unwrap_or_default() }),
         }
     }
@@ -177,7 +183,8 @@ impl World for Host {
             rest.strip_prefix('/').filter(|_| start.eq_ignore_ascii_case(address))
         };
         let found = self.mirrors.iter().find_map(|(address, folder)| Some((folder, below(address)?)));
-        let (folder, path) = found.ok_or_else(|| self.unreachable(url.rsplit_once('/').map_or(url, |(base, _)| base)))?;
+        let (folder, path) =
+            found.ok_or_else(|| self.unreachable(url.rsplit_once('/').map_or(url, |(base, _)| base)))?;
         folder.join(path)?.read()
     }
 }

@@ -33,10 +33,14 @@ impl RecordedObjects {
         })?;
         for document in documents.iter().filter(|document| !document.value.is_null()) {
             for object in document.value.dig("items").as_list().unwrap_or(std::slice::from_ref(&document.value)) {
-                let is_whole = ["apiVersion", "kind", "metadata.name"].iter().all(|path| object.dig(path).as_str().is_some());
+                let is_whole =
+                    ["apiVersion", "kind", "metadata.name"].iter().all(|path| object.dig(path).as_str().is_some());
                 let incomplete = || {
-                    error!("{}: an object for `--lookup` needs `apiVersion`, `kind` and `metadata.name`", line(document.start))
-                        .hint("save it with `kubectl get KIND NAME -o yaml`")
+                    error!(
+                        "{}: an object for `--lookup` needs `apiVersion`, `kind` and `metadata.name`",
+                        line(document.start)
+                    )
+                    .hint("save it with `kubectl get KIND NAME -o yaml`")
                 };
                 self.0.push(object.as_map().filter(|_| is_whole).ok_or_else(incomplete)?.clone());
             }
@@ -53,7 +57,9 @@ impl RecordedObjects {
         let kind_is_known = !found.is_empty();
         found.retain(|object| {
             let namespace = text(object, "metadata.namespace");
-            namespace.is_empty() || namespace == query.namespace || (query.namespace.is_empty() && query.name.is_empty())
+            namespace.is_empty()
+                || namespace == query.namespace
+                || (query.namespace.is_empty() && query.name.is_empty())
         });
         if !query.name.is_empty() {
             let named = found.into_iter().rfind(|object| text(object, "metadata.name") == query.name);

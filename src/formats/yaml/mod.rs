@@ -72,6 +72,10 @@ impl Fault {
         self.0.offset
     }
 
+    pub fn is_limit(&self) -> bool {
+        self.0.error.is_limit()
+    }
+
     /// The message of sigs.k8s.io/yaml.
     pub fn go_message(&self) -> String {
         let line = self.0.line_in_go.filter(|line| *line > 0).map(|line| format!("line {line}: "));

@@ -1,0 +1,23 @@
+//! The lenient conversions of spf13/cast, which Sprig uses wherever it takes any number. They never fail.
+
+use crate::formats::number::parse_integer;
+use crate::templating::cells::Val;
+
+pub fn to_int64(value: &Val) -> i64 {
+    match value {
+        Val::Bool(flag) => (*flag).into(),
+        Val::Int(_, int_type) if int_type.name == "time.Duration" => 0,
+        Val::Int(integer, _) => *integer,
+        // What x86 gives for a float that does not fit, where Rust would saturate.
+        Val::Float(float) if float.is_nan() || *float >= 2f64.powi(63) => i64::MIN,
+        Val::Float(float) => *float as i64,
+        Val::Str(text) => parse_integer(without_zero_decimals(text)).and_then(|wide| wide.try_into().ok()).unwrap_or(0),
+        _ => 0,
+    }
+}
+
+/// `1.00` gives `1`; `1.50` and `1.` stay.
+fn without_zero_decimals(text: &[u8]) -> &[u8] {
+    let zeros = text.iter().rev().take_while(|byte| **byte == b'0').count();
+    text[..text.len() - zeros].strip_suffix(b".").filter(|_| zeros > 0).unwrap_or(text)
+}

@@ -1,0 +1,190 @@
+//! Evaluates terms: fields, variables, and calls of functions and methods.
+
+use smallvec::SmallVec;
+
+use super::execute::called_from;
+use super::syntax::{Arguments, Flaw, Stretch, Template, TermId, TermKind};
+use crate::model::{Error, Result, Text, error};
+use crate::templating::cells::Val;
+use crate::templating::functions::{self, Args, Function};
+use crate::templating::{Machine, MissingKey};
+
+impl Machine {
+    /// A pipeline's value. Go takes it out of its interface, which turns nil into "no value".
+    #[inline]
+    pub(super) fn pipeline(&mut self, template: &Template, term: TermId, dot: &Val) -> Result<Val> {
+        let value = self.evaluate(template, term, dot)?;
+        Ok(if matches!(value, Val::Nil) { Val::Missing } else { value })
+    }
+
+    fn evaluate(&mut self, template: &Template, id: TermId, dot: &Val) -> Result<Val> {
+        let term = template.term(id);
+        Ok(match term.kind {
+            TermKind::Dot => dot.clone(),
+            TermKind::Nil => Val::Missing,
+            TermKind::Bool(flag) => Val::Bool(flag),
+            TermKind::Int(integer) => Val::int(integer),
+            TermKind::Float(float) => Val::Float(float),
+            TermKind::String => Val::Str(template.text(Stretch { start: term.text.start + 1, end: term.text.end - 1 }).into()),
+            TermKind::EscapedString(index) => Val::Str(template.strings[index as usize].clone()),
+            TermKind::Variable(slot) => self.variables[self.frame + slot as usize].clone(),
+            TermKind::Fields { receiver, names, arguments } => {
+                let receiver = receiver.map(|receiver| self.evaluate(template, receiver, dot)).transpose()?;
+                return self.fields(template, id, receiver, names, arguments, dot);
+            }
+            TermKind::Call { function, arguments } => return self.call(template, id, function, None, arguments, dot),
+            TermKind::ShortCircuit { until, arguments } => return self.short_circuit(template, id, until, arguments, dot),
+            TermKind::Group(inner) => return self.pipeline(template, inner, dot),
+            TermKind::Store { slot, value } => {
+                let value = self.pipeline(template, value, dot)?;
+                self.variables[self.frame + slot as usize] = value.clone();
+                value
+            }
+            TermKind::Invalid(flaw) => return Err(flaw_error(flaw, template.text(term.text)).at(template.place(id))),
+        })
+    }
+
+    /// The piped value if there is one, and the terms of the other arguments.
+    #[inline]
+    fn piped<'t>(&mut self, template: &'t Template, arguments: Arguments, dot: &Val) -> Result<(Option<Val>, &'t [TermId])> {
+        Ok(match template.arguments(arguments) {
+            [written @ .., last] if arguments.piped => (Some(self.pipeline(template, *last, dot)?), written),
+            written => (None, written),
+        })
+    }
+
+    fn short_circuit(&mut self, template: &Template, id: TermId, until: bool, arguments: Arguments, dot: &Val) -> Result<Val> {
+        let (piped, written) = self.piped(template, arguments, dot)?;
+        let mut last = None;
+        for term in written {
+            let value = self.evaluate(template, *term, dot)?;
+            if value.is_true() == until {
+                return Ok(value);
+            }
+            last = Some(value);
+        }
+        piped.or(last).ok_or_else(|| error!("`and` and `or` need at least one argument").at(template.place(id)))
+    }
+
+    fn call(
+        &mut self,
+        template: &Template,
+        id: TermId,
+        function: &Function,
+        receiver: Option<Val>,
+        arguments: Arguments,
+        dot: &Val,
+    ) -> Result<Val> {
+        let (piped, written) = self.piped(template, arguments, dot)?;
+        let has_receiver = receiver.is_some();
+        let mut values: SmallVec<[Val; 6]> = SmallVec::new();
+        if let Some(receiver) = receiver {
+            values.push(receiver);
+        }
+        let mut literals = 0;
+        for term in written {
+            if matches!(template.term(*term).kind, TermKind::Int(_) | TermKind::Float(_)) {
+                literals |= 1u64.unbounded_shl(values.len() as u32);
+            }
+            values.push(self.evaluate(template, *term, dot)?);
+        }
+        if let Some(piped) = piped {
+            values.push(piped);
+        }
+        let args = Args::new(&mut values, function).with_literals(literals).with_receiver(has_receiver);
+        function.call(self, args).map_err(|error| {
+            let name = written.first().and_then(|first| template.string(*first)).filter(|_| function.name() == "include");
+            called_from(error, function.name(), name.unwrap_or_default(), template, id)
+        })
+    }
+
+    /// Follows `.a.b.c` from `receiver`, or from dot.
+    fn fields(
+        &mut self,
+        template: &Template,
+        id: TermId,
+        mut receiver: Option<Val>,
+        names: u32,
+        arguments: Arguments,
+        dot: &Val,
+    ) -> Result<Val> {
+        let text = template.term(id).text;
+        let mut rest = template.text(Stretch { start: names + 1, end: text.end });
+        loop {
+            let length = rest.iter().position(|byte| *byte == b'.').unwrap_or(rest.len());
+            let (name, is_last) = (&rest[..length], length == rest.len());
+            let arguments = if is_last { arguments } else { Arguments::default() };
+            let current = receiver.as_ref().unwrap_or(dot);
+            let value = match functions::method(current, name) {
+                Some(method) => self.call(template, id, method, Some(current.clone()), arguments, dot)?,
+                None => match self.field(current, name, arguments.count > 0) {
+                    Ok(Some(value)) => value,
+                    failed => {
+                        let before = template.text(Stretch { start: text.start, end: text.end - rest.len() as u32 - 1 });
+                        let error = failed.err().unwrap_or_else(|| no_such_field(current, before, name, arguments.count > 0));
+                        return Err(error.at(template.place(id)));
+                    }
+                },
+            };
+            if is_last {
+                return Ok(value);
+            }
+            (receiver, rest) = (Some(value), &rest[length + 1..]);
+        }
+    }
+
+    #[inline]
+    fn field(&self, receiver: &Val, name: &[u8], has_arguments: bool) -> Result<Option<Val>> {
+        Ok(match receiver {
+            Val::Missing => (self.missing_key != MissingKey::Error).then_some(Val::Missing),
+            _ if has_arguments => None,
+            Val::Dict(dict) => dict.get(name).or_else(|| match self.missing_key {
+                MissingKey::Zero => Some(dict.kind().zero()),
+                MissingKey::NoValue => Some(Val::Missing),
+                MissingKey::Error => None,
+            }),
+            Val::Object(object) => return object.field(name),
+            _ => None,
+        })
+    }
+}
+
+#[cold]
+fn no_such_field(receiver: &Val, path: &[u8], name: &[u8], has_arguments: bool) -> Error {
+    let (path, name) = (if path.is_empty() { ".".into() } else { String::from_utf8_lossy(path) }, String::from_utf8_lossy(name));
+    let methods = functions::methods(receiver).iter().map(|method| method.name().to_owned());
+    match receiver {
+        Val::Missing | Val::Nil => error!("`{path}` is not set, so it has no `{name}`")
+            .hint(format!("set it in the values, or write `({path}).{name}` to allow for its absence")),
+        Val::Dict(_) | Val::Object(_) if has_arguments => {
+            error!("`{name}` is not a method, so it takes no arguments").suggest(&name, methods)
+        }
+        Val::Dict(dict) => {
+            let keys = dict.entries().into_iter().map(|(key, _): (Text, _)| key.to_string());
+            error!("`{path}` has no key `{name}`").suggest(&name, keys)
+        }
+        Val::Object(object) => {
+            let fields = object.fields().unwrap_or_default().into_iter().filter(|field| field.is_exported());
+            error!("`{path}` has no field `{name}`").suggest(&name, fields.map(|field| field.name.to_owned()).chain(methods))
+        }
+        other => {
+            let error = error!("`{path}` is {}, so it has no `{name}`", other.describe());
+            match &*path {
+                "." => error.hint(format!("`range` and `with` change the dot; `$.{name}` starts from the top")),
+                _ => error.hint("give it a map in the values, or change the template to use it as it is"),
+            }
+        }
+    }
+}
+
+#[cold]
+fn flaw_error(flaw: Flaw, text: &[u8]) -> Error {
+    let text = String::from_utf8_lossy(text);
+    match flaw {
+        Flaw::UndefinedVariable => error!("the variable `{text}` is not defined here").hint("declare it first, with `:=`"),
+        Flaw::NotAFunction => error!("`{text}` is not a function, so it takes no arguments"),
+        Flaw::NilCommand => error!("`nil` can only be an argument"),
+        Flaw::IntegerOverflow => error!("`{text}` is too large for an integer"),
+        Flaw::Complex => error!("complex numbers such as `{text}` are not supported"),
+    }
+}

@@ -1,0 +1,243 @@
+//! The state of one release while its templates run: definitions, variables, output, budget and randomness.
+
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use memchr::memmem;
+use rand_chacha::ChaCha20Rng;
+use rand_core::SeedableRng;
+
+use super::cells::Val;
+use super::functions::Library;
+use super::go::Body;
+use super::{Budget, Template};
+use crate::model::{FastMap, HelmVersion, Place, Result, Source, Text, World, error};
+
+const NO_VALUE: &[u8] = b"<no value>";
+/// Helm's `include` fails at the next nested call of one name.
+const MOST_NESTED_INCLUDES: usize = 1_001;
+
+/// What `.a` gives when the map has no `a`: Go's `missingkey` option.
+#[derive(Clone, Copy, PartialEq)]
+pub enum MissingKey {
+    /// Helm's choice: nil, whose own fields are an error.
+    Zero,
+    /// Go's default: no value, whose fields are no value again.
+    NoValue,
+    Error,
+}
+
+#[derive(Clone)]
+struct Definition {
+    /// The outer count is local, so that threads which share a template do not fight over its count.
+    template: Rc<Arc<Template>>,
+    body: Body,
+}
+
+pub struct Machine {
+    pub world: Arc<dyn World>,
+    pub helm: HelmVersion,
+    pub budget: Budget,
+    pub missing_key: MissingKey,
+    /// The functions that `tpl` may name.
+    pub library: Library,
+    /// What sets this release's random values apart from those of others under one seed.
+    pub random_scope: Vec<Text>,
+    definitions: FastMap<Text, Definition>,
+    parsed_texts: FastMap<Text, Arc<Template>>,
+    /// The file that is running, and its stream of random bytes once it has asked for one.
+    file: Text,
+    random: Option<Box<ChaCha20Rng>>,
+    includes: Vec<Text>,
+    trace: Option<Trace>,
+    pub(super) out: Vec<u8>,
+    /// The frames of all running bodies; the innermost starts at `frame`.
+    pub(super) variables: Vec<Val>,
+    pub(super) frame: usize,
+    pub(super) calls: usize,
+    pub(super) nesting: usize,
+}
+
+impl Machine {
+    pub fn new(world: Arc<dyn World>, helm: HelmVersion) -> Machine {
+        Machine {
+            budget: Budget::new(world.clone()),
+            world,
+            helm,
+            missing_key: MissingKey::Zero,
+            library: Library::helm(helm),
+            random_scope: Vec::new(),
+            definitions: FastMap::default(),
+            parsed_texts: FastMap::default(),
+            file: Text::EMPTY,
+            random: None,
+            includes: Vec::new(),
+            trace: None,
+            out: Vec::new(),
+            variables: Vec::new(),
+            frame: 0,
+            calls: 0,
+            nesting: 0,
+        }
+    }
+
+    /// Adds a file under `name`, with its definitions. A later one wins, unless it is blank.
+    pub fn add(&mut self, name: Text, template: &Arc<Template>) {
+        let template = Rc::new(template.clone());
+        self.define(name, &template, template.main);
+        for (name, body) in &template.defines {
+            self.define(name.clone(), &template, *body);
+        }
+    }
+
+    /// Returns what it replaced, unless the name keeps its earlier body.
+    fn define(&mut self, name: Text, template: &Rc<Arc<Template>>, body: Body) -> Option<Option<Definition>> {
+        let keeps_earlier = body.is_blank && self.definitions.contains_key(&name);
+        (!keeps_earlier).then(|| self.definitions.insert(name, Definition { template: template.clone(), body }))
+    }
+
+    /// Starts the next file. Each has its own random stream, so that an edit to one changes no other's passwords.
+    pub fn enter_file(&mut self, name: &Text) {
+        (self.file, self.random) = (name.clone(), None);
+    }
+
+    /// The output of the file that was added under `name`.
+    pub fn render(&mut self, name: &Text, root: Val) -> Result<Text> {
+        self.enter_file(name);
+        self.out.clear();
+        self.invoke(name, root)?;
+        self.budget.allocated(self.out.len())?;
+        Ok(without_no_value(&self.out))
+    }
+
+    /// Like [`Machine::render`], and tells which part of a template wrote each part of the output.
+    pub fn render_traced(&mut self, name: &Text, root: Val) -> Result<(Text, Trace)> {
+        self.trace = Some(Trace::default());
+        let output = self.render(name, root)?;
+        let mut trace = self.trace.take().unwrap_or_default();
+        trace.deleted = memmem::find_iter(&self.out, NO_VALUE).collect();
+        Ok((output, trace))
+    }
+
+    pub fn random(&mut self) -> Result<&mut ChaCha20Rng> {
+        let stream = match self.random.take() {
+            Some(stream) => stream,
+            None => {
+                let scope: Vec<&[u8]> = self.random_scope.iter().chain([&self.file]).map(|part| &**part).collect();
+                Box::new(ChaCha20Rng::from_seed(self.world.random_key(&scope)?))
+            }
+        };
+        Ok(self.random.insert(stream))
+    }
+
+    /// Appends the output of a definition.
+    pub(super) fn invoke(&mut self, name: &[u8], argument: Val) -> Result<()> {
+        let Some(Definition { template, body }) = self.definitions.get(name).cloned() else {
+            let name = String::from_utf8_lossy(name);
+            let mut known: Vec<&str> = self.definitions.keys().filter_map(Text::as_str).collect();
+            known.sort_unstable();
+            let error = error!("no template is named `{name}`").suggest(&name, known);
+            return Err(error.note("a subchart that is disabled brings no definitions"));
+        };
+        self.run_body(&template, body, argument)
+    }
+
+    /// Runs `work` and takes what it wrote back out of the one output buffer.
+    fn capture(&mut self, finish: fn(&[u8]) -> Text, work: impl FnOnce(&mut Machine) -> Result<()>) -> Result<Text> {
+        let (start, trace) = (self.out.len(), self.trace.take());
+        let text = work(self).map(|()| finish(&self.out[start..]));
+        self.out.truncate(start);
+        self.trace = trace;
+        text
+    }
+
+    /// Helm's `include`. Unlike `tpl`, it leaves `<no value>` in.
+    pub fn include(&mut self, name: Text, argument: Val) -> Result<Text> {
+        let nested = || self.includes.iter().filter(|outer| **outer == name).count();
+        if self.includes.len() >= MOST_NESTED_INCLUDES && nested() >= MOST_NESTED_INCLUDES {
+            return Err(error!("`{name}` includes itself past Helm's limit of {MOST_NESTED_INCLUDES} nested calls")
+                .hint("give the recursion a condition that ends it"));
+        }
+        self.includes.push(name.clone());
+        let text = self.capture(|text| text.into(), |machine| machine.invoke(&name, as_dot(argument)));
+        self.includes.pop();
+        text
+    }
+
+    /// Helm's `tpl`. The text sees every definition, and its own last only for this call.
+    pub fn tpl(&mut self, text: Text, argument: Val) -> Result<Text> {
+        if memchr::memchr2(b'{', b'<', &text).is_none() {
+            return Ok(text);
+        }
+        if memmem::find(&text, b"{{").is_none() {
+            return Ok(without_no_value(&text));
+        }
+        let template = Rc::new(self.parse_text(text)?);
+        let replaced: Vec<_> = template.defines.iter().map(|(name, body)| self.define(name.clone(), &template, *body)).collect();
+        let output = self.capture(without_no_value, |machine| machine.run_body(&template, template.main, as_dot(argument)));
+        for ((name, _), earlier) in template.defines.iter().zip(replaced) {
+            match earlier {
+                Some(Some(definition)) => drop(self.definitions.insert(name.clone(), definition)),
+                Some(None) => drop(self.definitions.remove(name)),
+                None => {}
+            }
+        }
+        output
+    }
+
+    fn parse_text(&mut self, text: Text) -> Result<Arc<Template>> {
+        /// What a parsed template takes in memory for each byte of its text, at most.
+        const GROWTH: usize = 16;
+        if let Some(template) = self.parsed_texts.get(&text) {
+            return Ok(template.clone());
+        }
+        (0..GROWTH).try_for_each(|_| self.budget.allocated(text.len()))?;
+        let source = Source::generated("the text given to `tpl`", text.to_vec());
+        let template = Template::parse(&source, self.library, self.budget.limits())?;
+        self.parsed_texts.insert(text, template.clone());
+        Ok(template)
+    }
+
+    /// Notes that the next output comes from `range` of a template: copied from there, or printed by it.
+    #[inline]
+    pub(super) fn mark(&mut self, template: &Template, range: Range<usize>, is_copy: bool) {
+        if let Some(trace) = &mut self.trace {
+            trace.marks.push(Mark { output: self.out.len(), place: template.source.place(range), is_copy });
+        }
+    }
+}
+
+fn as_dot(argument: Val) -> Val {
+    if argument.is_nil() { Val::Missing } else { argument }
+}
+
+fn without_no_value(text: &[u8]) -> Text {
+    let mut found = memchr::memchr_iter(b'<', text).filter(|at| text[*at..].starts_with(NO_VALUE));
+    if found.next().is_none() { text.into() } else { bstr::ByteSlice::replace(text, NO_VALUE, b"").into() }
+}
+
+/// Which part of a template wrote each part of a file's output.
+#[derive(Default)]
+pub struct Trace {
+    marks: Vec<Mark>,
+    /// Where `<no value>` stood before it was deleted.
+    deleted: Vec<usize>,
+}
+
+struct Mark {
+    output: usize,
+    place: Place,
+    is_copy: bool,
+}
+
+impl Trace {
+    pub fn origin(&self, mut offset: usize) -> Option<Place> {
+        for at in &self.deleted {
+            offset += if *at <= offset { NO_VALUE.len() } else { 0 };
+        }
+        let mark = self.marks[..self.marks.partition_point(|mark| mark.output <= offset)].last()?;
+        let copied_from = (mark.place.range.start + offset - mark.output).min(mark.place.range.end.saturating_sub(1));
+        Some(if mark.is_copy { mark.place.source.place(copied_from..copied_from + 1) } else { mark.place.clone() })
+    }
+}

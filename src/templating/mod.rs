@@ -1,0 +1,15 @@
+//! Go's `text/template` with Helm's functions, and Jinja over the same functions.
+//!
+//! Parsed templates are immutable and shared between threads. One [`Machine`] runs one release, on one thread,
+//! over [`cells`] that templates may change in place.
+
+mod budget;
+pub mod cells;
+pub mod functions;
+mod go;
+mod machine;
+mod printf;
+
+pub use budget::Budget;
+pub use go::Template;
+pub use machine::{Machine, MissingKey, Trace};
