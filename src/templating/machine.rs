@@ -174,8 +174,10 @@ impl Machine {
             return Ok(without_no_value(&text));
         }
         let template = Rc::new(self.parse_text(text)?);
-        let replaced: Vec<_> = template.defines.iter().map(|(name, body)| self.define(name.clone(), &template, *body)).collect();
-        let output = self.capture(without_no_value, |machine| machine.run_body(&template, template.main, as_dot(argument)));
+        let replaced: Vec<_> =
+            template.defines.iter().map(|(name, body)| self.define(name.clone(), &template, *body)).collect();
+        let output =
+            self.capture(without_no_value, |machine| machine.run_body(&template, template.main, as_dot(argument)));
         for ((name, _), earlier) in template.defines.iter().zip(replaced) {
             match earlier {
                 Some(Some(definition)) => drop(self.definitions.insert(name.clone(), definition)),

@@ -56,7 +56,10 @@ struct Cell(RefCell<State>);
 
 enum State {
     /// Nothing was written here. A collection that was read is kept by its position, so it stays the same one.
-    View { base: Map, children: Vec<Option<Val>> },
+    View {
+        base: Map,
+        children: Vec<Option<Val>>,
+    },
     /// Most dicts are a call's few arguments, which are faster searched than hashed.
     Few(Vec<(Text, Val)>),
     Many(Box<OrderedMap<Text, Val>>),

@@ -53,7 +53,9 @@ impl Freezer<'_> {
                 if is_json { BASE64.encode(bytes).into() } else { bytes.iter().map(|byte| i64::from(*byte)).collect() }
             }
             Val::List(list) if list.is_nil() && is_json => Value::Null,
-            Val::List(list) => list.items().iter().map(|item| self.value(item, depth + 1)).collect::<Result<Vec<_>>>()?.into(),
+            Val::List(list) => {
+                list.items().iter().map(|item| self.value(item, depth + 1)).collect::<Result<Vec<_>>>()?.into()
+            }
             Val::Dict(dict) if dict.kind().is_nil() && is_json => Value::Null,
             Val::Dict(dict) => self.dict(dict, depth)?.into(),
             Val::Object(object) => match object.encoded(self.encoding)? {
@@ -74,7 +76,8 @@ impl Freezer<'_> {
             }
             return Ok(base);
         }
-        let entries = dict.entries().into_iter().map(|(key, item)| Ok((key, self.value(&item, depth + 1)?, Span::default())));
+        let entries =
+            dict.entries().into_iter().map(|(key, item)| Ok((key, self.value(&item, depth + 1)?, Span::default())));
         Ok(Map::from_entries(entries.collect::<Result<Vec<_>>>()?.into_iter()))
     }
 

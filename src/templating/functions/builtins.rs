@@ -38,9 +38,10 @@ fn index(mut value: Val, keys: Rest<Val>) -> Result<Val> {
     }
     for key in keys.0 {
         let position = |length: usize| match key {
-            Val::Int(at, _) => usize::try_from(at).ok().filter(|at| *at < length).ok_or_else(|| {
-                error!("the index {at} is out of range for a length of {length}")
-            }),
+            Val::Int(at, _) => usize::try_from(at)
+                .ok()
+                .filter(|at| *at < length)
+                .ok_or_else(|| error!("the index {at} is out of range for a length of {length}")),
             _ => Err(error!("a list's index must be an integer, not {}", key.describe()).hint("convert it with `int`")),
         };
         value = match (&value, &key) {

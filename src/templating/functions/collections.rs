@@ -67,7 +67,9 @@ fn has(machine: &mut Machine, wanted: Val, list: Val) -> Result<bool> {
     match &list {
         Val::Nil => Ok(false),
         Val::List(list) => contains(&list.items(), &wanted, &machine.budget),
-        Val::Bytes(bytes) => Ok(matches!(wanted, Val::Int(byte, of) if of.name == "uint8" && bytes.contains(&(byte as u8)))),
+        Val::Bytes(bytes) => {
+            Ok(matches!(wanted, Val::Int(byte, of) if of.name == "uint8" && bytes.contains(&(byte as u8))))
+        }
         other => bail!("`has` wants a list as argument 2, but got {}", other.describe()),
     }
 }
@@ -83,7 +85,9 @@ fn slice(list: Val, bounds: Rest<Val>) -> Result<Val> {
     let (start, end) = (bound(0, 0), bound(1, length));
     Ok(match list {
         _ if length == 0 => Val::Nil,
-        _ if start < 0 || start > end || end > length as i64 => bail!("cannot slice from {start} to {end} of {length} items"),
+        _ if start < 0 || start > end || end > length as i64 => {
+            bail!("cannot slice from {start} to {end} of {length} items")
+        }
         Val::Bytes(bytes) => Val::Bytes(bytes[start as usize..end as usize].into()),
         Val::List(list) => List::new(list.kind(), list.items()[start as usize..end as usize].to_vec()).into(),
         _ => Val::Nil,

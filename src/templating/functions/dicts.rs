@@ -83,7 +83,10 @@ fn merge_into(target: &Dict, source: &Dict, winner: Winner, depth: usize, budget
         if let (Some(Val::Dict(inner)), Val::Dict(from)) = (&present, &incoming)
             && !inner.kind().is_nil()
         {
-            if inner.kind().zero().type_name() != from.kind().zero().type_name() && !inner.kind().zero().is_nil() && from.len() > 0 {
+            if inner.kind().zero().type_name() != from.kind().zero().type_name()
+                && !inner.kind().zero().is_nil()
+                && from.len() > 0
+            {
                 bail!("cannot merge {} into {}", incoming.describe(), Val::Dict(inner.clone()).describe());
             }
             merge_into(inner, from, winner, depth + 1, budget)?;

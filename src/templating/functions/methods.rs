@@ -92,7 +92,11 @@ impl Files {
     fn glob(machine: &mut Machine, files: Files, pattern: String) -> Result<Dict> {
         machine.budget.spend(files.0.len() * (pattern.len() + 1))?;
         let glob = Glob::new(&pattern, Some('/')).ok();
-        let matching = files.0.entries().into_iter().filter(|(name, _)| glob.as_ref().is_none_or(|glob| glob.matches(&name.lossy())));
+        let matching = files
+            .0
+            .entries()
+            .into_iter()
+            .filter(|(name, _)| glob.as_ref().is_none_or(|glob| glob.matches(&name.lossy())));
         Ok(matching.collect::<Dict>().as_kind(DictKind::Files))
     }
 
@@ -105,7 +109,9 @@ impl Files {
     }
 
     fn by_base_name(&self, machine: &Machine, encode: fn(&Text) -> Text) -> Result<Vec<u8>> {
-        let entry = |(name, _): (Text, Val)| (Text::from(paths::base(&name.lossy())), encode(&self.get(&name).unwrap_or_default()));
+        let entry = |(name, _): (Text, Val)| {
+            (Text::from(paths::base(&name.lossy())), encode(&self.get(&name).unwrap_or_default()))
+        };
         let entries: Dict = self.0.sorted_entries().into_iter().map(entry).collect();
         Ok(to_yaml(&machine.budget, &entries.into(), yaml::Layout::Kubernetes)?.unwrap_or_default())
     }

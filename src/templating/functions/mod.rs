@@ -100,5 +100,7 @@ static INDEX: [(u8, u8); SLOTS] = {
 
 fn standard(name: &[u8]) -> Option<&'static Function> {
     let slots = (first_slot(name)..).map(|slot| INDEX[slot % SLOTS]).take_while(|entry| *entry != EMPTY);
-    slots.map(|(family, index)| &FAMILIES[usize::from(family)][usize::from(index)]).find(|function| function.is_named(name))
+    slots
+        .map(|(family, index)| &FAMILIES[usize::from(family)][usize::from(index)])
+        .find(|function| function.is_named(name))
 }

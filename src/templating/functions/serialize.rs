@@ -37,7 +37,8 @@ fn or_nothing(encoded: Result<Vec<u8>>) -> Vec<u8> {
 
 /// Without its last newline, even if that belongs to a block scalar.
 pub fn to_yaml(budget: &Budget, value: &Val, layout: yaml::Layout) -> Encoded {
-    let frozen = encodable(value, if layout == yaml::Layout::Pretty { Encoding::Yaml } else { Encoding::Json }, budget)?;
+    let frozen =
+        encodable(value, if layout == yaml::Layout::Pretty { Encoding::Yaml } else { Encoding::Json }, budget)?;
     let mut out = Vec::with_capacity(256);
     Ok(yaml::write(&mut out, &frozen, layout).map(|()| {
         out.pop_if(|last| *last == b'\n');

@@ -100,7 +100,8 @@ impl<'a> Args<'a> {
     #[cold]
     fn wrong_type(&self, wanted: &str, found: &Val) -> Error {
         let position = self.taken - usize::from(self.has_receiver);
-        let error = error!("`{}` wants {wanted} as argument {position}, but got {}", self.function.name(), found.describe());
+        let error =
+            error!("`{}` wants {wanted} as argument {position}, but got {}", self.function.name(), found.describe());
         match (wanted, found) {
             (_, Val::Missing | Val::Nil) => error.hint("set the value, or give a fallback with `default`"),
             (Text::WANTED, _) => error.hint("convert it with `toString`, or quote it in the values"),
@@ -112,7 +113,11 @@ impl<'a> Args<'a> {
 
     #[inline]
     fn check_count(&self, fixed: usize, is_variadic: bool) -> Result<()> {
-        if self.values.len() == fixed || (is_variadic && self.values.len() > fixed) { Ok(()) } else { Err(self.wrong_count(fixed, is_variadic)) }
+        if self.values.len() == fixed || (is_variadic && self.values.len() > fixed) {
+            Ok(())
+        } else {
+            Err(self.wrong_count(fixed, is_variadic))
+        }
     }
 
     #[cold]
@@ -170,7 +175,8 @@ from_val!(Dict, "a map", |value, _| match value {
 });
 from_val!(List, "a list", |value, _| match value {
     Val::List(list) => Ok(list),
-    Val::Bytes(bytes) => Ok(List::new(ListKind::Of("[]uint8"), bytes.iter().map(|byte| Val::Int((*byte).into(), &UINT8)).collect())),
+    Val::Bytes(bytes) =>
+        Ok(List::new(ListKind::Of("[]uint8"), bytes.iter().map(|byte| Val::Int((*byte).into(), &UINT8)).collect())),
     _ => Err(value),
 });
 

@@ -44,7 +44,11 @@ fn part_of(whole: &Text, part: &[u8]) -> Text {
 }
 
 /// Writes each value that is not nil, with spaces between.
-fn spaced(machine: &mut Machine, values: Rest<Val>, write: fn(&mut Vec<u8>, &Val, &Budget) -> Result<()>) -> Result<Vec<u8>> {
+fn spaced(
+    machine: &mut Machine,
+    values: Rest<Val>,
+    write: fn(&mut Vec<u8>, &Val, &Budget) -> Result<()>,
+) -> Result<Vec<u8>> {
     let mut out = Vec::with_capacity(64);
     for (index, value) in values.0.iter().filter(|value| !value.is_nil()).enumerate() {
         out.extend((index > 0).then_some(b' '));
@@ -78,7 +82,9 @@ fn indent(machine: &mut Machine, lead: &[u8], width: Int, text: &[u8]) -> Result
         out.extend_from_slice(lead);
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', text).map(|at| at + 1).chain([text.len()]) {
-            (0..width).step_by(SPACES.len()).for_each(|done| out.extend_from_slice(&SPACES[..SPACES.len().min(width - done)]));
+            (0..width)
+                .step_by(SPACES.len())
+                .for_each(|done| out.extend_from_slice(&SPACES[..SPACES.len().min(width - done)]));
             out.extend_from_slice(&text[start..end]);
             start = end;
         }
@@ -163,19 +169,26 @@ fn join(machine: &mut Machine, separator: Text, value: Val) -> Result<Vec<u8>> {
 /// Go's `strings.SplitN`: a negative `most` is no limit, and an empty separator splits between characters.
 fn split(machine: &mut Machine, separator: &[u8], most: i64, text: &[u8]) -> Result<Vec<Text>> {
     let most = usize::try_from(most).unwrap_or(usize::MAX);
-    let count = if separator.is_empty() { unicode::runes(text).count() } else { text.find_iter(separator).count() + 1 }.min(most);
+    let count = if separator.is_empty() { unicode::runes(text).count() } else { text.find_iter(separator).count() + 1 }
+        .min(most);
     machine.budget.allow(count * size_of::<Val>())?;
     if !separator.is_empty() {
         return Ok(text.splitn_str(count, separator).map(Text::from).collect());
     }
-    let mut parts: Vec<Text> = unicode::runes(text).take(count.saturating_sub(1)).map(|(_, bytes)| bytes.into()).collect();
+    let mut parts: Vec<Text> =
+        unicode::runes(text).take(count.saturating_sub(1)).map(|(_, bytes)| bytes.into()).collect();
     let used: usize = parts.iter().map(|part| part.len()).sum();
     parts.extend((count > 0).then(|| text[used..].into()));
     Ok(parts)
 }
 
 fn numbered(parts: Vec<Text>) -> Dict {
-    parts.into_iter().enumerate().map(|(index, part)| (format!("_{index}"), part)).collect::<Dict>().as_kind(DictKind::Strings)
+    parts
+        .into_iter()
+        .enumerate()
+        .map(|(index, part)| (format!("_{index}"), part))
+        .collect::<Dict>()
+        .as_kind(DictKind::Strings)
 }
 
 /// A `[]string` is sorted in place, because Sprig does not copy one.

@@ -25,7 +25,9 @@ impl Machine {
             TermKind::Bool(flag) => Val::Bool(flag),
             TermKind::Int(integer) => Val::int(integer),
             TermKind::Float(float) => Val::Float(float),
-            TermKind::String => Val::Str(template.text(Stretch { start: term.text.start + 1, end: term.text.end - 1 }).into()),
+            TermKind::String => {
+                Val::Str(template.text(Stretch { start: term.text.start + 1, end: term.text.end - 1 }).into())
+            }
             TermKind::EscapedString(index) => Val::Str(template.strings[index as usize].clone()),
             TermKind::Variable(slot) => self.variables[self.frame + slot as usize].clone(),
             TermKind::Fields { receiver, names, arguments } => {
@@ -33,7 +35,9 @@ impl Machine {
                 return self.fields(template, id, receiver, names, arguments, dot);
             }
             TermKind::Call { function, arguments } => return self.call(template, id, function, None, arguments, dot),
-            TermKind::ShortCircuit { until, arguments } => return self.short_circuit(template, id, until, arguments, dot),
+            TermKind::ShortCircuit { until, arguments } => {
+                return self.short_circuit(template, id, until, arguments, dot);
+            }
             TermKind::Group(inner) => return self.pipeline(template, inner, dot),
             TermKind::Store { slot, value } => {
                 let value = self.pipeline(template, value, dot)?;
@@ -46,14 +50,26 @@ impl Machine {
 
     /// The piped value if there is one, and the terms of the other arguments.
     #[inline]
-    fn piped<'t>(&mut self, template: &'t Template, arguments: Arguments, dot: &Val) -> Result<(Option<Val>, &'t [TermId])> {
+    fn piped<'t>(
+        &mut self,
+        template: &'t Template,
+        arguments: Arguments,
+        dot: &Val,
+    ) -> Result<(Option<Val>, &'t [TermId])> {
         Ok(match template.arguments(arguments) {
             [written @ .., last] if arguments.piped => (Some(self.pipeline(template, *last, dot)?), written),
             written => (None, written),
         })
     }
 
-    fn short_circuit(&mut self, template: &Template, id: TermId, until: bool, arguments: Arguments, dot: &Val) -> Result<Val> {
+    fn short_circuit(
+        &mut self,
+        template: &Template,
+        id: TermId,
+        until: bool,
+        arguments: Arguments,
+        dot: &Val,
+    ) -> Result<Val> {
         let (piped, written) = self.piped(template, arguments, dot)?;
         let mut last = None;
         for term in written {
@@ -93,7 +109,8 @@ impl Machine {
         }
         let args = Args::new(&mut values, function).with_literals(literals).with_receiver(has_receiver);
         function.call(self, args).map_err(|error| {
-            let name = written.first().and_then(|first| template.string(*first)).filter(|_| function.name() == "include");
+            let name =
+                written.first().and_then(|first| template.string(*first)).filter(|_| function.name() == "include");
             called_from(error, function.name(), name.unwrap_or_default(), template, id)
         })
     }
@@ -120,8 +137,10 @@ impl Machine {
                 None => match self.field(current, name, arguments.count > 0) {
                     Ok(Some(value)) => value,
                     failed => {
-                        let before = template.text(Stretch { start: text.start, end: text.end - rest.len() as u32 - 1 });
-                        let error = failed.err().unwrap_or_else(|| no_such_field(current, before, name, arguments.count > 0));
+                        let before =
+                            template.text(Stretch { start: text.start, end: text.end - rest.len() as u32 - 1 });
+                        let error =
+                            failed.err().unwrap_or_else(|| no_such_field(current, before, name, arguments.count > 0));
                         return Err(error.at(template.place(id)));
                     }
                 },
@@ -151,7 +170,8 @@ impl Machine {
 
 #[cold]
 fn no_such_field(receiver: &Val, path: &[u8], name: &[u8], has_arguments: bool) -> Error {
-    let (path, name) = (if path.is_empty() { ".".into() } else { String::from_utf8_lossy(path) }, String::from_utf8_lossy(name));
+    let (path, name) =
+        (if path.is_empty() { ".".into() } else { String::from_utf8_lossy(path) }, String::from_utf8_lossy(name));
     let methods = functions::methods(receiver).iter().map(|method| method.name().to_owned());
     match receiver {
         Val::Missing | Val::Nil => error!("`{path}` is not set, so it has no `{name}`")
@@ -165,7 +185,8 @@ fn no_such_field(receiver: &Val, path: &[u8], name: &[u8], has_arguments: bool) 
         }
         Val::Object(object) => {
             let fields = object.fields().unwrap_or_default().into_iter().filter(|field| field.is_exported());
-            error!("`{path}` has no field `{name}`").suggest(&name, fields.map(|field| field.name.to_owned()).chain(methods))
+            error!("`{path}` has no field `{name}`")
+                .suggest(&name, fields.map(|field| field.name.to_owned()).chain(methods))
         }
         other => {
             let error = error!("`{path}` is {}, so it has no `{name}`", other.describe());
@@ -181,7 +202,9 @@ fn no_such_field(receiver: &Val, path: &[u8], name: &[u8], has_arguments: bool) 
 fn flaw_error(flaw: Flaw, text: &[u8]) -> Error {
     let text = String::from_utf8_lossy(text);
     match flaw {
-        Flaw::UndefinedVariable => error!("the variable `{text}` is not defined here").hint("declare it first, with `:=`"),
+        Flaw::UndefinedVariable => {
+            error!("the variable `{text}` is not defined here").hint("declare it first, with `:=`")
+        }
         Flaw::NotAFunction => error!("`{text}` is not a function, so it takes no arguments"),
         Flaw::NilCommand => error!("`nil` can only be an argument"),
         Flaw::IntegerOverflow => error!("`{text}` is too large for an integer"),

@@ -28,7 +28,8 @@ impl Machine {
     /// Appends a body's output, with `argument` as its dot and its `$`.
     pub(in crate::templating) fn run_body(&mut self, template: &Template, body: Body, argument: Val) -> Result<()> {
         let outer = (self.frame, self.calls, self.nesting);
-        (self.frame, self.calls, self.nesting) = (self.variables.len(), outer.1 + 1, outer.2 + 2 + body.nesting as usize);
+        (self.frame, self.calls, self.nesting) =
+            (self.variables.len(), outer.1 + 1, outer.2 + 2 + body.nesting as usize);
         self.variables.push(argument.clone());
         self.variables.resize(self.frame + body.variables as usize, Val::Missing);
         let depth = self.calls.max(self.nesting / NESTING_PER_CALL);
@@ -80,7 +81,8 @@ impl Machine {
                 Node::Invoke { name, argument } => {
                     let argument = argument.map_or(Ok(Val::Missing), |term| self.pipeline(template, term, dot))?;
                     let text = template.string(name).unwrap_or_default();
-                    self.invoke(text, argument).map_err(|error| called_from(error, "template", text, template, name))?;
+                    self.invoke(text, argument)
+                        .map_err(|error| called_from(error, "template", text, template, name))?;
                 }
                 Node::Break => return Ok(Flow::Break),
                 Node::Continue => return Ok(Flow::Continue),
@@ -106,12 +108,17 @@ impl Machine {
                 self.budget.spend(dict.len())?;
                 self.iterate(each, dict.sorted_entries().into_iter().map(|(key, item)| (Val::Str(key), item)))
             }
-            Val::Bytes(bytes) => {
-                self.iterate(each, bytes.iter().enumerate().map(|(index, byte)| (position(index), Val::Int((*byte).into(), &UINT8))))
-            }
+            Val::Bytes(bytes) => self.iterate(
+                each,
+                bytes.iter().enumerate().map(|(index, byte)| (position(index), Val::Int((*byte).into(), &UINT8))),
+            ),
             Val::Int(..) if each.key.is_some() => bail!("`range` over a number sets one variable, not two"),
-            Val::Int(count, int_type) => self.iterate(each, (0..*count).map(|index| (Val::Missing, Val::Int(index, int_type)))),
-            Val::Float(_) => Err(error!("cannot range over a number (float64)").hint("convert it: `range until (int VALUE)`")),
+            Val::Int(count, int_type) => {
+                self.iterate(each, (0..*count).map(|index| (Val::Missing, Val::Int(index, int_type))))
+            }
+            Val::Float(_) => {
+                Err(error!("cannot range over a number (float64)").hint("convert it: `range until (int VALUE)`"))
+            }
             other => Err(error!("cannot range over {}", other.describe()).hint("`range` takes a list or a map")),
         }
     }

@@ -124,7 +124,8 @@ impl<'a> Parser<'a> {
             }
         }
         self.pending.extend(piped);
-        let count = u16::try_from(self.pending.len() - first).map_err(|_| error!("this call has too many arguments"))?;
+        let count =
+            u16::try_from(self.pending.len() - first).map_err(|_| error!("this call has too many arguments"))?;
         let given = Arguments { first: self.template.arguments.len() as u32, count, piped: piped.is_some() };
         self.template.arguments.extend(self.pending.drain(first..));
         let term = &mut self.template.terms[head as usize];
@@ -134,7 +135,9 @@ impl<'a> Parser<'a> {
                 *arguments = given;
                 term.text.end = end as u32;
             }
-            TermKind::Variable(_) | TermKind::Group(_) if count > 0 => term.kind = TermKind::Invalid(Flaw::NotAFunction),
+            TermKind::Variable(_) | TermKind::Group(_) if count > 0 => {
+                term.kind = TermKind::Invalid(Flaw::NotAFunction)
+            }
             TermKind::Variable(_) | TermKind::Group(_) | TermKind::Invalid(Flaw::UndefinedVariable) => {}
             _ if piped.is_some() => {
                 let place = term.text.range();
@@ -193,7 +196,8 @@ impl<'a> Parser<'a> {
             b'-' if self.byte(start + 1) == b'}' => return Err(self.unexpected()),
             b'+' | b'-' | b'.' | b'0'..=b'9' => {
                 self.at += literal::number_length(&self.text[start..]);
-                let number = literal::number(&self.text[start..self.at]).filter(|_| !self.peek().is_ascii_alphanumeric());
+                let number =
+                    literal::number(&self.text[start..self.at]).filter(|_| !self.peek().is_ascii_alphanumeric());
                 number.ok_or_else(|| self.locate(error!("this is not a valid number"), start..self.at))?
             }
             b'a'..=b'z' | b'A'..=b'Z' | b'_' | 0x80.. => self.identifier()?,
@@ -222,7 +226,10 @@ impl<'a> Parser<'a> {
             Binding::Unknown => {
                 let name = String::from_utf8_lossy(name);
                 let error = error!("the variable `{name}` is not defined here").suggest(&name, self.scope.names());
-                Err(self.locate(error.note("a variable lasts until the `end` of the block that declares it"), start..self.at))
+                Err(self.locate(
+                    error.note("a variable lasts until the `end` of the block that declares it"),
+                    start..self.at,
+                ))
             }
         }
     }
@@ -247,7 +254,8 @@ impl<'a> Parser<'a> {
 
     /// What stands between the quotes that start here.
     fn quoted(&mut self) -> Result<&'a [u8]> {
-        let length = literal::quoted_length(&self.text[self.at..]).ok_or_else(|| error!("this quote is never closed"))?;
+        let length =
+            literal::quoted_length(&self.text[self.at..]).ok_or_else(|| error!("this quote is never closed"))?;
         self.at += length;
         Ok(&self.text[self.at + 1 - length..self.at - 1])
     }
@@ -261,7 +269,8 @@ impl<'a> Parser<'a> {
         let value = match is_raw {
             true => inner.iter().copied().filter(|byte| *byte != b'\r').collect(),
             false => literal::unescape(inner).ok_or_else(|| {
-                let error = error!("this string has an invalid escape").hint("double the backslash, or use `backquotes`");
+                let error =
+                    error!("this string has an invalid escape").hint("double the backslash, or use `backquotes`");
                 self.locate(error, start..self.at)
             })?,
         };

@@ -45,7 +45,12 @@ enum OpenKind<'a> {
         /// An `else if` or `else with`, which shares the `end` of the block before it.
         chained: bool,
     },
-    Definition { name: Text, outer: Scope<'a>, outer_deepest: usize, outer_is_blank: bool },
+    Definition {
+        name: Text,
+        outer: Scope<'a>,
+        outer_deepest: usize,
+        outer_is_blank: bool,
+    },
 }
 
 pub(super) fn is_space(byte: u8) -> bool {
@@ -116,7 +121,9 @@ impl<'a> Parser<'a> {
         }
         self.literal_text(self.text.len());
         if let Some(open) = self.open.iter().rfind(|open| !matches!(open.kind, OpenKind::Block { chained: true, .. })) {
-            return Err(self.locate(error!("this block is never closed").hint("add its `{{ end }}`"), open.opening.clone()));
+            return Err(
+                self.locate(error!("this block is never closed").hint("add its `{{ end }}`"), open.opening.clone())
+            );
         }
         self.template.main = self.body_from(0);
         Ok(())
@@ -183,14 +190,15 @@ impl<'a> Parser<'a> {
     pub fn unexpected(&self) -> Error {
         let (found, _) = bstr::decode_utf8(&self.text[self.at..]);
         match found {
-            _ if self.at >= self.text.len() => {
-                self.locate(error!("this action is never closed").hint("end it with `}}`"), self.action..self.action + 2)
-            }
+            _ if self.at >= self.text.len() => self
+                .locate(error!("this action is never closed").hint("end it with `}}`"), self.action..self.action + 2),
             Some('-') if !is_space(self.byte(self.at - 1)) && self.byte(self.at + 1) != b'}' => {
                 error!("unexpected `-` in a name").hint("reach such a key with `index`: `index .Values \"my-key\"`")
             }
             Some('-') => error!("unexpected `-`").hint("a trim marker needs its space: `{{- ` and ` -}}`"),
-            Some('/') => error!("unexpected `/`").hint("a comment must start right after the braces: `{{/*` or `{{- /*`"),
+            Some('/') => {
+                error!("unexpected `/`").hint("a comment must start right after the braces: `{{/*` or `{{- /*`")
+            }
             Some('}') if !self.at_closing() => error!("unexpected `}}`").hint("an action ends with `}}`"),
             _ if self.at_closing() => error!("a value is missing in this action"),
             _ => error!("unexpected `{}` in this action", found.unwrap_or(char::REPLACEMENT_CHARACTER).escape_debug()),
@@ -224,7 +232,8 @@ impl<'a> Parser<'a> {
             b"else" => self.otherwise().map_err(|error| self.locate(error, opening))?,
             b"end" => self.end().map_err(|error| self.locate(error, opening))?,
             b"define" if !self.open.is_empty() => {
-                let error = error!("`define` cannot stand inside another block").hint("move it out, or close the block above");
+                let error =
+                    error!("`define` cannot stand inside another block").hint("move it out, or close the block above");
                 return Err(self.locate(error, opening));
             }
             b"define" => {
@@ -234,7 +243,8 @@ impl<'a> Parser<'a> {
             b"template" | b"block" => {
                 let name = self.template_name()?;
                 self.skip_space();
-                let argument = if self.at_closing() && keyword == b"template" { None } else { Some(self.pipeline(1)?.0) };
+                let argument =
+                    if self.at_closing() && keyword == b"template" { None } else { Some(self.pipeline(1)?.0) };
                 self.template.nodes.push(Node::Invoke { name, argument });
                 if keyword == b"block" {
                     self.open_definition(name)?;
@@ -289,9 +299,11 @@ impl<'a> Parser<'a> {
 
     fn otherwise(&mut self) -> Result<()> {
         let here = self.template.nodes.len() as u32;
-        let Some(Open { node, kind: OpenKind::Block { kind, marks, in_else: in_else @ false, .. }, .. }) = self.open.last_mut()
+        let Some(Open { node, kind: OpenKind::Block { kind, marks, in_else: in_else @ false, .. }, .. }) =
+            self.open.last_mut()
         else {
-            return Err(error!("this `else` belongs to no `if`, `with` or `range`").hint("look for a missing or extra `{{ end }}` above"));
+            return Err(error!("this `else` belongs to no `if`, `with` or `range`")
+                .hint("look for a missing or extra `{{ end }}` above"));
         };
         *in_else = true;
         self.scope.hide_from(marks.1);
@@ -309,7 +321,10 @@ impl<'a> Parser<'a> {
     fn end(&mut self) -> Result<()> {
         let here = self.template.nodes.len() as u32;
         loop {
-            let open = self.open.pop().ok_or_else(|| error!("this `end` closes no block").hint("remove it, or one above it"))?;
+            let open = self
+                .open
+                .pop()
+                .ok_or_else(|| error!("this `end` closes no block").hint("remove it, or one above it"))?;
             match open.kind {
                 OpenKind::Block { marks, in_else, chained, .. } => {
                     self.scope.truncate(marks.0);
@@ -360,12 +375,17 @@ impl<'a> Parser<'a> {
             None => defines.push((name, body)),
             Some(earlier) if earlier.1.is_blank => earlier.1 = body,
             Some(_) if body.is_blank => {}
-            Some(_) => return Err(error!("`{name}` is defined twice in this file").hint("rename or remove one of them")),
+            Some(_) => {
+                return Err(error!("`{name}` is defined twice in this file").hint("rename or remove one of them"));
+            }
         }
         Ok(())
     }
 }
 
 pub(super) fn is_keyword(word: &[u8]) -> bool {
-    matches!(word, b"if" | b"end" | b"else" | b"with" | b"range" | b"define" | b"template" | b"block" | b"break" | b"continue")
+    matches!(
+        word,
+        b"if" | b"end" | b"else" | b"with" | b"range" | b"define" | b"template" | b"block" | b"break" | b"continue"
+    )
 }

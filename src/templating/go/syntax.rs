@@ -60,8 +60,16 @@ pub(super) enum Node {
     Print(TermId),
     /// A declaration or an assignment, which prints nothing.
     Silent(TermId),
-    Block { kind: BlockKind, subject: TermId, otherwise: u32, end: u32 },
-    Invoke { name: TermId, argument: Option<TermId> },
+    Block {
+        kind: BlockKind,
+        subject: TermId,
+        otherwise: u32,
+        end: u32,
+    },
+    Invoke {
+        name: TermId,
+        argument: Option<TermId>,
+    },
     Break,
     Continue,
     /// Steps over the nodes of a `define`.
@@ -94,13 +102,26 @@ pub(super) enum TermKind {
     EscapedString(u32),
     Variable(Slot),
     /// `.a.b` from `names` on, of `receiver` or else of dot. The last name may be a method with arguments.
-    Fields { receiver: Option<TermId>, names: u32, arguments: Arguments },
-    Call { function: &'static Function, arguments: Arguments },
+    Fields {
+        receiver: Option<TermId>,
+        names: u32,
+        arguments: Arguments,
+    },
+    Call {
+        function: &'static Function,
+        arguments: Arguments,
+    },
     /// `and` and `or`, which stop at the first argument whose truth is `until`.
-    ShortCircuit { until: bool, arguments: Arguments },
+    ShortCircuit {
+        until: bool,
+        arguments: Arguments,
+    },
     /// A pipeline in parentheses.
     Group(TermId),
-    Store { slot: Slot, value: TermId },
+    Store {
+        slot: Slot,
+        value: TermId,
+    },
     /// Go accepts this when parsing, and fails if it is ever run.
     Invalid(Flaw),
 }

@@ -177,7 +177,13 @@ impl<'a> Printer<'a> {
             self.put(format!("{}(nil)", list.kind().type_name()).as_bytes());
             return Ok(());
         }
-        self.sequence(list.kind().type_name(), ("[", "]"), list.items().iter().map(|item| (None, item.clone())), verb, depth)
+        self.sequence(
+            list.kind().type_name(),
+            ("[", "]"),
+            list.items().iter().map(|item| (None, item.clone())),
+            verb,
+            depth,
+        )
     }
 
     fn dict(&mut self, dict: &Dict, verb: char, depth: usize) -> Result<()> {
@@ -191,7 +197,8 @@ impl<'a> Printer<'a> {
 
     fn fields(&mut self, object: &dyn Object, verb: char, depth: usize) -> Result<()> {
         let is_named = self.spec.go_syntax || self.spec.field_names;
-        let fields = object.fields()?.into_iter().map(|field| (is_named.then_some(Label::Field(field.name)), field.value));
+        let fields =
+            object.fields()?.into_iter().map(|field| (is_named.then_some(Label::Field(field.name)), field.value));
         self.sequence(object.type_name().trim_start_matches('*'), ("{", "}"), fields, verb, depth)
     }
 

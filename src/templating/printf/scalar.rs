@@ -11,7 +11,8 @@ impl Printer<'_> {
     }
 
     fn pad_with(&mut self, filler: u8, text: &[u8]) -> bool {
-        let missing = if self.spec.width == 0 { 0 } else { self.spec.width.saturating_sub(unicode::runes(text).count()) };
+        let missing =
+            if self.spec.width == 0 { 0 } else { self.spec.width.saturating_sub(unicode::runes(text).count()) };
         let (before, after) = if self.spec.left { (0, missing) } else { (missing, 0) };
         self.out.resize(self.out.len() + before, filler);
         self.put(text);
@@ -44,7 +45,12 @@ impl Printer<'_> {
 
     fn quoted(&mut self, text: &[u8], quote: u8) -> bool {
         let mut literal = Vec::with_capacity(text.len() + 2);
-        unicode::write_quoted(&mut literal, text, quote, if self.spec.plus { Charset::Ascii } else { Charset::Printable });
+        unicode::write_quoted(
+            &mut literal,
+            text,
+            quote,
+            if self.spec.plus { Charset::Ascii } else { Charset::Printable },
+        );
         self.padded(&literal)
     }
 
@@ -135,7 +141,8 @@ fn with_zeros(digits: String, length: usize) -> String {
 }
 
 fn fits_backquotes(text: &[u8]) -> bool {
-    let fits = |character: char| character == '\t' || !(character.is_ascii_control() || matches!(character, '`' | '\u{feff}'));
+    let fits =
+        |character: char| character == '\t' || !(character.is_ascii_control() || matches!(character, '`' | '\u{feff}'));
     std::str::from_utf8(text).is_ok_and(|text| text.chars().all(fits))
 }
 
@@ -168,7 +175,8 @@ fn hexadecimal(float: f64, precision: Option<usize>) -> String {
     const FRACTION_DIGITS: usize = 13;
     let (mantissa, exponent) = mantissa_and_exponent(float);
     let shift = if mantissa == 0 { 0 } else { mantissa.leading_zeros() - 11 };
-    let (mut mantissa, mut exponent) = (mantissa << shift, if mantissa == 0 { 0 } else { exponent + 52 - shift as i32 });
+    let (mut mantissa, mut exponent) =
+        (mantissa << shift, if mantissa == 0 { 0 } else { exponent + 52 - shift as i32 });
     if let Some(dropped) = precision.filter(|kept| *kept < FRACTION_DIGITS).map(|kept| 4 * (FRACTION_DIGITS - kept)) {
         let to_even = (1 << (dropped - 1)) - 1 + (mantissa >> dropped & 1);
         mantissa = (mantissa + to_even) >> dropped << dropped;
