@@ -2,9 +2,12 @@
 
 mod cli;
 mod formats;
+mod helm;
+mod manifests;
 mod model;
 mod system;
 mod templating;
+mod values;
 
 #[doc(hidden)]
 pub use cli::main;

@@ -54,6 +54,11 @@ impl HelmVersion {
         self == V4
     }
 
+    /// Whether `.Capabilities.HelmVersion` has a `KubeClientVersion`.
+    pub fn tells_its_client_version(self) -> bool {
+        self == V4
+    }
+
     /// Whether `mustToYaml` and `mustToToml` exist.
     pub fn has_strict_encoders(self) -> bool {
         self == V4

@@ -11,8 +11,8 @@ use rand_core::SeedableRng;
 use super::cells::Val;
 use super::functions::Library;
 use super::go::Body;
-use super::{Budget, Template};
-use crate::model::{FastMap, HelmVersion, Place, Result, Source, Text, World, error};
+use super::{Budget, Template, Trace};
+use crate::model::{FastMap, HelmVersion, Result, Source, Text, World, error};
 
 const NO_VALUE: &[u8] = b"<no value>";
 /// Helm's `include` fails at the next nested call of one name.
@@ -102,22 +102,17 @@ impl Machine {
         (self.file, self.random) = (name.clone(), None);
     }
 
-    /// The output of the file that was added under `name`.
-    pub fn render(&mut self, name: &Text, root: Val) -> Result<Text> {
+    /// The output of the file that was added under `name`. A `trace` learns which part of a template wrote what.
+    pub fn render(&mut self, name: &Text, root: Val, trace: Option<&mut Trace>) -> Result<Text> {
         self.enter_file(name);
         self.out.clear();
+        self.trace = trace.is_some().then(Trace::default);
         self.invoke(name, root)?;
         self.budget.allocated(self.out.len())?;
+        if let (Some(wanted), Some(made)) = (trace, self.trace.take()) {
+            *wanted = made.with_deletions(memmem::find_iter(&self.out, NO_VALUE).map(|at| at..at + NO_VALUE.len()));
+        }
         Ok(without_no_value(&self.out))
-    }
-
-    /// Like [`Machine::render`], and tells which part of a template wrote each part of the output.
-    pub fn render_traced(&mut self, name: &Text, root: Val) -> Result<(Text, Trace)> {
-        self.trace = Some(Trace::default());
-        let output = self.render(name, root)?;
-        let mut trace = self.trace.take().unwrap_or_default();
-        trace.deleted = memmem::find_iter(&self.out, NO_VALUE).collect();
-        Ok((output, trace))
     }
 
     pub fn random(&mut self) -> Result<&mut ChaCha20Rng> {
@@ -205,7 +200,7 @@ impl Machine {
     #[inline]
     pub(super) fn mark(&mut self, template: &Template, range: Range<usize>, is_copy: bool) {
         if let Some(trace) = &mut self.trace {
-            trace.marks.push(Mark { output: self.out.len(), place: template.source.place(range), is_copy });
+            trace.mark(self.out.len(), template.source.place(range), is_copy);
         }
     }
 }
@@ -217,29 +212,4 @@ fn as_dot(argument: Val) -> Val {
 fn without_no_value(text: &[u8]) -> Text {
     let mut found = memchr::memchr_iter(b'<', text).filter(|at| text[*at..].starts_with(NO_VALUE));
     if found.next().is_none() { text.into() } else { bstr::ByteSlice::replace(text, NO_VALUE, b"").into() }
-}
-
-/// Which part of a template wrote each part of a file's output.
-#[derive(Default)]
-pub struct Trace {
-    marks: Vec<Mark>,
-    /// Where `<no value>` stood before it was deleted.
-    deleted: Vec<usize>,
-}
-
-struct Mark {
-    output: usize,
-    place: Place,
-    is_copy: bool,
-}
-
-impl Trace {
-    pub fn origin(&self, mut offset: usize) -> Option<Place> {
-        for at in &self.deleted {
-            offset += if *at <= offset { NO_VALUE.len() } else { 0 };
-        }
-        let mark = self.marks[..self.marks.partition_point(|mark| mark.output <= offset)].last()?;
-        let copied_from = (mark.place.range.start + offset - mark.output).min(mark.place.range.end.saturating_sub(1));
-        Some(if mark.is_copy { mark.place.source.place(copied_from..copied_from + 1) } else { mark.place.clone() })
-    }
 }

@@ -7,9 +7,12 @@ mod budget;
 pub mod cells;
 pub mod functions;
 mod go;
+pub mod jinja;
 mod machine;
 mod printf;
+mod trace;
 
 pub use budget::Budget;
 pub use go::Template;
-pub use machine::{Machine, MissingKey, Trace};
+pub use machine::{Machine, MissingKey};
+pub use trace::Trace;

@@ -29,6 +29,8 @@ pub enum Dialect {
     Helm,
     /// The same, but integers stay integers: how Kubernetes and Argo CD read objects.
     Kubernetes,
+    /// The same, but `1.0` stays a float: how sigs.k8s.io/yaml fills a Go struct, whose string fields take numbers.
+    Struct,
     /// go-yaml v3: `yes` is a string, a repeated key is an error, and a map's own keys beat `<<`.
     /// Every scalar is kept as [`Value::Written`], for the caller to type.
     Verbatim,

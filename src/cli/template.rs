@@ -1,0 +1,166 @@
+//! `pattern template`, the stand-in for `helm template`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use clap::Args;
+
+use super::helm_flags::OtherHelmFlags;
+use super::values_args::{self, ValuesArgs};
+use super::world_args::{WorldArgs, helm_version, setting};
+use super::usage_error;
+use crate::helm::{self, Capabilities, Chart, Helm, Hooks, JinjaScope, KubeVersion, Release, Rendered, Versions};
+use crate::model::{HelmVersion, Map, OrderedMap, Result, Warnings, error, paths};
+use crate::system::disk;
+use crate::values;
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  pattern template shop ./charts/shop -f values-prod.yaml --set replicas=3", args_override_self = true)]
+pub struct TemplateArgs {
+    /// The release's name (default: release-name), then the chart's folder or .tgz file
+    #[arg(value_name = "[NAME] CHART", required = true)]
+    arguments: Vec<String>,
+    /// The release's namespace [env: HELM_NAMESPACE] [default: default]
+    #[arg(short, long)]
+    namespace: Option<String>,
+    /// Render as Helm 3.19 or as Helm 4.2 [env: PATTERN_HELM_VERSION] [default: 4]
+    #[arg(long, value_name = "3|4")]
+    helm_version: Option<HelmVersion>,
+    /// The version in .Capabilities.KubeVersion
+    #[arg(long, value_name = "VERSION")]
+    kube_version: Option<String>,
+    /// More entries for .Capabilities.APIVersions
+    #[arg(short, long, value_name = "GROUP/VERSION", value_delimiter = ',')]
+    api_versions: Vec<String>,
+    /// Name the release by a Go template
+    #[arg(long, value_name = "TEMPLATE")]
+    name_template: Option<String>,
+    /// Set .Release.IsUpgrade, and not .Release.IsInstall
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true, value_name = "BOOL")]
+    is_upgrade: Option<bool>,
+    /// Print the files under crds/ too
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true, value_name = "BOOL")]
+    include_crds: Option<bool>,
+    /// Leave out hooks
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true, value_name = "BOOL")]
+    no_hooks: Option<bool>,
+    /// Leave out test hooks
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true, value_name = "BOOL")]
+    skip_tests: Option<bool>,
+    /// Do not check values against values.schema.json
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true, value_name = "BOOL")]
+    skip_schema_validation: Option<bool>,
+    /// Print only what the templates that match this glob render
+    #[arg(short, long, value_name = "GLOB")]
+    show_only: Vec<String>,
+    /// Write a file for each template into this folder
+    #[arg(long, value_name = "DIR")]
+    output_dir: Option<String>,
+    /// Put those files in a folder named after the release
+    #[arg(long)]
+    release_name: bool,
+    /// Fetch the dependencies if one is missing from charts/; nothing is written there
+    #[arg(long)]
+    dependency_update: bool,
+    /// Take the chart from this repository
+    #[arg(long, value_name = "URL")]
+    repo: Option<String>,
+    /// The version, or range of versions, of a chart from a repository
+    #[arg(long, value_name = "RANGE")]
+    version: Option<String>,
+    /// Allow pre-releases where no --version is given
+    #[arg(long)]
+    devel: bool,
+    #[command(flatten)]
+    values: ValuesArgs,
+    #[command(flatten)]
+    world: WorldArgs,
+    #[command(flatten)]
+    other: OtherHelmFlags,
+}
+
+pub fn run(args: &TemplateArgs, warnings: &mut Warnings) -> Result<Vec<u8>> {
+    let (name, chart) = match (&args.arguments[..], &args.name_template) {
+        ([chart], _) => (None, chart),
+        ([name, chart], None) if !args.other.generate_name => (Some(name), chart),
+        ([_, _], _) => usage_error("give a NAME, or `--name-template` or `--generate-name`, but not both"),
+        _ => usage_error("`template` takes at most a NAME and a CHART"),
+    };
+    args.other.refuse_unsupported()?;
+    let host = args.world.host()?;
+    let version = helm_version(args.helm_version, &host)?.unwrap_or_default();
+    let namespace = args.namespace.clone().or_else(|| setting(&host, "HELM_NAMESPACE")).unwrap_or_default();
+    let helm = Helm::new(Arc::new(host), version);
+    let release = Release {
+        name: match (name, args.name_template.as_deref()) {
+            (Some(name), _) => name.clone(),
+            (_, None | Some("")) => "release-name".into(),
+            (_, Some(template)) => helm::name_from_template(&helm, template)?,
+        },
+        namespace,
+        is_upgrade: args.is_upgrade == Some(true),
+        capabilities: Capabilities {
+            kube_version: args.kube_version.as_deref().filter(|text| !text.is_empty()).map(KubeVersion::parse).transpose()?,
+            api_versions: args.api_versions.iter().filter(|version| !version.is_empty()).cloned().collect(),
+        },
+        include_crds: args.include_crds == Some(true),
+        skip_schema_validation: args.skip_schema_validation == Some(true),
+        random_scope: Vec::new(),
+        jinja: Some(JinjaScope::default()),
+    };
+    let user = args.user_values(&helm)?;
+    let rendered = helm.render(&args.chart(&helm, chart)?, &user, &release, warnings)?;
+    // The process is about to end, and freeing every chart would take a tenth of its time.
+    std::mem::forget(helm);
+    match (&args.output_dir, &args.show_only[..]) {
+        (None, []) => Ok(rendered.to_stream(args.hooks())),
+        (None, globs) => rendered.show_only(args.hooks(), globs),
+        (Some(folder), []) => args.write_files(&rendered, folder, &release.name),
+        (Some(_), _) => Err(error!("`--show-only` finds nothing to show when `--output-dir` takes all the output")),
+    }
+}
+
+impl TemplateArgs {
+    fn hooks(&self) -> Hooks {
+        match (self.no_hooks, self.skip_tests) {
+            (Some(true), _) => Hooks::None,
+            (_, Some(true)) => Hooks::WithoutTests,
+            _ => Hooks::All,
+        }
+    }
+
+    fn user_values(&self, helm: &Helm) -> Result<Map> {
+        let (world, mut user) = (&*helm.world, Map::new());
+        for source in self.values.sources(world)? {
+            let layer = values::read(&source, helm.version, world.limits())?;
+            values::merge(&mut user, &layer);
+        }
+        self.values.assignments().apply(&mut user, helm.version, world.limits(), &|path| values_args::read(world, path))?;
+        Ok(user)
+    }
+
+    fn chart(&self, helm: &Helm, chart: &str) -> Result<Arc<Chart>> {
+        let range = self.version.as_deref().unwrap_or(if self.devel { ">0.0.0-0" } else { "" });
+        let in_registry = chart.rsplit_once('/').filter(|_| chart.starts_with("oci://"));
+        let path = match self.repo.as_deref().map(|repository| (repository, chart)).or(in_registry) {
+            Some((repository, name)) => helm.world.chart(repository, name, range)?.archive,
+            None => disk::current_folder()?.join(chart)?,
+        };
+        if self.dependency_update { helm.chart_with_dependencies(&path, Versions::Newest) } else { helm.chart(&path) }
+    }
+
+    /// Helm appends a hook to a file from an earlier run, so that each run repeats it. We replace the file.
+    fn write_files(&self, rendered: &Rendered, folder: &str, release: &str) -> Result<Vec<u8>> {
+        let own_folder = if self.release_name { format!("{}/{release}", paths::clean(folder)) } else { folder.to_owned() };
+        let others = rendered.manifests.iter().chain(rendered.chosen_hooks(self.hooks()));
+        let entries = rendered.crds.iter().map(|crd| (folder, crd)).chain(others.map(|manifest| (&*own_folder, manifest)));
+        let (mut files, mut log) = (OrderedMap::<String, Vec<u8>>::default(), String::new());
+        for (folder, manifest) in entries {
+            let path = format!("{folder}/{}", manifest.source);
+            log += &format!("wrote {path}\n");
+            manifest.write_entry(files.entry(path).or_default());
+        }
+        files.iter().try_for_each(|(path, bytes)| disk::write_atomically(Path::new(path), bytes))?;
+        Ok((log + "\n").into_bytes())
+    }
+}

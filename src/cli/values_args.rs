@@ -1,0 +1,57 @@
+//! `-f` and the `--set` family.
+
+use std::sync::Arc;
+
+use clap::Args;
+
+use crate::formats::repository_url::{has_scheme, redacted};
+use crate::model::{Result, Source, World};
+use crate::system::disk;
+use crate::values::{Assignments, SetKind};
+
+#[derive(Args)]
+#[command(next_help_heading = "Values")]
+pub struct ValuesArgs {
+    /// A values file; `-` is standard input, and a name that ends in .j2 is a Jinja template
+    #[arg(short = 'f', long = "values", value_name = "FILE", value_delimiter = ',')]
+    files: Vec<String>,
+    /// Set values: a=1,b.c[0]=x
+    #[arg(long, value_name = "KEY=VALUE", allow_hyphen_values = true)]
+    set: Vec<String>,
+    /// Set values that stay strings
+    #[arg(long, value_name = "KEY=VALUE", allow_hyphen_values = true)]
+    set_string: Vec<String>,
+    /// Set values from JSON: 'a={"b":[1]}'
+    #[arg(long, value_name = "KEY=JSON", allow_hyphen_values = true)]
+    set_json: Vec<String>,
+    /// Set a value to the text of a file
+    #[arg(long, value_name = "KEY=FILE", allow_hyphen_values = true)]
+    set_file: Vec<String>,
+    /// Set one string, with no escapes
+    #[arg(long, value_name = "KEY=TEXT", allow_hyphen_values = true)]
+    set_literal: Vec<String>,
+}
+
+impl ValuesArgs {
+    pub fn sources(&self, world: &dyn World) -> Result<Vec<Arc<Source>>> {
+        let name = |path: &str| if path == "-" { "standard input".into() } else { redacted(path) };
+        let named = self.files.iter().filter(|path| !path.is_empty());
+        named.map(|path| Ok(Source::new(name(path), read(world, path)?))).collect()
+    }
+
+    pub fn assignments(&self) -> Assignments {
+        let flags = [
+            (SetKind::Json, &self.set_json),
+            (SetKind::Typed, &self.set),
+            (SetKind::String, &self.set_string),
+            (SetKind::File, &self.set_file),
+            (SetKind::Literal, &self.set_literal),
+        ];
+        Assignments(flags.iter().flat_map(|(kind, lines)| lines.iter().map(|line| (*kind, line.clone()))).collect())
+    }
+}
+
+/// A file that an argument names, by its path or its URL.
+pub fn read(world: &dyn World, path: &str) -> Result<bytes::Bytes> {
+    if has_scheme(path) { world.download(path) } else { disk::read_argument(path) }
+}

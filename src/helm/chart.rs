@@ -1,0 +1,100 @@
+//! A chart as it was loaded. It never changes, so releases on any thread share it.
+
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+
+use super::metadata::{Metadata, Requirement};
+use super::schema::Schema;
+use crate::model::{Limit, Limits, Map, Result, Source, TreePath};
+use crate::templating::Template;
+use crate::templating::functions::Library;
+
+#[derive(Clone)]
+pub struct Chart {
+    pub metadata: Metadata,
+    /// What `values.yaml` holds.
+    pub defaults: Map,
+    /// What `Chart.lock` holds.
+    pub(super) locked: Option<Vec<Requirement>>,
+    pub(super) schema: Option<Arc<Schema>>,
+    pub(super) templates: Arc<[TemplateFile]>,
+    /// What templates see as `.Files`, in the order of loading.
+    pub(super) files: Arc<[ChartFile]>,
+    pub(super) subcharts: Vec<Arc<Chart>>,
+    pub(super) is_packaged: bool,
+}
+
+/// A file that is read only when it is needed.
+#[derive(Clone)]
+pub(super) struct ChartFile {
+    /// From the chart's folder.
+    pub name: String,
+    pub path: TreePath,
+}
+
+impl ChartFile {
+    pub fn check_size(&self, limits: &Limits) -> Result<()> {
+        self.check_length(self.path.size()?, limits)
+    }
+
+    fn check_length(&self, length: usize, limits: &Limits) -> Result<()> {
+        if length > limits.get(Limit::FileBytes) {
+            return Err(limits.exceeded(Limit::FileBytes, &format!("`{}` is", self.path)));
+        }
+        Ok(())
+    }
+
+    /// Helm cuts a byte order mark from every file.
+    pub fn read(&self, limits: &Limits) -> Result<Bytes> {
+        let bytes = self.path.read()?;
+        self.check_length(bytes.len(), limits)?;
+        Ok(if bytes.starts_with(b"\xef\xbb\xbf") { bytes.slice(3..) } else { bytes })
+    }
+
+    pub fn source(&self, limits: &Limits) -> Result<Arc<Source>> {
+        Ok(Source::new(self.path.to_string(), self.read(limits)?))
+    }
+}
+
+pub(super) struct TemplateFile {
+    pub file: ChartFile,
+    parsed: OnceLock<Result<Arc<Template>>>,
+}
+
+impl TemplateFile {
+    pub fn new(file: ChartFile) -> TemplateFile {
+        TemplateFile { file, parsed: OnceLock::new() }
+    }
+
+    /// A file whose name starts with `_` only holds definitions.
+    pub fn is_partial(&self) -> bool {
+        self.file.name.rsplit('/').next().is_some_and(|base| base.starts_with('_'))
+    }
+
+    pub fn is_jinja(&self) -> bool {
+        self.file.name.ends_with(".j2")
+    }
+
+    pub fn is_parsed(&self) -> bool {
+        self.parsed.get().is_some()
+    }
+
+    pub fn parsed(&self, library: Library, limits: &Limits) -> Result<&Arc<Template>> {
+        let parsed = self.parsed.get_or_init(|| Template::parse(&self.file.source(limits)?, library, limits));
+        parsed.as_ref().map_err(Clone::clone)
+    }
+}
+
+impl Chart {
+    /// Whether it or a subchart has a Jinja template.
+    pub fn has_jinja(&self) -> bool {
+        self.templates.iter().any(TemplateFile::is_jinja) || self.subcharts.iter().any(|subchart| subchart.has_jinja())
+    }
+
+    /// The listed dependencies that no subchart is named after.
+    pub(super) fn missing_dependencies(&self) -> impl Iterator<Item = &Requirement> {
+        let is_present = |name: &str| self.subcharts.iter().any(|subchart| subchart.metadata.name == name);
+        self.metadata.dependencies.iter().flatten().filter(move |wanted| !is_present(&wanted.name))
+    }
+}

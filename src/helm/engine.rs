@@ -1,0 +1,198 @@
+//! Runs the templates of a release. All charts share one namespace, and files run in a fixed order on one thread,
+//! because each sees what those before it wrote to the values.
+
+use std::cmp::Reverse;
+
+use super::Release;
+use super::chart::TemplateFile;
+use super::family::{Family, MemberId, ROOT};
+use super::objects::{self, ReadFailure};
+use crate::model::{FastMap, Map, Place, Result, Text, parallel};
+use crate::templating::cells::{Dict, DictKind, Encoding, Val, freeze};
+use crate::templating::jinja::Jinja;
+use crate::templating::{Machine, Trace};
+
+/// Parsing fewer files than this is quicker than starting a thread.
+const FILES_PER_TASK: usize = 8;
+
+pub struct Engine<'a> {
+    machine: Machine,
+    family: &'a Family,
+    release: &'a Release,
+    /// In the order of parsing and running.
+    entries: Vec<Entry<'a>>,
+    scopes: Vec<Scope>,
+    read_failure: ReadFailure,
+}
+
+struct Entry<'a> {
+    name: Text,
+    file: &'a TemplateFile,
+    scope: usize,
+    is_jinja: bool,
+}
+
+/// What the files of one chart share.
+struct Scope {
+    member: MemberId,
+    root: Dict,
+    base_path: Text,
+    jinja: Option<Jinja>,
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(machine: Machine, family: &'a Family, values: &Dict, release: &'a Release) -> Self {
+        let release_object = Dict::from_iter([
+            ("Name", Val::from(&release.name)),
+            ("Namespace", release.effective_namespace().into()),
+            ("IsUpgrade", release.is_upgrade.into()),
+            ("IsInstall", (!release.is_upgrade).into()),
+            ("Revision", Val::int(1)),
+            ("Service", "Helm".into()),
+        ]);
+        let shared = [("Release", release_object.into()), ("Capabilities", release.capabilities.to_object(machine.helm))];
+        let mut engine = Engine { machine, family, release, entries: Vec::new(), scopes: Vec::new(), read_failure: ReadFailure::default() };
+        engine.add_chart(ROOT, values, &shared);
+        // The deepest path comes first, then reverse byte order. Of two files under one name, the later stays.
+        engine.entries.reverse();
+        engine.entries.sort_by_cached_key(|entry| Reverse((memchr::memchr_iter(b'/', &entry.name).count(), entry.name.clone())));
+        engine.entries.dedup_by(|a, b| a.name == b.name);
+        engine
+    }
+
+    pub fn machine(&self) -> &Machine {
+        &self.machine
+    }
+
+    fn add_chart(&mut self, id: MemberId, values: &Dict, shared: &[(&str, Val)]) -> Dict {
+        let (family, helm) = (self.family, self.machine.helm);
+        let member = &family[id];
+        let subcharts = Dict::new();
+        for &child in &member.children {
+            let own = values.get(&family[child].name).and_then(|own| own.as_dict().cloned()).unwrap_or_else(Dict::new);
+            subcharts.insert(&family[child].name, self.add_chart(child, &own, shared));
+        }
+        let own = [
+            ("Values", values.as_kind(DictKind::Values(helm)).into()),
+            ("Chart", objects::chart(family, id, helm)),
+            ("Files", objects::files(&member.chart, &self.machine.world, &self.read_failure)),
+            ("Subcharts", subcharts.into()),
+        ];
+        let root: Dict = own.into_iter().chain(shared.iter().cloned()).collect();
+        let path = family.path(id);
+        for file in member.chart.templates.iter().filter(|file| file.is_partial() || !member.chart.metadata.is_library()) {
+            let name = [&path, "/", &file.file.name].concat().into();
+            self.entries.push(Entry { name, file, scope: self.scopes.len(), is_jinja: file.is_jinja() && self.release.jinja.is_some() });
+        }
+        self.scopes.push(Scope { member: id, root: root.clone(), base_path: format!("{path}/templates").into(), jinja: None });
+        root
+    }
+
+    /// Parses the files on the spare cores, with `check` running beside them. Its error comes before theirs.
+    pub fn parse_while(&self, check: impl Fn() -> Result<()> + Sync) -> Result<()> {
+        let (library, limits) = (self.machine.library, self.machine.world.limits());
+        let files: Vec<_> = self.entries.iter().filter(|entry| !entry.is_jinja && !entry.file.is_parsed()).map(|entry| entry.file).collect();
+        if files.len() < FILES_PER_TASK {
+            return check();
+        }
+        let tasks: Vec<_> = std::iter::once(None).chain(files.chunks(FILES_PER_TASK / 2).map(Some)).collect();
+        let results = parallel::map(&tasks, |task| match task {
+            None => check(),
+            // A file keeps its error for when it is added.
+            Some(files) => Ok(files.iter().for_each(|file| drop(file.parsed(library, limits)))),
+        });
+        results.into_iter().collect()
+    }
+
+    /// Each file's name and output, without partials and notes.
+    pub fn run(mut self) -> Result<Vec<(Text, Text)>> {
+        self.define_all()?;
+        let mut outputs = Vec::with_capacity(self.entries.len());
+        let mut total = 0;
+        for index in 0..self.entries.len() {
+            let Some(output) = self.run_file(index, None)? else { continue };
+            total += output.len();
+            self.machine.budget.allow(total)?;
+            if !self.entries[index].name.ends_with(b"NOTES.txt") {
+                outputs.push((self.entries[index].name.clone(), output));
+            }
+        }
+        Ok(outputs)
+    }
+
+    /// Runs the release up to one file, to find the part of a template that wrote a byte of that file's output.
+    pub fn origin(mut self, name: &Text, offset: usize) -> Option<Place> {
+        self.define_all().ok()?;
+        let position = self.entries.iter().position(|entry| entry.name == *name)?;
+        (0..position).try_for_each(|index| self.run_file(index, None).map(drop)).ok()?;
+        let mut trace = Trace::default();
+        self.run_file(position, Some(&mut trace)).ok()?;
+        trace.origin(offset)
+    }
+
+    fn define_all(&mut self) -> Result<()> {
+        for entry in self.entries.iter().filter(|entry| !entry.is_jinja) {
+            let template = entry.file.parsed(self.machine.library, self.machine.world.limits())?;
+            self.machine.add(entry.name.clone(), template);
+        }
+        Ok(())
+    }
+
+    fn run_file(&mut self, index: usize, trace: Option<&mut Trace>) -> Result<Option<Text>> {
+        let entry = &self.entries[index];
+        if entry.file.is_partial() {
+            return Ok(None);
+        }
+        let (scope, kind) = (&self.scopes[entry.scope], DictKind::Values(self.machine.helm));
+        let about_file = Dict::from_iter([("Name", entry.name.clone()), ("BasePath", scope.base_path.clone())]);
+        scope.root.insert("Template", about_file.as_kind(kind));
+        let root = Val::Dict(scope.root.as_kind(kind));
+        let output = match entry.is_jinja {
+            true => self.run_jinja(index, root, trace),
+            false => self.machine.render(&entry.name, root, trace),
+        };
+        self.read_failure.take().map_or(output, Err).map(Some)
+    }
+
+    fn run_jinja(&mut self, index: usize, root: Val, trace: Option<&mut Trace>) -> Result<Text> {
+        let entry = &self.entries[index];
+        let in_folder = |file: &TemplateFile| file.file.name["templates/".len()..].to_owned();
+        let variables = self.jinja_variables(&self.scopes[entry.scope])?;
+        let scope = &mut self.scopes[entry.scope];
+        let jinja = match &mut scope.jinja {
+            Some(jinja) => jinja,
+            empty => {
+                let files = self.family[scope.member].chart.templates.iter().filter(|file| file.is_jinja());
+                let sources = files.map(|file| Ok((in_folder(file), file.file.source(self.machine.world.limits())?)));
+                empty.insert(Jinja::new(sources.collect::<Result<FastMap<_, _>>>()?, self.machine.world.limits()))
+            }
+        };
+        self.machine.enter_file(&entry.name);
+        jinja.render(&in_folder(entry.file), &mut self.machine, &variables, root, trace)
+    }
+
+    /// Made anew for each file, so that `values` shows what Go templates have written so far.
+    fn jinja_variables(&self, scope: &Scope) -> Result<Map> {
+        let frozen = |value: Val| freeze(&value, Encoding::Json, &self.machine.budget);
+        let (release, extra) = (self.release, self.release.jinja.clone().unwrap_or_default());
+        let about_release = Map::new()
+            .with("name", &release.name)
+            .with("namespace", release.effective_namespace())
+            .with("isInstall", !release.is_upgrade)
+            .with("isUpgrade", release.is_upgrade)
+            .with("revision", 1)
+            .with("service", "Helm");
+        let capabilities = frozen(scope.root.get("Capabilities").unwrap_or_default())?;
+        let capabilities = Map::new()
+            .with("kubeVersion", capabilities.dig("KubeVersion.Version").clone())
+            .with("apiVersions", capabilities.dig("APIVersions").clone())
+            .with("helmVersion", capabilities.dig("HelmVersion.version").clone());
+        Ok(Map::new()
+            .with("values", frozen(scope.root.get("Values").unwrap_or_default())?)
+            .with("facts", extra.facts)
+            .with("env", extra.env)
+            .with("release", about_release)
+            .with("chart", frozen(objects::chart_as_written(self.family, scope.member).into())?)
+            .with("capabilities", capabilities))
+    }
+}

@@ -1,0 +1,142 @@
+//! Loads a chart from a folder or an archive: which file has which role, and which folders are subcharts.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::archive;
+use super::chart::{Chart, ChartFile, TemplateFile};
+use super::ignore::IgnoreRules;
+use super::metadata::{Metadata, read_lock};
+use super::schema::Schema;
+use crate::model::{Annotate, HelmVersion, Limit, Limits, OrderedMap, Result, TreePath, bail, error, parallel};
+use crate::values;
+
+/// Archives inside archives may together unpack to this many times the limit for one.
+const NESTED_ARCHIVES: usize = 4;
+/// Links to folders can multiply a few files into any number.
+const BYTES_PER_ENTRY: usize = 512;
+
+pub fn load(path: &TreePath, helm: HelmVersion, limits: &Limits) -> Result<Arc<Chart>> {
+    let loader = Loader { helm, limits, unpacked: AtomicUsize::new(0) };
+    if path.is_file() {
+        return loader.packaged(&path.to_string(), &path.read()?, 0);
+    }
+    if !path.exists() {
+        return Err(error!("there is no chart at `{path}`").hint("give the path of a chart's folder or `.tgz` file"));
+    }
+    if !path.join("Chart.yaml")?.exists() {
+        return Err(error!("`{path}` has no `Chart.yaml`").hint("give the folder that holds the chart's `Chart.yaml`"));
+    }
+    let ignore_file = ChartFile { name: ".helmignore".into(), path: path.join(".helmignore")? };
+    let rules = if ignore_file.path.exists() { IgnoreRules::parse(&ignore_file.source(limits)?)? } else { IgnoreRules::default() };
+    let mut walk = Walk { rules, limits, files: Vec::new(), open: Vec::new(), entries: 0 };
+    walk.folder(path, "")?;
+    loader.chart(&path.to_string(), walk.files, 0).map(Arc::new)
+}
+
+struct Walk<'a> {
+    rules: IgnoreRules,
+    limits: &'a Limits,
+    files: Vec<ChartFile>,
+    /// The folders around the current one.
+    open: Vec<TreePath>,
+    entries: usize,
+}
+
+impl Walk<'_> {
+    fn folder(&mut self, folder: &TreePath, prefix: &str) -> Result<()> {
+        if self.open.contains(folder) {
+            return Err(error!("`{prefix}` in the chart `{}` links to a folder that holds it", self.open[0]).hint("remove the link"));
+        }
+        self.limits.check(Limit::Depth, self.open.len(), "folders are nested")?;
+        self.open.push(folder.clone());
+        for (base, kind) in folder.list()? {
+            self.entries += 1;
+            self.limits.check(Limit::ArchiveBytes, self.entries * BYTES_PER_ENTRY, "the chart's list of files grows")?;
+            let (name, path) = ([prefix, &base].concat(), folder.enter(&base, kind)?);
+            if !path.exists() {
+                bail!("the link `{name}` in the chart `{}` leads to `{path}`, which does not exist", self.open[0]);
+            }
+            if self.rules.ignores(&name, path.is_folder()) {
+                continue;
+            }
+            if path.is_folder() {
+                self.folder(&path, &(name + "/"))?;
+            } else if path.is_file() {
+                self.files.push(ChartFile { name, path });
+            } else {
+                return Err(error!("`{path}` is not a regular file").hint("remove it, or list it in `.helmignore`"));
+            }
+        }
+        self.open.pop();
+        Ok(())
+    }
+}
+
+struct Loader<'a> {
+    helm: HelmVersion,
+    limits: &'a Limits,
+    unpacked: AtomicUsize,
+}
+
+impl Loader<'_> {
+    fn packaged(&self, label: &str, packed: &[u8], depth: usize) -> Result<Arc<Chart>> {
+        let (files, size) = archive::unpack(label, packed, self.limits)?;
+        let total = self.unpacked.fetch_add(size, Ordering::Relaxed) + size;
+        self.limits.check(Limit::ArchiveBytes, total / NESTED_ARCHIVES, "the chart's archives together unpack far")?;
+        Ok(Arc::new(Chart { is_packaged: true, ..self.chart(label, files, depth)? }))
+    }
+
+    fn chart(&self, label: &str, all: Vec<ChartFile>, depth: usize) -> Result<Chart> {
+        self.limits.check(Limit::Depth, depth * 10, "subcharts are nested")?;
+        let source = |name: &str| all.iter().rfind(|file| file.name == name).map(|file| file.source(self.limits)).transpose();
+        let Some(chart_file) = source("Chart.yaml")? else { bail!("`{label}` has no `Chart.yaml`") };
+        let metadata = Metadata::read(&chart_file, source("requirements.yaml")?.as_ref(), self.limits)?;
+        let lock = source("requirements.lock")?.or(source("Chart.lock")?);
+        let locked = lock.map(|lock| read_lock(&lock, self.limits)).transpose()?;
+        let schema = source("values.schema.json")?.map(|schema| Arc::new(Schema::new(schema)));
+        let defaults = source("values.yaml")?.map(|file| values::read(&file, self.helm, self.limits)).transpose()?;
+
+        let (mut templates, mut files) = (Vec::new(), Vec::new());
+        let mut groups: OrderedMap<String, Vec<ChartFile>> = OrderedMap::default();
+        for file in all {
+            match file.name.as_str() {
+                "Chart.yaml" | "Chart.lock" | "values.yaml" | "values.schema.json" => {}
+                "requirements.yaml" | "requirements.lock" if metadata.api_version != "v1" => {}
+                name if name.starts_with("templates/") => templates.push(TemplateFile::new(file)),
+                name if name.starts_with("charts/") && !name.ends_with(".prov") => {
+                    let inside = &name["charts/".len()..];
+                    let (group, rest) = inside.split_once('/').unwrap_or((inside, ""));
+                    if !group.starts_with(['_', '.']) {
+                        groups.entry(group.to_owned()).or_default().push(ChartFile { name: rest.to_owned(), path: file.path });
+                    }
+                }
+                _ => file.check_size(self.limits).map(|()| files.push(file))?,
+            }
+        }
+        let groups: Vec<_> = groups.into_iter().collect();
+        let subcharts = parallel::map(&groups, |(name, files)| {
+            self.subchart(&format!("{label}/charts/{name}"), files, depth + 1).within(|| format!("the subchart `{name}` of `{}`", metadata.name))
+        });
+        Ok(Chart {
+            subcharts: subcharts.into_iter().collect::<Result<_>>()?,
+            metadata,
+            defaults: defaults.unwrap_or_default(),
+            locked,
+            schema,
+            templates: templates.into(),
+            files: files.into(),
+            is_packaged: false,
+        })
+    }
+
+    fn subchart(&self, label: &str, files: &[ChartFile], depth: usize) -> Result<Arc<Chart>> {
+        match files {
+            [only] if only.name.is_empty() && label.ends_with(".tgz") => self.packaged(label, &only.read(self.limits)?, depth),
+            [only] if only.name.is_empty() => {
+                Err(error!("`{label}` is neither a chart's folder nor a `.tgz` file").hint("move it out of `charts/`, or list it in `.helmignore`"))
+            }
+            _ => self.chart(label, files.to_vec(), depth).map(Arc::new),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! The pipeline of `helm template`: load a chart, settle its dependencies, coalesce values, check schemas, run the
+//! templates, then split and sort what they wrote. It follows Helm 4.2.0 and 3.19.0 to the byte.
+
+mod archive;
+mod capabilities;
+mod chart;
+mod coalesce;
+mod dependencies;
+mod engine;
+mod family;
+mod ignore;
+mod load;
+mod metadata;
+mod objects;
+mod output;
+mod release;
+mod schema;
+
+use std::sync::Arc;
+
+pub use capabilities::{Capabilities, KubeVersion};
+pub use chart::Chart;
+pub use dependencies::Versions;
+pub use output::{Hooks, Manifest, Rendered};
+pub use release::{JinjaScope, Release, name_from_template};
+
+use crate::model::{HelmVersion, Map, Memo, Result, TreePath, World};
+use crate::values;
+
+/// Helm at one version. It keeps what it has parsed, so applications and clusters that use one chart or one
+/// values file share the work.
+pub struct Helm {
+    pub world: Arc<dyn World>,
+    pub version: HelmVersion,
+    charts: Memo<TreePath, Result<Arc<Chart>>>,
+    completed_charts: Memo<(TreePath, Versions), Result<Arc<Chart>>>,
+    values_files: Memo<TreePath, Result<Map>>,
+}
+
+impl Helm {
+    pub fn new(world: Arc<dyn World>, version: HelmVersion) -> Helm {
+        Helm { world, version, charts: Memo::default(), completed_charts: Memo::default(), values_files: Memo::default() }
+    }
+
+    /// The chart in a folder or a `.tgz` file.
+    pub fn chart(&self, path: &TreePath) -> Result<Arc<Chart>> {
+        self.charts.get(path.clone(), || load::load(path, self.version, self.world.limits()))
+    }
+
+    /// The same, with its dependencies fetched if one is missing. Nothing is written to the chart's folder.
+    pub fn chart_with_dependencies(&self, path: &TreePath, versions: Versions) -> Result<Arc<Chart>> {
+        self.completed_charts.get((path.clone(), versions), || dependencies::complete(self, path, versions))
+    }
+
+    pub fn values_file(&self, path: &TreePath) -> Result<Map> {
+        self.values_files.get(path.clone(), || values::read(&path.source()?, self.version, self.world.limits()))
+    }
+}

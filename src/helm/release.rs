@@ -1,0 +1,136 @@
+//! One release of a chart, from its values to its sorted manifests.
+
+use std::sync::Arc;
+
+use super::coalesce::{Coalescer, Nulls};
+use super::engine::Engine;
+use super::family::{Family, MemberId, ROOT, fits};
+use super::output::{self, Manifest, Rendered};
+use super::{Capabilities, Chart, Helm, schema};
+use crate::manifests::documents::Document;
+use crate::model::{Error, Map, Result, Source, Text, Value, Warnings, error, paths};
+use crate::templating::cells::{Dict, Val};
+use crate::templating::{Machine, MissingKey, Template};
+
+const LONGEST_NAME: usize = 53;
+
+/// What `helm template` learns from its flags, other than values.
+#[derive(Clone, Default)]
+pub struct Release {
+    pub name: String,
+    /// `default` if empty.
+    pub namespace: String,
+    pub is_upgrade: bool,
+    pub capabilities: Capabilities,
+    pub include_crds: bool,
+    pub skip_schema_validation: bool,
+    /// With the namespace and the name, this sets the release's random values apart from others under one seed.
+    pub random_scope: Vec<Text>,
+    /// Without it a `.j2` file is a Go template like any other, as it is to Helm.
+    pub jinja: Option<JinjaScope>,
+}
+
+/// What Jinja templates see beside Helm's objects.
+#[derive(Clone, Default)]
+pub struct JinjaScope {
+    pub facts: Map,
+    pub env: Map,
+}
+
+impl Release {
+    pub fn effective_namespace(&self) -> &str {
+        if self.namespace.is_empty() { "default" } else { &self.namespace }
+    }
+
+    fn check_name(&self) -> Result<()> {
+        let is_edge = |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
+        let is_label = |label: &[u8]| {
+            label.first().is_some_and(is_edge) && label.last().is_some_and(is_edge) && label.iter().all(|byte| is_edge(byte) || *byte == b'-')
+        };
+        if self.name.len() <= LONGEST_NAME && self.name.split('.').map(str::as_bytes).all(is_label) {
+            return Ok(());
+        }
+        Err(error!("`{}` cannot be a release name", self.name).hint(format!(
+            "use at most {LONGEST_NAME} lower-case letters, digits, `-` and `.`, with a letter or digit at each end"
+        )))
+    }
+}
+
+impl Helm {
+    /// `user` holds what `-f` and the `--set` family gave.
+    pub fn render(&self, chart: &Arc<Chart>, user: &Map, release: &Release, warnings: &mut Warnings) -> Result<Rendered> {
+        check_installable(chart)?;
+        release.check_name()?;
+        let (family, values, machine) = self.prepare(chart, user, release, warnings)?;
+        let engine = Engine::new(machine, &family, &values, release);
+        let frozen = if release.skip_schema_validation { None } else { schema::values_to_check(&family, &values, engine.machine())? };
+        engine.parse_while(|| frozen.as_ref().map_or(Ok(()), |frozen| schema::check(&family, frozen, user, self)))?;
+        self.check_kube_version(chart, release)?;
+
+        let files = engine.run()?;
+        let (manifests, hooks) = output::sort(&files, self.version, self.world.limits(), warnings).map_err(|bad| {
+            // Tracing costs time, so only a release that has failed is run again with it.
+            let origin = self.prepare(chart, user, release, &mut Warnings::new()).ok().and_then(|(family, values, machine)| {
+                Engine::new(machine, &family, &values, release).origin(&bad.file, bad.offset)
+            });
+            bad.error.at(origin)
+        })?;
+        let mut crds = Vec::new();
+        if release.include_crds {
+            self.gather_crds(&family, ROOT, &mut crds)?;
+        }
+        Ok(Rendered { crds, manifests, hooks, helm: self.version })
+    }
+
+    fn prepare(&self, chart: &Arc<Chart>, user: &Map, release: &Release, warnings: &mut Warnings) -> Result<(Family, Dict, Machine)> {
+        let mut machine = Machine::new(self.world.clone(), self.version);
+        machine.random_scope = [&release.random_scope[..], &[release.effective_namespace().into(), (&release.name).into()]].concat();
+        let family = Family::settle(chart, user, &machine, warnings)?;
+        let values = Dict::view(user.clone());
+        Coalescer::new(&machine, warnings).chart(&family, ROOT, &values, Nulls::Delete)?;
+        Ok((family, values, machine))
+    }
+
+    fn check_kube_version(&self, chart: &Chart, release: &Release) -> Result<()> {
+        let (range, version) = (&chart.metadata.kube_version, release.capabilities.effective_kube_version(self.version).without_suffix());
+        if range.is_empty() || fits(range, &version) {
+            return Ok(());
+        }
+        Err(error!("the chart `{}` needs Kubernetes `{range}`, not {version}", chart.metadata.name)
+            .at_span(chart.metadata.written.origin("kubeVersion"))
+            .hint("state the cluster's version with `--kube-version`, or the fact `kubeVersion`"))
+    }
+
+    /// They are copied as they are: not rendered, split or parsed.
+    fn gather_crds(&self, family: &Family, id: MemberId, crds: &mut Vec<Manifest>) -> Result<()> {
+        let is_manifest = |name: &str| [".yaml", ".yml", ".json"].iter().any(|ending| paths::extension(name).eq_ignore_ascii_case(ending));
+        for file in family[id].chart.files.iter().filter(|file| file.name.starts_with("crds/") && is_manifest(&file.name)) {
+            let document = Document { text: file.read(self.world.limits())?[..].into(), head: Value::Null };
+            crds.push(Manifest { source: paths::child(&family.path(id), &file.name).into(), document, is_test: false });
+        }
+        family[id].children.iter().try_for_each(|child| self.gather_crds(family, *child, crds))
+    }
+}
+
+fn check_installable(chart: &Chart) -> Result<()> {
+    let metadata = &chart.metadata;
+    if metadata.is_library() {
+        return Err(error!("`{}` is a library chart, which renders nothing by itself", metadata.name)
+            .at_span(metadata.written.origin("type"))
+            .hint("render a chart that depends on it"));
+    }
+    Error::gather(chart.missing_dependencies().map(|missing| {
+        error!("the dependency `{}` is missing from the `charts/` folder of `{}`", missing.name, metadata.name)
+            .at_span(missing.origin)
+            .hint("put it there, or pass `--dependency-update`")
+    }))
+}
+
+/// The release name that `--name-template` gives.
+pub fn name_from_template(helm: &Helm, text: &str) -> Result<String> {
+    let mut machine = Machine::new(helm.world.clone(), helm.version);
+    machine.missing_key = MissingKey::NoValue;
+    let name = Text::from("--name-template");
+    machine.add(name.clone(), &Template::parse(&Source::new("--name-template", text.to_owned()), machine.library, helm.world.limits())?);
+    Ok(machine.render(&name, Val::Missing, None)?.to_string())
+}

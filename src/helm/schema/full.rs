@@ -1,0 +1,90 @@
+//! Full JSON Schema validation, set up to judge as Helm's validator does.
+
+use std::sync::Arc;
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{Retrieve, Uri, Validator};
+use serde_json::Value as Json;
+
+use super::{Draft, Violation};
+use crate::helm::Helm;
+use crate::model::{HelmVersion, Result, Value, World, error};
+
+/// The library checks these, and Helm's validator does not know them.
+const UNCHECKED_FORMATS: [&str; 2] = ["idn-email", "idn-hostname"];
+
+pub fn compile(schema: &Value, helm: &Helm) -> Result<Validator> {
+    let mut json = to_json(schema);
+    let retriever = Retriever { world: helm.world.clone(), helm: helm.version };
+    let mut options = jsonschema::options()
+        .with_base_uri("file:///values.schema.json")
+        .with_retriever(retriever)
+        .without_content_media_type_support("application/json")
+        .without_content_encoding_support("base64");
+    for format in UNCHECKED_FORMATS {
+        options = options.with_format(format, |_: &str| true);
+    }
+    if let Some(draft) = Draft::of(schema) {
+        // Helm takes spellings of `$schema` that the library does not.
+        json.as_object_mut().map(|object| object.remove("$schema"));
+        options = options.should_validate_formats(draft < Draft::V2019).with_draft(match draft {
+            Draft::V4 => jsonschema::Draft::Draft4,
+            Draft::V6 => jsonschema::Draft::Draft6,
+            Draft::V7 => jsonschema::Draft::Draft7,
+            Draft::V2019 => jsonschema::Draft::Draft201909,
+            Draft::V2020 => jsonschema::Draft::Draft202012,
+        });
+    }
+    options.build(&json).map_err(|cause| {
+        let at = Some(cause.instance_path().as_str()).filter(|path| !path.is_empty()).map(|path| format!(" at `{path}`"));
+        error!("the schema cannot be used{}: {cause}", at.unwrap_or_default()).hint("mend it, or skip schema validation")
+    })
+}
+
+/// The messages name keys and rules, never the values.
+pub fn violations(validator: &Validator, values: &Value) -> Vec<Violation> {
+    let values = to_json(values);
+    let describe = |found: jsonschema::ValidationError<'_>| {
+        let steps = found.instance_path().as_str().split('/').skip(1);
+        let mut path: Vec<String> = steps.map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
+        let problem = match found.kind() {
+            ValidationErrorKind::AdditionalProperties { unexpected } if unexpected.len() == 1 => {
+                path.extend(unexpected.clone());
+                "it allows no such key".into()
+            }
+            _ => found.masked_with("the value").to_string(),
+        };
+        Violation { path, problem }
+    };
+    validator.iter_errors(&values).map(describe).collect()
+}
+
+fn to_json(value: &Value) -> Json {
+    match value {
+        Value::Null => Json::Null,
+        Value::Bool(flag) => (*flag).into(),
+        Value::Int(integer) => (*integer).into(),
+        Value::Uint(integer) => (*integer).into(),
+        // Draft 4 takes `1.0` for no integer, but every number of a values file is a float.
+        Value::Float(float) if *float as i64 as f64 == *float => (*float as i64).into(),
+        Value::Float(float) => (*float).into(),
+        Value::Str(_) | Value::Written(_) => value.as_text().map(ToString::to_string).into(),
+        Value::List(items) => items.iter().map(to_json).collect(),
+        Value::Map(map) => map.iter().map(|(key, item)| (key.to_string(), to_json(item))).collect(),
+    }
+}
+
+struct Retriever {
+    world: Arc<dyn World>,
+    helm: HelmVersion,
+}
+
+impl Retrieve for Retriever {
+    fn retrieve(&self, uri: &Uri<String>) -> Result<Json, Box<dyn std::error::Error + Send + Sync>> {
+        match uri.scheme().as_str() {
+            "urn" if self.helm.accepts_urn_references() => Ok(true.into()),
+            "http" | "https" => Ok(serde_json::from_slice(&self.world.download(uri.as_str())?)?),
+            scheme => Err(format!("references to `{scheme}:` are not supported").into()),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! One YAML document of a tool's output. Its text is kept as it is, and only its head is parsed into data.
+
+use crate::formats::yaml::{self, Dialect, Fault, Layout, Reader};
+use crate::model::{Limits, Result, Text, Value};
+
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub text: Text,
+    /// `apiVersion`, `kind`, `items` and the name, namespace and annotations of `metadata`, in any case of letters.
+    /// Null for a document of only comments.
+    pub head: Value,
+}
+
+fn is_in_head(depth: usize, key: &[u8]) -> bool {
+    let is_one_of = |names: &[&str]| names.iter().any(|name| key.eq_ignore_ascii_case(name.as_bytes()));
+    match depth {
+        0 => is_one_of(&["kind", "apiVersion", "metadata", "items"]),
+        1 => is_one_of(&["name", "namespace", "annotations", "generateName"]),
+        _ => depth == 2,
+    }
+}
+
+impl Document {
+    /// Checks the whole text, as Kubernetes would read it.
+    pub fn read(text: Text, limits: &Limits) -> Result<Document, Fault> {
+        let head = Reader::new(Dialect::Kubernetes, limits).only(&is_in_head).first(&text)?;
+        Ok(Document { text, head })
+    }
+
+    /// The document of an object that has no text of its own.
+    pub fn write(object: &Value) -> Result<Document> {
+        Ok(Document { text: yaml::to_bytes(object, Layout::Kubernetes)?.into(), head: object.clone() })
+    }
+
+    /// The whole object, as Kubernetes would read it.
+    pub fn object(&self, limits: &Limits) -> Result<Value> {
+        Reader::new(Dialect::Kubernetes, limits).first(&self.text).map_err(Fault::into_error)
+    }
+
+    /// A string of the head, or nothing.
+    pub fn field(&self, path: &str) -> &str {
+        self.head.dig(path).as_str().unwrap_or_default()
+    }
+}
+
+/// The documents as one YAML stream.
+pub fn to_stream(documents: &[Document]) -> Vec<u8> {
+    let mut stream = Vec::new();
+    for document in documents {
+        stream.extend_from_slice(b"---\n");
+        write_text(&mut stream, document);
+    }
+    stream
+}
+
+/// Appends a document's text, with a final newline.
+pub fn write_text(out: &mut Vec<u8>, document: &Document) {
+    out.extend_from_slice(&document.text);
+    out.extend((!document.text.ends_with(b"\n")).then_some(b'\n'));
+}

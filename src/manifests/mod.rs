@@ -1,0 +1,3 @@
+//! Kubernetes objects: streams of documents, and the ways to select and patch them.
+
+pub mod documents;

@@ -1,0 +1,48 @@
+//! Reads a values file, and lays one set of values over another.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crate::formats::yaml::{Dialect, Reader, split_documents};
+use crate::model::{HelmVersion, Limits, Map, Result, Source, SourceId, Value, error};
+
+pub fn read(source: &Arc<Source>, helm: HelmVersion, limits: &Limits) -> Result<Map> {
+    let mut text = Cow::Borrowed(&source.bytes[..]);
+    let documents = if helm.merges_values_documents() {
+        // Helm 4 reads by lines and ends each, which a final block scalar shows, and which breaks UTF-16LE.
+        if !text.ends_with(b"\n") {
+            text.to_mut().push(b'\n');
+        }
+        split_documents(&text).map_err(|fault| fault.locate(source, 0))?
+    } else {
+        std::iter::once(0..text.len()).collect()
+    };
+    let id = if source.is_generated { SourceId::default() } else { source.register() };
+    let mut values = Map::new();
+    for range in documents {
+        let reader = Reader::new(Dialect::Helm, limits).with_origins(id, range.start);
+        match reader.first(&text[range.clone()]).map_err(|fault| fault.locate(source, range.start))? {
+            Value::Null => {}
+            Value::Map(document) => merge(&mut values, &document),
+            other => {
+                let error = error!("a values file must hold a map, not {}", other.describe());
+                return Err(error.at(source.place(range.start..range.start + 1)).hint("write lines of `key: value`"));
+            }
+        }
+    }
+    Ok(values)
+}
+
+/// Maps merge key by key; anything else, null too, replaces.
+pub fn merge(below: &mut Map, above: &Map) {
+    if below.is_empty() {
+        *below = above.clone();
+        return;
+    }
+    for (key, value, origin) in above.entries() {
+        match (below.get_mut(key), value) {
+            (Some(Value::Map(inner)), Value::Map(over)) => merge(inner, over),
+            _ => below.insert_at(key, value.clone(), origin),
+        }
+    }
+}
