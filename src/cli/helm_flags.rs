@@ -6,17 +6,48 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use crate::model::{Result, error};
 
 const IGNORED_SWITCHES: &[&str] = &[
-    "atomic", "create-namespace", "debug", "disable-openapi-validation", "force", "force-conflicts", "force-replace", "hide-notes",
-    "kube-insecure-skip-tls-verify", "render-subchart-notes", "replace", "rollback-on-failure", "server-side", "skip-crds",
-    "take-ownership", "wait", "wait-for-jobs",
+    "atomic",
+    "create-namespace",
+    "debug",
+    "disable-openapi-validation",
+    "force",
+    "force-conflicts",
+    "force-replace",
+    "hide-notes",
+    "kube-insecure-skip-tls-verify",
+    "render-subchart-notes",
+    "replace",
+    "rollback-on-failure",
+    "server-side",
+    "skip-crds",
+    "take-ownership",
+    "wait",
+    "wait-for-jobs",
 ];
 const IGNORED_OPTIONS: &[&str] = &[
-    "burst-limit", "color", "colour", "content-cache", "description", "keyring", "kube-apiserver", "kube-as-group", "kube-as-user",
-    "kube-ca-file", "kube-context", "kube-tls-server-name", "kube-token", "kubeconfig", "qps", "repository-cache", "timeout",
+    "burst-limit",
+    "color",
+    "colour",
+    "content-cache",
+    "description",
+    "keyring",
+    "kube-apiserver",
+    "kube-as-group",
+    "kube-as-user",
+    "kube-ca-file",
+    "kube-context",
+    "kube-tls-server-name",
+    "kube-token",
+    "kubeconfig",
+    "qps",
+    "repository-cache",
+    "timeout",
 ];
 
-const NEEDS_PROGRAM: (&str, &str) = ("it runs another program", "apply a kustomization to the output with `--kustomize DIR`");
-const NEEDS_CLUSTER: (&str, &str) = ("it asks a cluster", "describe the cluster with `--kube-version`, `--api-versions` and `--lookup`");
+const NEEDS_PROGRAM: (&str, &str) =
+    ("it runs another program", "apply a kustomization to the output with `--kustomize DIR`");
+const NEEDS_CLUSTER: (&str, &str) =
+    ("it asks a cluster", "describe the cluster with `--kube-version`, `--api-versions` and `--lookup`");
 const NEEDS_DOWNLOAD: (&str, &str) = ("charts are not downloaded", "point to a local copy with `--mirror URL=DIR`");
 
 /// Each flag, whether it takes a value, and its reason with the way out.

@@ -2,7 +2,10 @@
 //!
 //! A command returns its whole output, so one that fails prints no manifest at all.
 
+mod helm_flags;
 mod report;
+mod template;
+mod values_args;
 mod world_args;
 
 use std::io::{ErrorKind, Write};
@@ -13,14 +16,17 @@ use clap::{Parser, Subcommand};
 use crate::model::{Result, Warnings, error};
 
 #[derive(Parser)]
-#[command(name = "pattern", version, about, propagate_version = false)]
+#[command(name = "pattern", version, about)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Render a Helm chart, as `helm template` does
+    Template(Box<template::TemplateArgs>),
+}
 
 /// Runs the `pattern` program with the process's arguments.
 pub fn main() -> ExitCode {
@@ -37,7 +43,14 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command, warnings: &mut Warnings) -> Result<Vec<u8>> {
-    match command {}
+    match command {
+        Command::Template(args) => template::run(&args, warnings),
+    }
+}
+
+/// Ends the program with exit status 2, for wrong usage that the argument parser cannot see.
+fn usage_error(message: &str) -> ! {
+    clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{message}\n")).exit()
 }
 
 /// A reader that has seen enough, such as `head`, is no failure.

@@ -6,16 +6,19 @@ use std::sync::Arc;
 use clap::Args;
 
 use super::helm_flags::OtherHelmFlags;
+use super::usage_error;
 use super::values_args::{self, ValuesArgs};
 use super::world_args::{WorldArgs, helm_version, setting};
-use super::usage_error;
 use crate::helm::{self, Capabilities, Chart, Helm, Hooks, JinjaScope, KubeVersion, Release, Rendered, Versions};
 use crate::model::{HelmVersion, Map, OrderedMap, Result, Warnings, error, paths};
 use crate::system::disk;
 use crate::values;
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  pattern template shop ./charts/shop -f values-prod.yaml --set replicas=3", args_override_self = true)]
+#[command(
+    after_help = "Example:\n  pattern template shop ./charts/shop -f values-prod.yaml --set replicas=3",
+    args_override_self = true
+)]
 pub struct TemplateArgs {
     /// The release's name (default: release-name), then the chart's folder or .tgz file
     #[arg(value_name = "[NAME] CHART", required = true)]
@@ -100,7 +103,12 @@ pub fn run(args: &TemplateArgs, warnings: &mut Warnings) -> Result<Vec<u8>> {
         namespace,
         is_upgrade: args.is_upgrade == Some(true),
         capabilities: Capabilities {
-            kube_version: args.kube_version.as_deref().filter(|text| !text.is_empty()).map(KubeVersion::parse).transpose()?,
+            kube_version: args
+                .kube_version
+                .as_deref()
+                .filter(|text| !text.is_empty())
+                .map(KubeVersion::parse)
+                .transpose()?,
             api_versions: args.api_versions.iter().filter(|version| !version.is_empty()).cloned().collect(),
         },
         include_crds: args.include_crds == Some(true),
@@ -135,7 +143,9 @@ impl TemplateArgs {
             let layer = values::read(&source, helm.version, world.limits())?;
             values::merge(&mut user, &layer);
         }
-        self.values.assignments().apply(&mut user, helm.version, world.limits(), &|path| values_args::read(world, path))?;
+        self.values
+            .assignments()
+            .apply(&mut user, helm.version, world.limits(), &|path| values_args::read(world, path))?;
         Ok(user)
     }
 
@@ -151,9 +161,11 @@ impl TemplateArgs {
 
     /// Helm appends a hook to a file from an earlier run, so that each run repeats it. We replace the file.
     fn write_files(&self, rendered: &Rendered, folder: &str, release: &str) -> Result<Vec<u8>> {
-        let own_folder = if self.release_name { format!("{}/{release}", paths::clean(folder)) } else { folder.to_owned() };
+        let own_folder =
+            if self.release_name { format!("{}/{release}", paths::clean(folder)) } else { folder.to_owned() };
         let others = rendered.manifests.iter().chain(rendered.chosen_hooks(self.hooks()));
-        let entries = rendered.crds.iter().map(|crd| (folder, crd)).chain(others.map(|manifest| (&*own_folder, manifest)));
+        let entries =
+            rendered.crds.iter().map(|crd| (folder, crd)).chain(others.map(|manifest| (&*own_folder, manifest)));
         let (mut files, mut log) = (OrderedMap::<String, Vec<u8>>::default(), String::new());
         for (folder, manifest) in entries {
             let path = format!("{folder}/{}", manifest.source);

@@ -6,7 +6,7 @@ use clap::Args;
 use jiff::Timestamp;
 
 use crate::formats::repository_url::{has_scheme, redacted};
-use crate::model::{Annotate, Limits, Result, World, error, parallel};
+use crate::model::{Annotate, HelmVersion, Limits, Result, World, error, parallel};
 use crate::system::Host;
 
 #[derive(Args)]
@@ -69,6 +69,12 @@ impl WorldArgs {
 /// A variable, unless it is empty.
 pub fn setting(host: &Host, name: &str) -> Option<String> {
     host.variable(name).filter(|value| !value.is_empty())
+}
+
+/// The Helm version that the flag or its variable asks for.
+pub fn helm_version(flag: Option<HelmVersion>, host: &Host) -> Result<Option<HelmVersion>> {
+    let Some(text) = setting(host, "PATTERN_HELM_VERSION").filter(|_| flag.is_none()) else { return Ok(flag) };
+    text.parse().map(Some).map_err(|problem| error!("`PATTERN_HELM_VERSION`: {problem}"))
 }
 
 fn parse_mirror(text: &str) -> Result<(String, String), &'static str> {

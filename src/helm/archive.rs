@@ -11,7 +11,8 @@ use crate::model::{Error, Kind, Limit, Limits, MemoryTree, Result, bail, error, 
 /// The files in the archive's order, and the bytes that they take.
 pub fn unpack(label: &str, packed: &[u8], limits: &Limits) -> Result<(Vec<ChartFile>, usize)> {
     let damaged = |cause: std::io::Error| -> Error {
-        error!("`{label}` is not a whole gzipped tar archive: {cause}").hint("make it with `helm package`, or download it again")
+        error!("`{label}` is not a whole gzipped tar archive: {cause}")
+            .hint("make it with `helm package`, or download it again")
     };
     let most = limits.get(Limit::ArchiveBytes);
     // A gzip file ends with its unpacked size, which is only a guess at what to reserve.
@@ -32,7 +33,10 @@ pub fn unpack(label: &str, packed: &[u8], limits: &Limits) -> Result<(Vec<ChartF
         if kind.is_gnu_sparse() || start.saturating_add(size) > tar.len() {
             return Err(damaged(std::io::ErrorKind::UnexpectedEof.into()));
         }
-        contents.push((name_in_chart(&path).map_err(|error| error.prefixed(format!("`{label}`")))?, tar.slice(start..start + size)));
+        contents.push((
+            name_in_chart(&path).map_err(|error| error.prefixed(format!("`{label}`")))?,
+            tar.slice(start..start + size),
+        ));
     }
     if contents.is_empty() {
         bail!("`{label}` holds no files");
@@ -50,7 +54,9 @@ fn name_in_chart(path: &str) -> Result<String> {
     let name = paths::clean(&inside.replace(separator, "/"));
     let has_drive = matches!(name.as_bytes(), [letter, b':', b'/', ..] if letter.is_ascii_alphabetic());
     if name == "." || top == "Chart.yaml" || name.starts_with("..") || name.starts_with('/') || has_drive {
-        return Err(error!("the entry `{path}` lies outside the chart's folder").hint("make the archive with `helm package`"));
+        return Err(
+            error!("the entry `{path}` lies outside the chart's folder").hint("make the archive with `helm package`")
+        );
     }
     Ok(name)
 }

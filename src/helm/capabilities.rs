@@ -51,7 +51,12 @@ fn build(helm: HelmVersion) -> &'static Build {
             commit: "06468084e85c244c712834933d25ea232a4c2093",
             go_version: "go1.26.3",
             kube_minor: 36,
-            lacks: &["autoscaling/v2beta1", "autoscaling/v2beta2", "scheduling.k8s.io/v1alpha1", "storagemigration.k8s.io/v1alpha1"],
+            lacks: &[
+                "autoscaling/v2beta1",
+                "autoscaling/v2beta2",
+                "scheduling.k8s.io/v1alpha1",
+                "storagemigration.k8s.io/v1alpha1",
+            ],
         },
     }
 }
@@ -76,7 +81,8 @@ impl KubeVersion {
     /// Two or more numbers with dots, then anything.
     pub fn parse(text: &str) -> Result<KubeVersion> {
         let bare = text.trim_start().strip_prefix('v').unwrap_or(text.trim_start());
-        let dotted = &bare[..bare.find(|character: char| !character.is_ascii_digit() && character != '.').unwrap_or(bare.len())];
+        let dotted =
+            &bare[..bare.find(|character: char| !character.is_ascii_digit() && character != '.').unwrap_or(bare.len())];
         let numbers: Vec<u64> = dotted.split('.').map_while(|number| number.parse().ok()).collect();
         if numbers.len() < 2 || (dotted.starts_with('0') && !dotted.starts_with("0.")) {
             return Err(error!("`{text}` is not a Kubernetes version").hint("write it as `1.31` or `v1.31.4`"));
@@ -93,7 +99,9 @@ impl KubeVersion {
 impl Capabilities {
     pub fn effective_kube_version(&self, helm: HelmVersion) -> KubeVersion {
         let minor = build(helm).kube_minor;
-        self.kube_version.clone().unwrap_or_else(|| KubeVersion { full: format!("v1.{minor}.0"), numbers: vec![1, minor, 0] })
+        self.kube_version
+            .clone()
+            .unwrap_or_else(|| KubeVersion { full: format!("v1.{minor}.0"), numbers: vec![1, minor, 0] })
     }
 
     pub(super) fn to_object(&self, helm: HelmVersion) -> Val {
@@ -105,12 +113,19 @@ impl Capabilities {
             Field::tagged("GoVersion", "go_version", build.go_version),
         ];
         if helm.tells_its_client_version() {
-            helm_version.push(Field::tagged("KubeClientVersion", "kube_client_version", format!("v1.{}", build.kube_minor)));
+            helm_version.push(Field::tagged(
+                "KubeClientVersion",
+                "kube_client_version",
+                format!("v1.{}", build.kube_minor),
+            ));
         }
         let known = API_VERSIONS.split_ascii_whitespace().filter(|version| !build.lacks.contains(version));
         let versions = known.chain(self.api_versions.iter().map(String::as_str)).map(Val::from).collect();
         let fields = vec![
-            Field::new("KubeVersion", Val::object(KubeVersionObject { version: self.effective_kube_version(helm), helm })),
+            Field::new(
+                "KubeVersion",
+                Val::object(KubeVersionObject { version: self.effective_kube_version(helm), helm }),
+            ),
             Field::new("APIVersions", List::new(ListKind::Versions(build.type_names[2]), versions)),
             Field::new("HelmVersion", Val::object(Record { type_name: "version.BuildInfo", fields: helm_version })),
         ];
@@ -136,8 +151,17 @@ impl Object for KubeVersionObject {
 
     fn fields(&self) -> Result<Vec<Field>> {
         let mut fields = vec![Field::new("Version", self.shown())];
-        fields.extend(self.helm.keeps_kube_version_suffix().then(|| Field::new("normalizedVersion", self.version.without_suffix())));
-        fields.extend(["Major", "Minor"].iter().zip(&self.version.numbers).map(|(name, number)| Field::new(name, number.to_string())));
+        fields.extend(
+            self.helm
+                .keeps_kube_version_suffix()
+                .then(|| Field::new("normalizedVersion", self.version.without_suffix())),
+        );
+        fields.extend(
+            ["Major", "Minor"]
+                .iter()
+                .zip(&self.version.numbers)
+                .map(|(name, number)| Field::new(name, number.to_string())),
+        );
         Ok(fields)
     }
 

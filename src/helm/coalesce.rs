@@ -31,7 +31,9 @@ impl<'a> Coalescer<'a> {
     pub fn chart(&mut self, family: &Family, id: MemberId, values: &Dict, nulls: Nulls) -> Result<()> {
         let member = &family[id];
         let cleans = nulls == Nulls::Delete && self.machine.helm.drops_null_defaults();
-        let copy_of = |default: &Map, cleans: bool| Dict::view(cleans.then(|| without_nulls(default)).flatten().unwrap_or(default.clone()));
+        let copy_of = |default: &Map, cleans: bool| {
+            Dict::view(cleans.then(|| without_nulls(default)).flatten().unwrap_or(default.clone()))
+        };
         self.machine.budget.allocated(member.defaults.len() * 2 * size_of::<Val>())?;
         for (key, default) in member.defaults.iter() {
             match (values.get(key), default) {
@@ -55,8 +57,11 @@ impl<'a> Coalescer<'a> {
                 Some(Val::Dict(own)) => own,
                 Some(other) => {
                     let found = if other.is_nil() { "null".into() } else { other.describe() };
-                    return Err(error!("`{}` holds the values of a subchart, so it must be a map, not {found}", self.name(&name))
-                        .hint("to leave a subchart out, set the value that its `condition` names to `false`"));
+                    return Err(error!(
+                        "`{}` holds the values of a subchart, so it must be a map, not {found}",
+                        self.name(&name)
+                    )
+                    .hint("to leave a subchart out, set the value that its `condition` names to `false`"));
                 }
             };
             values.insert(&name, own.clone());
@@ -78,11 +83,14 @@ impl<'a> Coalescer<'a> {
             match (given.get(&key), default) {
                 (None, default) => given.insert(key, default),
                 (Some(Val::Nil), default) => {
-                    if nulls == Nulls::Delete && (!default.is_nil() || self.machine.helm.null_deletes_a_null_default()) {
+                    if nulls == Nulls::Delete && (!default.is_nil() || self.machine.helm.null_deletes_a_null_default())
+                    {
                         given.remove(&key);
                     }
                 }
-                (Some(Val::Dict(inner)), Val::Dict(default)) => self.below(&key, |this| this.tables(&inner, &default, nulls))?,
+                (Some(Val::Dict(inner)), Val::Dict(default)) => {
+                    self.below(&key, |this| this.tables(&inner, &default, nulls))?
+                }
                 (Some(Val::Dict(_)), default) if !default.is_nil() => self.warn(&key, "a map", &default.describe()),
                 (Some(other), Val::Dict(_)) => self.warn(&key, &other.describe(), "a map"),
                 _ => {}
@@ -110,7 +118,10 @@ impl<'a> Coalescer<'a> {
                     own.insert(name, copy);
                 }
                 (Val::Dict(_), _) | (_, Some(Val::Dict(_))) => {
-                    self.warnings.push(error!("`{}.{name}` is not taken from the parent, since only one of the two is a map", self.name(&key)));
+                    self.warnings.push(error!(
+                        "`{}.{name}` is not taken from the parent, since only one of the two is a map",
+                        self.name(&key)
+                    ));
                 }
                 (value, _) => own.insert(name, value),
             }

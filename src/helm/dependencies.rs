@@ -21,11 +21,19 @@ pub fn complete(helm: &Helm, path: &TreePath, versions: Versions) -> Result<Arc<
     if chart.missing_dependencies().next().is_none() || !path.is_folder() {
         return Ok(chart);
     }
-    let listed = chart.locked.as_ref().filter(|_| versions == Versions::Locked).or(chart.metadata.dependencies.as_ref());
-    let is_unpacked = |name: &str| chart.subcharts.iter().any(|subchart| !subchart.is_packaged && subchart.metadata.name == name);
-    let wanted: Vec<_> = listed.into_iter().flatten().filter(|entry| !entry.repository.is_empty() && !is_unpacked(&entry.name)).collect();
+    let listed =
+        chart.locked.as_ref().filter(|_| versions == Versions::Locked).or(chart.metadata.dependencies.as_ref());
+    let is_unpacked =
+        |name: &str| chart.subcharts.iter().any(|subchart| !subchart.is_packaged && subchart.metadata.name == name);
+    let wanted: Vec<_> = listed
+        .into_iter()
+        .flatten()
+        .filter(|entry| !entry.repository.is_empty() && !is_unpacked(&entry.name))
+        .collect();
     let fetched = parallel::map(&wanted, |entry| {
-        fetch(helm, path, entry).at_span(entry.origin).within(|| format!("the dependency `{}` of `{}`", entry.name, chart.metadata.name))
+        fetch(helm, path, entry)
+            .at_span(entry.origin)
+            .within(|| format!("the dependency `{}` of `{}`", entry.name, chart.metadata.name))
     });
     let mut completed = Chart::clone(&chart);
     completed.subcharts.retain(|subchart| wanted.iter().all(|entry| entry.name != subchart.metadata.name));
@@ -42,12 +50,17 @@ fn fetch(helm: &Helm, folder: &TreePath, entry: &Requirement) -> Result<Arc<Char
     if let Some(relative) = entry.repository.strip_prefix("file://") {
         let chart = helm.chart(&folder.join(relative)?)?;
         if !fits(&entry.version, &chart.metadata.version) {
-            let error = error!("the chart at `{relative}` has version {}, not `{}`", chart.metadata.version, entry.version);
+            let error =
+                error!("the chart at `{relative}` has version {}, not `{}`", chart.metadata.version, entry.version);
             return Err(error.hint("correct the version, and run `helm dependency update` if there is a `Chart.lock`"));
         }
         return Ok(chart);
     }
     let found = helm.world.chart(&entry.repository, &entry.name, &entry.version);
-    let found = if has_scheme(&entry.repository) { found } else { found.hint("write the repository's URL in place of its alias") };
+    let found = if has_scheme(&entry.repository) {
+        found
+    } else {
+        found.hint("write the repository's URL in place of its alias")
+    };
     helm.chart(&found?.archive)
 }

@@ -50,12 +50,22 @@ impl<'a> Engine<'a> {
             ("Revision", Val::int(1)),
             ("Service", "Helm".into()),
         ]);
-        let shared = [("Release", release_object.into()), ("Capabilities", release.capabilities.to_object(machine.helm))];
-        let mut engine = Engine { machine, family, release, entries: Vec::new(), scopes: Vec::new(), read_failure: ReadFailure::default() };
+        let shared =
+            [("Release", release_object.into()), ("Capabilities", release.capabilities.to_object(machine.helm))];
+        let mut engine = Engine {
+            machine,
+            family,
+            release,
+            entries: Vec::new(),
+            scopes: Vec::new(),
+            read_failure: ReadFailure::default(),
+        };
         engine.add_chart(ROOT, values, &shared);
         // The deepest path comes first, then reverse byte order. Of two files under one name, the later stays.
         engine.entries.reverse();
-        engine.entries.sort_by_cached_key(|entry| Reverse((memchr::memchr_iter(b'/', &entry.name).count(), entry.name.clone())));
+        engine
+            .entries
+            .sort_by_cached_key(|entry| Reverse((memchr::memchr_iter(b'/', &entry.name).count(), entry.name.clone())));
         engine.entries.dedup_by(|a, b| a.name == b.name);
         engine
     }
@@ -80,18 +90,35 @@ impl<'a> Engine<'a> {
         ];
         let root: Dict = own.into_iter().chain(shared.iter().cloned()).collect();
         let path = family.path(id);
-        for file in member.chart.templates.iter().filter(|file| file.is_partial() || !member.chart.metadata.is_library()) {
+        for file in
+            member.chart.templates.iter().filter(|file| file.is_partial() || !member.chart.metadata.is_library())
+        {
             let name = [&path, "/", &file.file.name].concat().into();
-            self.entries.push(Entry { name, file, scope: self.scopes.len(), is_jinja: file.is_jinja() && self.release.jinja.is_some() });
+            self.entries.push(Entry {
+                name,
+                file,
+                scope: self.scopes.len(),
+                is_jinja: file.is_jinja() && self.release.jinja.is_some(),
+            });
         }
-        self.scopes.push(Scope { member: id, root: root.clone(), base_path: format!("{path}/templates").into(), jinja: None });
+        self.scopes.push(Scope {
+            member: id,
+            root: root.clone(),
+            base_path: format!("{path}/templates").into(),
+            jinja: None,
+        });
         root
     }
 
     /// Parses the files on the spare cores, with `check` running beside them. Its error comes before theirs.
     pub fn parse_while(&self, check: impl Fn() -> Result<()> + Sync) -> Result<()> {
         let (library, limits) = (self.machine.library, self.machine.world.limits());
-        let files: Vec<_> = self.entries.iter().filter(|entry| !entry.is_jinja && !entry.file.is_parsed()).map(|entry| entry.file).collect();
+        let files: Vec<_> = self
+            .entries
+            .iter()
+            .filter(|entry| !entry.is_jinja && !entry.file.is_parsed())
+            .map(|entry| entry.file)
+            .collect();
         if files.len() < FILES_PER_TASK {
             return check();
         }

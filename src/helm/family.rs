@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
+use super::Chart;
 use super::coalesce::{Coalescer, Nulls};
 use super::metadata::Requirement;
-use super::Chart;
 use crate::formats::semver::{Constraint, Version};
 use crate::model::{Limit, Map, Result, Value, Warnings, error};
 use crate::templating::Machine;
@@ -64,7 +64,9 @@ impl Family {
     /// `top/charts/sub`, by names and not by folders.
     pub fn path(&self, id: MemberId) -> String {
         let member = &self[id];
-        member.parent.map_or_else(|| member.name.clone(), |parent| [&self.path(parent), "/charts/", &member.name].concat())
+        member
+            .parent
+            .map_or_else(|| member.name.clone(), |parent| [&self.path(parent), "/charts/", &member.name].concat())
     }
 
     /// What is left of the chart's list of dependencies.
@@ -111,14 +113,22 @@ impl Family {
     }
 
     /// `values` are those of the whole release, in which this chart's lie below `prefix`.
-    fn choose_members(&mut self, id: MemberId, values: &Dict, prefix: &str, machine: &Machine, warnings: &mut Warnings) -> Result<()> {
+    fn choose_members(
+        &mut self,
+        id: MemberId,
+        values: &Dict,
+        prefix: &str,
+        machine: &Machine,
+        warnings: &mut Warnings,
+    ) -> Result<()> {
         let Some(mut listed) = self[id].requirements.clone() else { return Ok(()) };
         let answers = |family: &Family, child: MemberId, entry: usize| {
             let wanted = &family.requirements[entry].requirement;
             family[child].name == wanted.name && fits(&wanted.version, &family[child].chart.metadata.version)
         };
         let present = self[id].children.clone();
-        let mut children: Vec<_> = present.iter().copied().filter(|child| !listed.iter().any(|entry| answers(self, *child, *entry))).collect();
+        let mut children: Vec<_> =
+            present.iter().copied().filter(|child| !listed.iter().any(|entry| answers(self, *child, *entry))).collect();
         for &entry in &listed {
             let name = self.requirements[entry].requirement.final_name().to_owned();
             if let Some(&original) = present.iter().find(|child| answers(self, **child, entry)) {
@@ -133,7 +143,12 @@ impl Family {
             let requirement = &mut self.requirements[entry].requirement;
             requirement.enabled = is_enabled(requirement, &values, prefix, warnings);
         }
-        let is_off = |name: &str| listed.iter().map(|entry| &self.requirements[*entry].requirement).any(|entry| !entry.enabled && entry.name == name);
+        let is_off = |name: &str| {
+            listed
+                .iter()
+                .map(|entry| &self.requirements[*entry].requirement)
+                .any(|entry| !entry.enabled && entry.name == name)
+        };
         children.retain(|child| !is_off(&self[*child].name));
         listed.retain(|entry| self.requirements[*entry].requirement.enabled);
         for &child in &children {
@@ -147,7 +162,8 @@ impl Family {
     /// Whether a condition or a tag at or below this chart needs the values.
     fn has_switches(&self, id: MemberId) -> bool {
         let is_switched = |entry: &Requirement| !entry.condition.is_empty() || entry.tags.is_some();
-        self[id].chart.metadata.dependencies.iter().flatten().any(is_switched) || self[id].children.iter().any(|child| self.has_switches(*child))
+        self[id].chart.metadata.dependencies.iter().flatten().any(is_switched)
+            || self[id].children.iter().any(|child| self.has_switches(*child))
     }
 
     fn coalesced_copy(&self, id: MemberId, values: &Dict, machine: &Machine) -> Result<Dict> {
@@ -171,21 +187,27 @@ impl Family {
             let imports: Vec<_> = entries.iter().flatten().filter_map(import_paths).collect();
             for (child, parent) in &imports {
                 let Some(Val::Dict(table)) = find(&merged, &format!("{}.{child}", requirement.name)) else {
-                    warnings.push(error!("`import-values` finds no map `{child}` in `{}`", requirement.name).at_span(requirement.origin));
+                    warnings.push(
+                        error!("`import-values` finds no map `{child}` in `{}`", requirement.name)
+                            .at_span(requirement.origin),
+                    );
                     continue;
                 };
                 let keys = parent.rsplit('.').filter(|_| parent != ".");
                 let nested = keys.fold(table, |inner, key| Dict::from_iter([(key, inner)]));
                 coalescer.tables(&imported, &nested, Nulls::Keep)?;
             }
-            let as_map = |(child, parent): (String, String)| Map::new().with("child", child).with("parent", parent).into();
-            requirement.import_values = Some(imports.into_iter().map(as_map).collect()).filter(|all: &Vec<Value>| !all.is_empty());
+            let as_map =
+                |(child, parent): (String, String)| Map::new().with("child", child).with("parent", parent).into();
+            requirement.import_values =
+                Some(imports.into_iter().map(as_map).collect()).filter(|all: &Vec<Value>| !all.is_empty());
         }
         let merged = if imported.len() == 0 { merged.into() } else { deep_copy(&merged.into(), &machine.budget)? };
         if let Val::Dict(merged) = &merged {
             coalescer.tables(merged, &imported, Nulls::Keep)?;
         }
-        self.members[id].defaults = freeze(&merged, Encoding::Json, &machine.budget)?.as_map().cloned().unwrap_or_default();
+        self.members[id].defaults =
+            freeze(&merged, Encoding::Json, &machine.budget)?.as_map().cloned().unwrap_or_default();
         Ok(())
     }
 }
@@ -210,16 +232,19 @@ fn is_enabled(requirement: &Requirement, values: &Dict, prefix: &str, warnings: 
         Val::Bool(on) => Some(on),
         Val::Dict(_) => None,
         other => {
-            let error = error!("`{path}` is {}, so it does not switch `{}` on or off", other.describe(), requirement.name);
+            let error =
+                error!("`{path}` is {}, so it does not switch `{}` on or off", other.describe(), requirement.name);
             warnings.push(error.at_span(requirement.origin).hint("write `true` or `false`, without quotes"));
             None
         }
     };
-    let mut paths = requirement.condition.trim().split(',').filter(|path| !path.is_empty()).map(|path| [prefix, path].concat());
+    let mut paths =
+        requirement.condition.trim().split(',').filter(|path| !path.is_empty()).map(|path| [prefix, path].concat());
     if let Some(decided) = paths.find_map(|path| switch(path.clone(), find(values, &path))) {
         return decided;
     }
     let tag = |name: &String| values.get("tags")?.as_dict()?.get(name);
-    let tags: Vec<bool> = requirement.tags.iter().flatten().filter_map(|name| switch(format!("tags.{name}"), tag(name))).collect();
+    let tags: Vec<bool> =
+        requirement.tags.iter().flatten().filter_map(|name| switch(format!("tags.{name}"), tag(name))).collect();
     tags.is_empty() || tags.contains(&true)
 }

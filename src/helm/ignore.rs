@@ -30,10 +30,12 @@ impl IgnoreRules {
 
     pub fn ignores(&self, path: &str, is_folder: bool) -> bool {
         let base = path.rsplit('/').next().unwrap_or(path);
-        let is_hidden_template = base.len() > 1 && base.starts_with('.') && path.strip_suffix(base) == Some("templates/");
+        let is_hidden_template =
+            base.len() > 1 && base.starts_with('.') && path.strip_suffix(base) == Some("templates/");
         is_hidden_template
             || self.0.iter().any(|rule| {
-                let matches = (is_folder || !rule.folders_only) && rule.glob.matches(if rule.is_anchored { path } else { base });
+                let matches =
+                    (is_folder || !rule.folders_only) && rule.glob.matches(if rule.is_anchored { path } else { base });
                 matches != rule.is_inverted
             })
     }
@@ -45,7 +47,9 @@ impl Rule {
             return Ok(None);
         }
         if line.contains("**") {
-            return Err(error!("`.helmignore` does not support `**`").hint("a pattern without a slash matches at any depth"));
+            return Err(
+                error!("`.helmignore` does not support `**`").hint("a pattern without a slash matches at any depth")
+            );
         }
         let positive = line.strip_prefix('!').unwrap_or(line);
         let pattern = positive.strip_suffix('/').unwrap_or(positive);

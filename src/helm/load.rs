@@ -28,7 +28,11 @@ pub fn load(path: &TreePath, helm: HelmVersion, limits: &Limits) -> Result<Arc<C
         return Err(error!("`{path}` has no `Chart.yaml`").hint("give the folder that holds the chart's `Chart.yaml`"));
     }
     let ignore_file = ChartFile { name: ".helmignore".into(), path: path.join(".helmignore")? };
-    let rules = if ignore_file.path.exists() { IgnoreRules::parse(&ignore_file.source(limits)?)? } else { IgnoreRules::default() };
+    let rules = if ignore_file.path.exists() {
+        IgnoreRules::parse(&ignore_file.source(limits)?)?
+    } else {
+        IgnoreRules::default()
+    };
     let mut walk = Walk { rules, limits, files: Vec::new(), open: Vec::new(), entries: 0 };
     walk.folder(path, "")?;
     loader.chart(&path.to_string(), walk.files, 0).map(Arc::new)
@@ -46,13 +50,18 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn folder(&mut self, folder: &TreePath, prefix: &str) -> Result<()> {
         if self.open.contains(folder) {
-            return Err(error!("`{prefix}` in the chart `{}` links to a folder that holds it", self.open[0]).hint("remove the link"));
+            return Err(error!("`{prefix}` in the chart `{}` links to a folder that holds it", self.open[0])
+                .hint("remove the link"));
         }
         self.limits.check(Limit::Depth, self.open.len(), "folders are nested")?;
         self.open.push(folder.clone());
         for (base, kind) in folder.list()? {
             self.entries += 1;
-            self.limits.check(Limit::ArchiveBytes, self.entries * BYTES_PER_ENTRY, "the chart's list of files grows")?;
+            self.limits.check(
+                Limit::ArchiveBytes,
+                self.entries * BYTES_PER_ENTRY,
+                "the chart's list of files grows",
+            )?;
             let (name, path) = ([prefix, &base].concat(), folder.enter(&base, kind)?);
             if !path.exists() {
                 bail!("the link `{name}` in the chart `{}` leads to `{path}`, which does not exist", self.open[0]);
@@ -89,7 +98,8 @@ impl Loader<'_> {
 
     fn chart(&self, label: &str, all: Vec<ChartFile>, depth: usize) -> Result<Chart> {
         self.limits.check(Limit::Depth, depth * 10, "subcharts are nested")?;
-        let source = |name: &str| all.iter().rfind(|file| file.name == name).map(|file| file.source(self.limits)).transpose();
+        let source =
+            |name: &str| all.iter().rfind(|file| file.name == name).map(|file| file.source(self.limits)).transpose();
         let Some(chart_file) = source("Chart.yaml")? else { bail!("`{label}` has no `Chart.yaml`") };
         let metadata = Metadata::read(&chart_file, source("requirements.yaml")?.as_ref(), self.limits)?;
         let lock = source("requirements.lock")?.or(source("Chart.lock")?);
@@ -108,7 +118,10 @@ impl Loader<'_> {
                     let inside = &name["charts/".len()..];
                     let (group, rest) = inside.split_once('/').unwrap_or((inside, ""));
                     if !group.starts_with(['_', '.']) {
-                        groups.entry(group.to_owned()).or_default().push(ChartFile { name: rest.to_owned(), path: file.path });
+                        groups
+                            .entry(group.to_owned())
+                            .or_default()
+                            .push(ChartFile { name: rest.to_owned(), path: file.path });
                     }
                 }
                 _ => file.check_size(self.limits).map(|()| files.push(file))?,
@@ -116,7 +129,8 @@ impl Loader<'_> {
         }
         let groups: Vec<_> = groups.into_iter().collect();
         let subcharts = parallel::map(&groups, |(name, files)| {
-            self.subchart(&format!("{label}/charts/{name}"), files, depth + 1).within(|| format!("the subchart `{name}` of `{}`", metadata.name))
+            self.subchart(&format!("{label}/charts/{name}"), files, depth + 1)
+                .within(|| format!("the subchart `{name}` of `{}`", metadata.name))
         });
         Ok(Chart {
             subcharts: subcharts.into_iter().collect::<Result<_>>()?,
@@ -132,10 +146,11 @@ impl Loader<'_> {
 
     fn subchart(&self, label: &str, files: &[ChartFile], depth: usize) -> Result<Arc<Chart>> {
         match files {
-            [only] if only.name.is_empty() && label.ends_with(".tgz") => self.packaged(label, &only.read(self.limits)?, depth),
-            [only] if only.name.is_empty() => {
-                Err(error!("`{label}` is neither a chart's folder nor a `.tgz` file").hint("move it out of `charts/`, or list it in `.helmignore`"))
+            [only] if only.name.is_empty() && label.ends_with(".tgz") => {
+                self.packaged(label, &only.read(self.limits)?, depth)
             }
+            [only] if only.name.is_empty() => Err(error!("`{label}` is neither a chart's folder nor a `.tgz` file")
+                .hint("move it out of `charts/`, or list it in `.helmignore`")),
             _ => self.chart(label, files.to_vec(), depth).map(Arc::new),
         }
     }

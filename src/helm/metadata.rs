@@ -54,7 +54,8 @@ pub struct Requirement {
 
 /// A Go struct's field, which JSON finds in any case of letters. Of several spellings the last in byte order wins.
 pub fn struct_field<'a>(map: &'a Map, name: &str) -> Option<(&'a Value, Span)> {
-    let spellings = map.entries().filter(|(key, value, _)| key.eq_ignore_ascii_case(name.as_bytes()) && !value.is_null());
+    let spellings =
+        map.entries().filter(|(key, value, _)| key.eq_ignore_ascii_case(name.as_bytes()) && !value.is_null());
     spellings.max_by_key(|(key, ..)| *key).map(|(_, value, origin)| (value, origin))
 }
 
@@ -98,7 +99,9 @@ impl Fields<'_> {
 
     fn records<T>(&self, name: &str, read: fn(&Fields<'_>) -> Result<T>) -> Result<Option<Vec<T>>> {
         let maps = |list: &Value| list.as_list()?.iter().map(|item| item.as_map().cloned()).collect::<Option<Vec<_>>>();
-        self.get(name, "a list of maps", maps)?.map(|maps| maps.iter().map(|map| read(&Fields(map))).collect()).transpose()
+        self.get(name, "a list of maps", maps)?
+            .map(|maps| maps.iter().map(|map| read(&Fields(map))).collect())
+            .transpose()
     }
 }
 
@@ -131,7 +134,9 @@ impl Metadata {
         }
         let fields = Fields(&written);
         let annotation = |(key, value): (&Text, &Value)| Some((key.clone(), as_string_field(value)?));
-        let maintainer = |entry: &Fields<'_>| Ok(Maintainer { name: entry.text("name")?, email: entry.text("email")?, url: entry.text("url")? });
+        let maintainer = |entry: &Fields<'_>| {
+            Ok(Maintainer { name: entry.text("name")?, email: entry.text("email")?, url: entry.text("url")? })
+        };
         let metadata = Metadata {
             name: fields.text("name")?,
             version: fields.raw_text("version")?,
@@ -148,7 +153,8 @@ impl Metadata {
             sources: fields.texts("sources")?,
             keywords: fields.texts("keywords")?,
             maintainers: fields.records("maintainers", maintainer)?,
-            annotations: fields.get("annotations", "a map of strings", |map| map.as_map()?.iter().map(annotation).collect())?,
+            annotations: fields
+                .get("annotations", "a map of strings", |map| map.as_map()?.iter().map(annotation).collect())?,
             dependencies: fields.records("dependencies", Requirement::read)?,
             written: written.clone(),
         };
@@ -168,16 +174,22 @@ impl Metadata {
             }
         }
         if self.name.contains('/') || matches!(&*self.name, "." | "..") {
-            return at("name", error!("`{}` cannot be a chart's name", self.name).hint("use a name that could be a folder's"));
+            return at(
+                "name",
+                error!("`{}` cannot be a chart's name", self.name).hint("use a name that could be a folder's"),
+            );
         }
-        Version::parse(&self.version).at_span(self.written.origin("version")).hint("write a version such as `1.0.0`")?;
+        Version::parse(&self.version)
+            .at_span(self.written.origin("version"))
+            .hint("write a version such as `1.0.0`")?;
         if !matches!(&*self.kind, "" | "application" | "library") {
             return at("type", error!("a chart's `type` is `application` or `library`, not `{}`", self.kind));
         }
         let mut names = FastSet::default();
         for entry in self.dependencies.iter().flatten() {
             if !entry.alias.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_')) {
-                return Err(error!("the alias `{}` may hold only letters, digits, `-` and `_`", entry.alias).at_span(entry.origin));
+                return Err(error!("the alias `{}` may hold only letters, digits, `-` and `_`", entry.alias)
+                    .at_span(entry.origin));
             }
             if !names.insert(entry.final_name()) {
                 let error = error!("two dependencies are called `{}`", entry.final_name());

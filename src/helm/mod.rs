@@ -39,7 +39,13 @@ pub struct Helm {
 
 impl Helm {
     pub fn new(world: Arc<dyn World>, version: HelmVersion) -> Helm {
-        Helm { world, version, charts: Memo::default(), completed_charts: Memo::default(), values_files: Memo::default() }
+        Helm {
+            world,
+            version,
+            charts: Memo::default(),
+            completed_charts: Memo::default(),
+            values_files: Memo::default(),
+        }
     }
 
     /// The chart in a folder or a `.tgz` file.

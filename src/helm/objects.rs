@@ -16,7 +16,8 @@ pub type ReadFailure = Rc<RefCell<Option<Error>>>;
 pub fn files(chart: &Chart, world: &Arc<dyn World>, failure: &ReadFailure) -> Val {
     let (files, world, failure) = (chart.files.clone(), world.clone(), failure.clone());
     let read_all = move || {
-        let read = files.iter().map(|file| Ok((Text::from(&file.name), Val::Bytes(file.read(world.limits())?[..].into()))));
+        let read =
+            files.iter().map(|file| Ok((Text::from(&file.name), Val::Bytes(file.read(world.limits())?[..].into()))));
         let all = read.collect::<Result<Dict>>().map_err(|error| failure.replace(Some(error)));
         all.map_or_else(|_| Vec::new(), |all| all.entries())
     };
@@ -40,7 +41,10 @@ impl Shape {
     fn list<T>(self, kind: ListKind, items: Option<&Vec<T>>, item: impl Fn(&T) -> Val) -> List {
         match items {
             None if self.is_struct => List::nil(kind),
-            _ => List::new(if self.is_struct { kind } else { ListKind::Any }, items.into_iter().flatten().map(item).collect()),
+            _ => List::new(
+                if self.is_struct { kind } else { ListKind::Any },
+                items.into_iter().flatten().map(item).collect(),
+            ),
         }
     }
 
@@ -61,7 +65,11 @@ impl Shape {
             Field::tagged("Condition", "condition,omitempty", &entry.condition),
             Field::tagged("Tags", "tags,omitempty", self.strings(&entry.tags)),
             Field::tagged("Enabled", "enabled,omitempty", entry.enabled),
-            Field::tagged("ImportValues", "import-values,omitempty", self.list(ListKind::Any, entry.import_values.as_ref(), import)),
+            Field::tagged(
+                "ImportValues",
+                "import-values,omitempty",
+                self.list(ListKind::Any, entry.import_values.as_ref(), import),
+            ),
             Field::tagged("Alias", "alias,omitempty", &entry.alias),
         ];
         self.record("*chart.Dependency", fields)
@@ -98,7 +106,8 @@ fn metadata_fields(family: &Family, id: MemberId, shape: Shape) -> Vec<Field> {
         Some(pairs) => pairs.iter().cloned().collect::<Dict>().as_kind(DictKind::Strings),
         None => Dict::new().as_kind(DictKind::NilStrings),
     };
-    let dependencies = shape.list(ListKind::Of("[]*chart.Dependency"), family.requirements(id).as_ref(), |entry| shape.dependency(entry));
+    let dependencies = shape
+        .list(ListKind::Of("[]*chart.Dependency"), family.requirements(id).as_ref(), |entry| shape.dependency(entry));
     vec![
         Field::tagged("Name", "name,omitempty", &family[id].name),
         Field::tagged("Home", "home,omitempty", &metadata.home),

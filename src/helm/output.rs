@@ -17,8 +17,16 @@ const INSTALL_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota
     RoleBinding RoleBindingList Service DaemonSet Pod ReplicationController ReplicaSet Deployment \
     HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress APIService MutatingWebhookConfiguration \
     ValidatingWebhookConfiguration";
-const HOOK_EVENTS: &[&str] =
-    &["pre-install", "post-install", "pre-delete", "post-delete", "pre-upgrade", "post-upgrade", "pre-rollback", "post-rollback"];
+const HOOK_EVENTS: &[&str] = &[
+    "pre-install",
+    "post-install",
+    "pre-delete",
+    "post-delete",
+    "pre-upgrade",
+    "post-upgrade",
+    "pre-rollback",
+    "post-rollback",
+];
 const TEST_EVENTS: &[&str] = &["test", "test-success"];
 /// Checking less text than this is quicker than starting a thread.
 const PARALLEL_BYTES: usize = 128 << 10;
@@ -92,7 +100,8 @@ impl Head {
         };
         let field = |map: &Map, name: &str| struct_field(map, name).map(|(value, _)| value.clone());
         let text = |value: &Value, name: &dyn std::fmt::Display| {
-            as_string_field(value).ok_or_else(|| error!("`{name}` must be a string, not {}", value.describe()).hint("quote it"))
+            as_string_field(value)
+                .ok_or_else(|| error!("`{name}` must be a string, not {}", value.describe()).hint("quote it"))
         };
         let top = as_map(Some(document), "a manifest")?;
         let metadata = as_map(field(&top, "metadata").as_ref(), "`metadata`")?;
@@ -117,7 +126,8 @@ fn read_file(name: &Text, text: &Text, helm: HelmVersion, limits: &Limits) -> Re
     };
     let read = |piece: Range<usize>| {
         let own = if piece.len() == text.len() { text.clone() } else { text[piece.clone()].into() };
-        let document = Document::read(own, limits).map_err(|fault| bad(piece.start + fault.offset(), fault.into_error()))?;
+        let document =
+            Document::read(own, limits).map_err(|fault| bad(piece.start + fault.offset(), fault.into_error()))?;
         Ok((Head::of(&document.head).map_err(|error| bad(piece.start, error))?, document))
     };
     split(text, helm).into_iter().map(read).collect()
@@ -127,9 +137,13 @@ fn read_file(name: &Text, text: &Text, helm: HelmVersion, limits: &Limits) -> Re
 fn masked(line: &[u8]) -> String {
     let line: String = line.chars().take(100).collect();
     let key = line.find(": ").or(line.strip_suffix(':').map(str::len));
-    let is_key = |end: &usize| line[..*end].trim_start_matches([' ', '-']).chars().all(|c| c.is_alphanumeric() || "-_./".contains(c));
+    let is_key = |end: &usize| {
+        line[..*end].trim_start_matches([' ', '-']).chars().all(|c| c.is_alphanumeric() || "-_./".contains(c))
+    };
     let (kept, hidden) = line.split_at(key.filter(is_key).unwrap_or(0));
-    kept.chars().chain(hidden.chars().map(|character| if " \t:#-[]{},'\"|>".contains(character) { character } else { '*' })).collect()
+    kept.chars()
+        .chain(hidden.chars().map(|character| if " \t:#-[]{},'\"|>".contains(character) { character } else { '*' }))
+        .collect()
 }
 
 /// The manifests and the hooks of all files.
@@ -145,7 +159,8 @@ pub(super) fn sort(
     let is_large = files.iter().map(|(_, text)| text.len()).sum::<usize>() > PARALLEL_BYTES;
     let documents = if is_large { parallel::map(&files, read) } else { files.iter().map(read).collect() };
 
-    let ranked: Vec<&str> = INSTALL_ORDER.split(' ').filter(|kind| helm.orders_webhooks() || !kind.contains("Webhook")).collect();
+    let ranked: Vec<&str> =
+        INSTALL_ORDER.split(' ').filter(|kind| helm.orders_webhooks() || !kind.contains("Webhook")).collect();
     let (mut manifests, mut hooks) = (Vec::new(), Vec::new());
     for ((name, _), documents) in files.into_iter().zip(documents) {
         for (head, document) in documents? {
@@ -156,8 +171,13 @@ pub(super) fn sort(
                 continue;
             };
             let events: Vec<String> = hook.lossy().split(',').map(|event| event.trim().to_lowercase()).collect();
-            match events.iter().find(|event| !HOOK_EVENTS.contains(&event.as_str()) && !TEST_EVENTS.contains(&event.as_str())) {
-                Some(unknown) => warnings.push(error!("an object of `{name}` is left out, as Helm knows no hook `{unknown}`")),
+            match events
+                .iter()
+                .find(|event| !HOOK_EVENTS.contains(&event.as_str()) && !TEST_EVENTS.contains(&event.as_str()))
+            {
+                Some(unknown) => {
+                    warnings.push(error!("an object of `{name}` is left out, as Helm knows no hook `{unknown}`"))
+                }
                 None => {
                     manifest.is_test = events.iter().any(|event| TEST_EVENTS.contains(&event.as_str()));
                     hooks.push((order, manifest));
@@ -188,7 +208,8 @@ impl Rendered {
     /// What `helm template` prints.
     pub fn to_stream(&self, hooks: Hooks) -> Vec<u8> {
         let all = self.crds.iter().chain(&self.manifests).chain(&self.hooks);
-        let mut out = Vec::with_capacity(all.map(|entry| entry.source.len() + entry.document.text.len() + 16).sum::<usize>() + 1);
+        let mut out =
+            Vec::with_capacity(all.map(|entry| entry.source.len() + entry.document.text.len() + 16).sum::<usize>() + 1);
         self.crds.iter().chain(&self.manifests).for_each(|manifest| manifest.write_entry(&mut out));
         out.truncate(unicode::trim_end(&out).len());
         out.push(b'\n');
@@ -207,7 +228,9 @@ impl Rendered {
             let shown = bstr::concat(matching.flat_map(|(_, piece)| [b"---\n", *piece, b"\n"]));
             if shown.is_empty() {
                 let error = error!("no template that matches `{glob}` rendered anything");
-                return Err(error.suggest(glob, named.iter().map(|(name, _)| name)).note("paths start inside the chart: `templates/a.yaml`"));
+                return Err(error
+                    .suggest(glob, named.iter().map(|(name, _)| name))
+                    .note("paths start inside the chart: `templates/a.yaml`"));
             }
             out.extend(shown);
         }

@@ -45,7 +45,9 @@ impl Release {
     fn check_name(&self) -> Result<()> {
         let is_edge = |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
         let is_label = |label: &[u8]| {
-            label.first().is_some_and(is_edge) && label.last().is_some_and(is_edge) && label.iter().all(|byte| is_edge(byte) || *byte == b'-')
+            label.first().is_some_and(is_edge)
+                && label.last().is_some_and(is_edge)
+                && label.iter().all(|byte| is_edge(byte) || *byte == b'-')
         };
         if self.name.len() <= LONGEST_NAME && self.name.split('.').map(str::as_bytes).all(is_label) {
             return Ok(());
@@ -58,21 +60,32 @@ impl Release {
 
 impl Helm {
     /// `user` holds what `-f` and the `--set` family gave.
-    pub fn render(&self, chart: &Arc<Chart>, user: &Map, release: &Release, warnings: &mut Warnings) -> Result<Rendered> {
+    pub fn render(
+        &self,
+        chart: &Arc<Chart>,
+        user: &Map,
+        release: &Release,
+        warnings: &mut Warnings,
+    ) -> Result<Rendered> {
         check_installable(chart)?;
         release.check_name()?;
         let (family, values, machine) = self.prepare(chart, user, release, warnings)?;
         let engine = Engine::new(machine, &family, &values, release);
-        let frozen = if release.skip_schema_validation { None } else { schema::values_to_check(&family, &values, engine.machine())? };
+        let frozen = if release.skip_schema_validation {
+            None
+        } else {
+            schema::values_to_check(&family, &values, engine.machine())?
+        };
         engine.parse_while(|| frozen.as_ref().map_or(Ok(()), |frozen| schema::check(&family, frozen, user, self)))?;
         self.check_kube_version(chart, release)?;
 
         let files = engine.run()?;
         let (manifests, hooks) = output::sort(&files, self.version, self.world.limits(), warnings).map_err(|bad| {
             // Tracing costs time, so only a release that has failed is run again with it.
-            let origin = self.prepare(chart, user, release, &mut Warnings::new()).ok().and_then(|(family, values, machine)| {
-                Engine::new(machine, &family, &values, release).origin(&bad.file, bad.offset)
-            });
+            let origin =
+                self.prepare(chart, user, release, &mut Warnings::new()).ok().and_then(|(family, values, machine)| {
+                    Engine::new(machine, &family, &values, release).origin(&bad.file, bad.offset)
+                });
             bad.error.at(origin)
         })?;
         let mut crds = Vec::new();
@@ -82,9 +95,16 @@ impl Helm {
         Ok(Rendered { crds, manifests, hooks, helm: self.version })
     }
 
-    fn prepare(&self, chart: &Arc<Chart>, user: &Map, release: &Release, warnings: &mut Warnings) -> Result<(Family, Dict, Machine)> {
+    fn prepare(
+        &self,
+        chart: &Arc<Chart>,
+        user: &Map,
+        release: &Release,
+        warnings: &mut Warnings,
+    ) -> Result<(Family, Dict, Machine)> {
         let mut machine = Machine::new(self.world.clone(), self.version);
-        machine.random_scope = [&release.random_scope[..], &[release.effective_namespace().into(), (&release.name).into()]].concat();
+        machine.random_scope =
+            [&release.random_scope[..], &[release.effective_namespace().into(), (&release.name).into()]].concat();
         let family = Family::settle(chart, user, &machine, warnings)?;
         let values = Dict::view(user.clone());
         Coalescer::new(&machine, warnings).chart(&family, ROOT, &values, Nulls::Delete)?;
@@ -92,7 +112,8 @@ impl Helm {
     }
 
     fn check_kube_version(&self, chart: &Chart, release: &Release) -> Result<()> {
-        let (range, version) = (&chart.metadata.kube_version, release.capabilities.effective_kube_version(self.version).without_suffix());
+        let (range, version) =
+            (&chart.metadata.kube_version, release.capabilities.effective_kube_version(self.version).without_suffix());
         if range.is_empty() || fits(range, &version) {
             return Ok(());
         }
@@ -103,8 +124,12 @@ impl Helm {
 
     /// They are copied as they are: not rendered, split or parsed.
     fn gather_crds(&self, family: &Family, id: MemberId, crds: &mut Vec<Manifest>) -> Result<()> {
-        let is_manifest = |name: &str| [".yaml", ".yml", ".json"].iter().any(|ending| paths::extension(name).eq_ignore_ascii_case(ending));
-        for file in family[id].chart.files.iter().filter(|file| file.name.starts_with("crds/") && is_manifest(&file.name)) {
+        let is_manifest = |name: &str| {
+            [".yaml", ".yml", ".json"].iter().any(|ending| paths::extension(name).eq_ignore_ascii_case(ending))
+        };
+        for file in
+            family[id].chart.files.iter().filter(|file| file.name.starts_with("crds/") && is_manifest(&file.name))
+        {
             let document = Document { text: file.read(self.world.limits())?[..].into(), head: Value::Null };
             crds.push(Manifest { source: paths::child(&family.path(id), &file.name).into(), document, is_test: false });
         }
@@ -131,6 +156,9 @@ pub fn name_from_template(helm: &Helm, text: &str) -> Result<String> {
     let mut machine = Machine::new(helm.world.clone(), helm.version);
     machine.missing_key = MissingKey::NoValue;
     let name = Text::from("--name-template");
-    machine.add(name.clone(), &Template::parse(&Source::new("--name-template", text.to_owned()), machine.library, helm.world.limits())?);
+    machine.add(
+        name.clone(),
+        &Template::parse(&Source::new("--name-template", text.to_owned()), machine.library, helm.world.limits())?,
+    );
     Ok(machine.render(&name, Val::Missing, None)?.to_string())
 }

@@ -107,12 +107,14 @@ impl Parser<'_> {
     }
 
     fn in_map(&mut self, map: &mut Map) -> Result<Ending> {
-        let (key, stop) = self.until(if self.kind == SetKind::Literal { &['=', '[', '.'] } else { &['=', '[', '.', ','] });
+        let (key, stop) =
+            self.until(if self.kind == SetKind::Literal { &['=', '[', '.'] } else { &['=', '[', '.', ','] });
         self.key += &key;
         let (value, ending) = match (stop, map.get(&key).cloned()) {
             (None, _) if key.is_empty() => return Ok(Ending::Cut),
             (None | Some(','), _) => {
-                return Err(error!("the key `{}` has no value", self.key).hint("write `key=value`, and `\\,` for a comma in a value"));
+                return Err(error!("the key `{}` has no value", self.key)
+                    .hint("write `key=value`, and `\\,` for a comma in a value"));
             }
             (Some('='), _) => self.value()?,
             (Some('['), present @ (None | Some(Value::List(_)))) => {
@@ -213,7 +215,8 @@ impl Parser<'_> {
         let mut items = Vec::new();
         loop {
             let (text, Some(stop)) = self.until(&[',', '}']) else {
-                return Err(error!("the list for `{}` does not end with `}}`", self.key).hint("write `\\{` for text that starts with a brace"));
+                return Err(error!("the list for `{}` does not end with `}}`", self.key)
+                    .hint("write `\\{` for text that starts with a brace"));
             };
             items.push(self.scalar(text)?);
             if stop == '}' {
@@ -238,12 +241,17 @@ impl Parser<'_> {
         if self.take_separator() {
             return Ok(Value::Null);
         }
-        let (value, length) = json::read_prefix(self.rest.as_bytes(), Numbers::Floats, self.limits).map_err(|error| {
-            // A bare word is a string that lacks its quotes. Anything longer is left out, as it may be a secret.
-            let word = self.rest.split(',').next().filter(|word| word.len() <= 8 && word.bytes().all(|byte| byte.is_ascii_lowercase()));
-            let hint = format!("put a string in double quotes: `{}=\"{}\"`", self.key, word.unwrap_or("…"));
-            error.prefixed(format!("the value of `{}` is not JSON", self.key)).hint(hint)
-        })?;
+        let (value, length) =
+            json::read_prefix(self.rest.as_bytes(), Numbers::Floats, self.limits).map_err(|error| {
+                // A bare word is a string that lacks its quotes. Anything longer is left out, as it may be a secret.
+                let word = self
+                    .rest
+                    .split(',')
+                    .next()
+                    .filter(|word| word.len() <= 8 && word.bytes().all(|byte| byte.is_ascii_lowercase()));
+                let hint = format!("put a string in double quotes: `{}=\"{}\"`", self.key, word.unwrap_or("…"));
+                error.prefixed(format!("the value of `{}` is not JSON", self.key)).hint(hint)
+            })?;
         self.rest = &self.rest[length..];
         self.take_separator();
         Ok(value)

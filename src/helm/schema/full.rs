@@ -36,8 +36,10 @@ pub fn compile(schema: &Value, helm: &Helm) -> Result<Validator> {
         });
     }
     options.build(&json).map_err(|cause| {
-        let at = Some(cause.instance_path().as_str()).filter(|path| !path.is_empty()).map(|path| format!(" at `{path}`"));
-        error!("the schema cannot be used{}: {cause}", at.unwrap_or_default()).hint("mend it, or skip schema validation")
+        let at =
+            Some(cause.instance_path().as_str()).filter(|path| !path.is_empty()).map(|path| format!(" at `{path}`"));
+        error!("the schema cannot be used{}: {cause}", at.unwrap_or_default())
+            .hint("mend it, or skip schema validation")
     })
 }
 

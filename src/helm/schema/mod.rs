@@ -70,7 +70,8 @@ impl Schema {
         if prover.as_ref().is_some_and(|prover| prover.proves_valid(values)) {
             return Ok(Vec::new());
         }
-        let compiled = self.compiled.get_or_init(|| full::compile(json, helm).map_err(|error| error.at(self.source.place(0..0))));
+        let compiled =
+            self.compiled.get_or_init(|| full::compile(json, helm).map_err(|error| error.at(self.source.place(0..0))));
         Ok(full::violations(compiled.as_ref().map_err(Clone::clone)?, values))
     }
 }
@@ -106,7 +107,11 @@ fn check_chart(
             let whole = [prefix, path].concat();
             let subject = if whole.is_empty() { "the values".into() } else { format!("`{}`", whole.join(".")) };
             let place = origin(user, &whole).place().or_else(|| origin(&member.chart.defaults, path).place());
-            errors.push(error!("the schema of `{}` refuses {subject}: {problem}", member.name).at(place).note(format!("the schema is `{}`", schema.source.name)));
+            errors.push(
+                error!("the schema of `{}` refuses {subject}: {problem}", member.name)
+                    .at(place)
+                    .note(format!("the schema is `{}`", schema.source.name)),
+            );
         }
         if let (Some(last), more @ 1..) = (errors.last_mut(), violations.len().saturating_sub(MOST_REPORTED)) {
             *last = last.clone().note(format!("it refuses {more} more"));

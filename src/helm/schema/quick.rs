@@ -61,18 +61,28 @@ impl Prover {
     fn is_plain_keyword(&self, keyword: &Text, argument: &Value) -> bool {
         let is_type = |name: &Value| name.as_str().is_some_and(|name| TYPES.contains(&name));
         let is_pattern = |text: &Text| text.as_str().is_some_and(|text| regex::compile(text).is_ok());
-        let all_plain = || argument.as_map().is_some_and(|schemas| schemas.values().all(|schema| self.is_plain(schema)));
+        let all_plain =
+            || argument.as_map().is_some_and(|schemas| schemas.values().all(|schema| self.is_plain(schema)));
         let items = argument.as_list();
         match &**keyword {
             b"description" | b"title" | b"$comment" | b"format" => argument.as_text().is_some(),
-            b"type" => is_type(argument) || items.is_some_and(|all| !all.is_empty() && all.iter().all(is_type) && are_distinct(all)),
+            b"type" => {
+                is_type(argument)
+                    || items.is_some_and(|all| !all.is_empty() && all.iter().all(is_type) && are_distinct(all))
+            }
             b"default" | b"const" => true,
             b"properties" | b"definitions" | b"$defs" => all_plain(),
-            b"patternProperties" => all_plain() && argument.as_map().is_some_and(|schemas| schemas.keys().all(is_pattern)),
+            b"patternProperties" => {
+                all_plain() && argument.as_map().is_some_and(|schemas| schemas.keys().all(is_pattern))
+            }
             b"items" | b"additionalProperties" | b"propertyNames" | b"not" => self.is_plain(argument),
             b"if" | b"then" | b"else" => self.draft >= Draft::V7 && self.is_plain(argument),
-            b"allOf" | b"anyOf" | b"oneOf" => items.is_some_and(|all| !all.is_empty() && all.iter().all(|one| self.is_plain(one))),
-            b"required" => items.is_some_and(|all| all.iter().all(|name| name.as_text().is_some()) && are_distinct(all)),
+            b"allOf" | b"anyOf" | b"oneOf" => {
+                items.is_some_and(|all| !all.is_empty() && all.iter().all(|one| self.is_plain(one)))
+            }
+            b"required" => {
+                items.is_some_and(|all| all.iter().all(|name| name.as_text().is_some()) && are_distinct(all))
+            }
             b"enum" => items.is_some_and(|all| !all.is_empty() && are_distinct(all)),
             b"examples" => items.is_some(),
             b"$ref" => self.resolve(argument).is_some(),
@@ -114,7 +124,10 @@ fn are_distinct(items: &[Value]) -> bool {
     if items.len() > FEW {
         return items.iter().filter_map(Value::as_text).collect::<FastSet<_>>().len() == items.len();
     }
-    items.iter().enumerate().all(|(index, item)| items[..index].iter().all(|earlier| same(item, earlier) == Some(false)))
+    items
+        .iter()
+        .enumerate()
+        .all(|(index, item)| items[..index].iter().all(|earlier| same(item, earlier) == Some(false)))
 }
 
 fn has_type(value: &Value, name: &Value) -> bool {
@@ -157,15 +170,26 @@ impl Proof<'_> {
 
     fn keyword(&self, siblings: &Map, keyword: &[u8], argument: &Value, value: &Value, depth: usize) -> Option<bool> {
         let judge = |schema: &Value, value: &Value| self.judge(schema, value, depth);
-        let count_valid = || argument.items().iter().try_fold(0, |count, schema| Some(count + usize::from(judge(schema, value)?)));
-        let size = |size: usize| Some(if keyword.starts_with(b"min") { size as f64 >= number(argument)? } else { size as f64 <= number(argument)? });
+        let count_valid =
+            || argument.items().iter().try_fold(0, |count, schema| Some(count + usize::from(judge(schema, value)?)));
+        let size = |size: usize| {
+            Some(if keyword.starts_with(b"min") {
+                size as f64 >= number(argument)?
+            } else {
+                size as f64 <= number(argument)?
+            })
+        };
         match (keyword, value) {
-            (b"type", _) => Some(has_type(value, argument) || argument.items().iter().any(|name| has_type(value, name))),
+            (b"type", _) => {
+                Some(has_type(value, argument) || argument.items().iter().any(|name| has_type(value, name)))
+            }
             (b"properties", Value::Map(map)) => {
                 all(map.iter().filter_map(|(key, item)| argument.get(key).map(|schema| judge(schema, item))))
             }
             (b"$ref", _) => judge(self.prover.resolve(argument)?, value),
-            (b"required", Value::Map(map)) => Some(argument.items().iter().filter_map(Value::as_text).all(|key| map.contains(key))),
+            (b"required", Value::Map(map)) => {
+                Some(argument.items().iter().filter_map(Value::as_text).all(|key| map.contains(key)))
+            }
             (b"additionalProperties", Value::Map(map)) => {
                 let patterns = || siblings.dig("patternProperties").as_map().into_iter().flat_map(Map::keys);
                 let unlisted = map.iter().filter(|(key, _)| siblings.dig("properties").get(key).is_none());
@@ -181,7 +205,9 @@ impl Proof<'_> {
             (b"minProperties" | b"maxProperties", Value::Map(map)) => size(map.len()),
             (b"items", Value::List(items)) => all(items.iter().map(|item| judge(argument, item))),
             (b"minItems" | b"maxItems", Value::List(items)) => size(items.len()),
-            (b"uniqueItems", Value::List(items)) => (argument.as_bool() == Some(false) || are_distinct(items)).then_some(true),
+            (b"uniqueItems", Value::List(items)) => {
+                (argument.as_bool() == Some(false) || are_distinct(items)).then_some(true)
+            }
             (b"minLength" | b"maxLength", Value::Str(text)) => size(text.as_str()?.chars().count()),
             (b"pattern", Value::Str(text)) => matches(argument.as_text()?, text),
             (b"format", Value::Str(_)) if self.prover.draft < Draft::V2019 => {
@@ -192,12 +218,16 @@ impl Proof<'_> {
             (b"exclusiveMinimum", _) if is_number(value) => Some(number(value)? > number(argument)?),
             (b"exclusiveMaximum", _) if is_number(value) => Some(number(value)? < number(argument)?),
             (b"const", _) => same(argument, value),
-            (b"enum", _) => all(argument.items().iter().map(|choice| same(choice, value).map(|same| !same))).map(|none| !none),
+            (b"enum", _) => {
+                all(argument.items().iter().map(|choice| same(choice, value).map(|same| !same))).map(|none| !none)
+            }
             (b"allOf", _) => Some(count_valid()? == argument.items().len()),
             (b"anyOf", _) => Some(count_valid()? > 0),
             (b"oneOf", _) => Some(count_valid()? == 1),
             (b"not", _) => judge(argument, value).map(|valid| !valid),
-            (b"if", _) => siblings.get(if judge(argument, value)? { "then" } else { "else" }).map_or(Some(true), |branch| judge(branch, value)),
+            (b"if", _) => siblings
+                .get(if judge(argument, value)? { "then" } else { "else" })
+                .map_or(Some(true), |branch| judge(branch, value)),
             _ => Some(true),
         }
     }
