@@ -8,6 +8,8 @@ mod memo;
 mod memory_tree;
 pub mod parallel;
 pub mod paths;
+#[cfg(test)]
+pub mod seeded;
 mod source;
 mod text;
 mod tree;

@@ -6,6 +6,8 @@ mod encoding;
 mod key_order;
 mod parser;
 mod properties;
+#[cfg(test)]
+mod property_tests;
 mod resolve;
 mod scalars;
 mod split;

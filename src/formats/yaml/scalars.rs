@@ -264,8 +264,10 @@ impl<'a> Cursor<'a> {
     fn block_gap(&mut self, indent: Option<isize>, breaks: &mut Vec<u8>) -> Parsed<isize> {
         let mut deepest = 0;
         loop {
+            // A last line without a break leaves the cursor at its end, which is no indentation.
+            let is_line_start = self.at == self.line_start;
             self.skip_spaces();
-            if let Some(indent) = indent.filter(|indent| self.column() > *indent) {
+            if let Some(indent) = indent.filter(|indent| is_line_start && self.column() > *indent) {
                 self.at = self.line_start + indent as usize;
             }
             deepest = deepest.max(self.column());

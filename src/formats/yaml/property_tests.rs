@@ -1,0 +1,216 @@
+//! Properties of the reader and the writer, with granit-parser as a second opinion on the grammar.
+
+use granit_parser::{Event, Parser};
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use super::{Dialect, Layout, Reader, to_bytes};
+use crate::model::seeded::{config, soup};
+use crate::model::{Limits, Map, Value};
+
+/// Pieces of strings that need care in some position.
+const STRING_PIECES: &[&str] = &[
+    " ",
+    "  ",
+    "\n",
+    "\n\n",
+    "\r",
+    "a",
+    "word ",
+    "a rather long run of words that reaches the margin ",
+    "é",
+    "😀",
+    "-",
+    ":",
+    ": ",
+    " #",
+    "?",
+    "'",
+    "\"",
+    "\\",
+    "|",
+    ">",
+    "[",
+    "}",
+    ",",
+    "&",
+    "*",
+    "!",
+    "%",
+    "@",
+    "---",
+    "...",
+    "~",
+    "yes",
+    "null",
+    "0",
+    "1",
+    ".",
+    "e3",
+    "0x",
+    "_",
+    "2020-01-02",
+    "\0",
+    "\x1b",
+    "\u{a0}",
+];
+
+/// Pieces of documents, valid or not.
+const TOKENS: &[&str] = &[
+    "a",
+    "b: ",
+    "c:",
+    "\n",
+    "\n  ",
+    "\n ",
+    " ",
+    "\t",
+    "- ",
+    "? ",
+    ": ",
+    "[",
+    "]",
+    "{",
+    "}",
+    ", ",
+    "'",
+    "\"",
+    "\\",
+    "|",
+    ">",
+    "-",
+    "+",
+    "2",
+    " #",
+    "&x ",
+    "*x",
+    "!!str ",
+    "!t ",
+    "<<: ",
+    "---",
+    "...",
+    "%YAML 1.1",
+    "\r\n",
+    "é",
+    "\u{2028}",
+];
+
+/// Pieces that YAML 1.1 and 1.2 read alike, wherever both take them.
+const COMMON_TOKENS: &[&str] = &[
+    "a",
+    "b c",
+    "k: ",
+    "l:\n",
+    "m: ",
+    "\n",
+    "\n  ",
+    "\n    ",
+    " ",
+    "- ",
+    "[x, y]",
+    "{p: q}",
+    "[x,\n   y]",
+    "'s''\n   t'",
+    "\"d\\n\\\n   e\"",
+    "|\n  ",
+    ">-\n  ",
+    "|+\n    ",
+    " # note\n",
+    "é",
+];
+
+fn documents() -> impl Strategy<Value = Value> {
+    let scalar = prop_oneof![
+        1 => Just(Value::Null),
+        1 => any::<bool>().prop_map(Value::Bool),
+        1 => any::<i32>().prop_map(|whole| Value::Float(whole.into())),
+        1 => prop::num::f64::NORMAL.prop_map(Value::Float),
+        8 => soup(STRING_PIECES, 8).prop_map(Value::from),
+    ];
+    scalar.prop_recursive(4, 24, 4, |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+            prop::collection::vec((soup(STRING_PIECES, 4), inner), 0..4).prop_map(|pairs| Map::from_iter(pairs).into()),
+        ]
+    })
+}
+
+fn read(dialect: Dialect, text: &[u8]) -> Option<Value> {
+    Reader::new(dialect, &Limits::DEFAULT).first(text).ok()
+}
+
+/// The brackets and the scalars of a document, in order.
+fn our_outline(text: &str) -> Option<Vec<String>> {
+    fn walk(value: &Value) -> Vec<String> {
+        let (open, inside): (&str, Vec<_>) = match value {
+            Value::List(items) => ("[", items.iter().flat_map(walk).collect()),
+            Value::Map(map) => {
+                ("{", map.iter().flat_map(|(key, value)| [walk(&key.into()), walk(value)].concat()).collect())
+            }
+            scalar => return vec![format!("={}", scalar.as_str().unwrap_or_default())],
+        };
+        [vec![open.into()], inside, vec!["end".into()]].concat()
+    }
+    read(Dialect::Verbatim, text.as_bytes()).as_ref().map(walk)
+}
+
+fn granit_outline(text: &str) -> Option<Vec<String>> {
+    let mut outline = Vec::new();
+    for event in Parser::new_from_str(text) {
+        match event.ok()? {
+            // It spells a missing value as `~`.
+            (Event::Scalar { value, .. }, span) if value == "~" && span.is_empty() => outline.push("=".into()),
+            (Event::Scalar { value, .. }, _) => outline.push(format!("={value}")),
+            (Event::SequenceStart { .. }, _) => outline.push("[".into()),
+            (Event::MappingStart { .. }, _) => outline.push("{".into()),
+            (Event::SequenceEnd { .. } | Event::MappingEnd { .. }, _) => outline.push("end".into()),
+            _ => {}
+        }
+    }
+    Some(outline)
+}
+
+proptest! {
+    #![proptest_config(config(1000))]
+
+    #[test]
+    fn what_is_written_reads_back(value in documents(), layout in select(&[Layout::Kubernetes, Layout::Pretty][..])) {
+        let text = to_bytes(&value, layout).unwrap();
+        prop_assert_eq!(read(Dialect::Helm, &text), Some(value), "{}", String::from_utf8_lossy(&text));
+    }
+
+    #[test]
+    fn granit_reads_what_is_written(value in documents(), layout in select(&[Layout::Kubernetes, Layout::Pretty][..])) {
+        // At the top, the two standards count a block scalar's indentation differently.
+        let text = String::from_utf8(to_bytes(&Map::new().with("top", value).into(), layout).unwrap()).unwrap();
+        prop_assert_eq!(Some(our_outline(&text).unwrap()), granit_outline(&text), "{}", text);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { max_global_rejects: 100_000, ..config(2000) })]
+
+    #[test]
+    fn granit_agrees_on_loose_documents(body in soup(COMMON_TOKENS, 10)) {
+        let text = format!("top:\n  {body}\n");
+        let (ours, theirs) = (our_outline(&text), granit_outline(&text));
+        prop_assume!(ours.is_some() && theirs.is_some());
+        prop_assert_eq!(ours, theirs, "{}", text);
+    }
+
+    #[test]
+    fn any_text_is_read_or_refused_at_a_place_inside_it(text in soup(TOKENS, 16)) {
+        for dialect in [Dialect::Helm, Dialect::Kubernetes, Dialect::Verbatim] {
+            if let Err(fault) = Reader::new(dialect, &Limits::DEFAULT).all(text.as_bytes()) {
+                prop_assert!(fault.offset() <= text.len());
+            }
+        }
+    }
+
+    #[test]
+    fn checking_refuses_no_more_than_building(text in soup(TOKENS, 10)) {
+        let reader = Reader::new(Dialect::Helm, &Limits::DEFAULT);
+        prop_assume!(reader.all(text.as_bytes()).is_ok());
+        prop_assert!(reader.only(&|_, _| false).all(text.as_bytes()).is_ok());
+    }
+}
