@@ -3,6 +3,7 @@
 pub mod glob;
 pub mod json;
 pub mod number;
+pub mod radix;
 pub mod regex;
 pub mod repository_url;
 pub mod semver;

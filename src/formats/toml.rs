@@ -20,6 +20,8 @@ pub enum Item {
     String(Text),
     Time(Time),
     Array(Vec<Item>),
+    /// Tables that were read from `[[name]]` headers, which Go gives another type. Only [`read`] makes these.
+    Sections(Vec<Item>),
     /// Written in this order, plain values before tables.
     Table(Vec<(Text, Item)>),
 }
@@ -46,7 +48,8 @@ const NO_TABLE: &str = "toml: top-level values must be Go maps or structs";
 
 impl Item {
     fn is_table_array(&self) -> bool {
-        matches!(self, Item::Array(items) if !items.is_empty() && items.iter().all(|item| matches!(item, Item::Table(_))))
+        let (Item::Array(items) | Item::Sections(items)) = self else { return false };
+        !items.is_empty() && items.iter().all(|item| matches!(item, Item::Table(_)))
     }
 
     fn is_section(&self) -> bool {
@@ -106,7 +109,7 @@ impl Writer<'_> {
             self.path.extend((depth > 0).then_some(b'.'));
             write_key(&mut self.path, key);
             let (tables, brackets) = match item {
-                Item::Array(tables) => (&tables[..], 2),
+                Item::Array(tables) | Item::Sections(tables) => (&tables[..], 2),
                 table => (std::slice::from_ref(table), 1),
             };
             for table in tables {
@@ -140,7 +143,7 @@ impl Writer<'_> {
                 Some((_, layout)) => time.in_zone(Zone::Utc).format(layout.as_bytes()),
                 None => time.format(RFC3339_NANO.as_bytes()),
             }),
-            Item::Array(items) => {
+            Item::Array(items) | Item::Sections(items) => {
                 self.out.push(b'[');
                 for (index, item) in items.iter().enumerate() {
                     self.out.extend(if index > 0 { &b", "[..] } else { b"" });
@@ -200,10 +203,10 @@ pub fn read(text: &[u8], now: impl Fn() -> Time) -> Result<Item> {
         let before = &text.as_bytes()[..fault.span().map_or(0, |span| span.start).min(text.len())];
         error!("toml: line {}: {}", 1 + memchr::memchr_iter(b'\n', before).count(), fault.message())
     })?;
-    convert(&DeValue::Table(document.into_inner()), &now)
+    convert(&DeValue::Table(document.into_inner()), text, &now)
 }
 
-fn convert(value: &DeValue<'_>, now: &impl Fn() -> Time) -> Result<Item> {
+fn convert(value: &DeValue<'_>, source: &str, now: &impl Fn() -> Time) -> Result<Item> {
     Ok(match value {
         DeValue::Boolean(flag) => Item::Bool(*flag),
         DeValue::String(text) => Item::String(Text::from(&**text)),
@@ -216,11 +219,15 @@ fn convert(value: &DeValue<'_>, now: &impl Fn() -> Time) -> Result<Item> {
             .ok_or_else(|| error!("toml: {float} is out of range for float64"))?,
         DeValue::Datetime(written) => Item::Time(convert_time(written, &now())),
         DeValue::Array(items) => {
-            Item::Array(items.iter().map(|item| convert(item.get_ref(), now)).collect::<Result<_>>()?)
+            let is_header =
+                |item: &toml::Spanned<DeValue<'_>>| item.get_ref().is_table() && source[item.span()].starts_with('[');
+            let kind = if items.first().is_some_and(is_header) { Item::Sections } else { Item::Array };
+            kind(items.iter().map(|item| convert(item.get_ref(), source, now)).collect::<Result<_>>()?)
         }
         DeValue::Table(table) => {
-            let entries =
-                table.iter().map(|(key, item)| Ok((Text::from(&**key.get_ref()), convert(item.get_ref(), now)?)));
+            let entries = table
+                .iter()
+                .map(|(key, item)| Ok((Text::from(&**key.get_ref()), convert(item.get_ref(), source, now)?)));
             Item::Table(entries.collect::<Result<_>>()?)
         }
     })

@@ -64,6 +64,16 @@ impl HelmVersion {
         self == V4
     }
 
+    /// Whether `toToml` writes `2.5e+07`, and not `25000000.0`.
+    pub fn writes_exponents_in_toml(self) -> bool {
+        self == V4
+    }
+
+    /// Whether `urlParse` refuses a host with stray colons or brackets.
+    pub fn checks_hosts_in_urls(self) -> bool {
+        self == V4
+    }
+
     /// Whether a schema's `$ref` to a `urn:` accepts anything, where otherwise it is an error.
     pub fn accepts_urn_references(self) -> bool {
         self == V4

@@ -1,6 +1,6 @@
 //! The lenient conversions of spf13/cast, which Sprig uses wherever it takes any number. They never fail.
 
-use crate::formats::number::parse_integer;
+use crate::formats::number::{parse_float, parse_integer};
 use crate::templating::cells::Val;
 
 pub fn to_int64(value: &Val) -> i64 {
@@ -20,4 +20,13 @@ pub fn to_int64(value: &Val) -> i64 {
 fn without_zero_decimals(text: &[u8]) -> &[u8] {
     let zeros = text.iter().rev().take_while(|byte| **byte == b'0').count();
     text[..text.len() - zeros].strip_suffix(b".").filter(|_| zeros > 0).unwrap_or(text)
+}
+
+pub fn to_float64(value: &Val) -> f64 {
+    match value {
+        Val::Float(float) => *float,
+        Val::Str(text) => parse_float(text).unwrap_or(0.0),
+        Val::Int(bits, int_type) if int_type.is_unsigned() => *bits as u64 as f64,
+        _ => to_int64(value) as f64,
+    }
 }

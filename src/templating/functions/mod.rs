@@ -5,15 +5,27 @@
 
 mod builtins;
 mod cast;
+mod certificates;
 mod collections;
 mod compare;
+mod decimal;
 mod defaults;
 mod dicts;
+mod encodings;
 mod helm;
+mod locations;
 mod methods;
+mod numbers;
+mod passwords;
+mod random;
+mod regex;
 mod serialize;
 mod signature;
 mod strings;
+mod time;
+mod toml;
+mod versions;
+mod words;
 
 pub use methods::{method, methods};
 pub(crate) use signature::functions;
@@ -23,13 +35,24 @@ use crate::model::{Error, HelmVersion, error};
 
 const FAMILIES: &[&[Function]] = &[
     builtins::FUNCTIONS,
+    certificates::FUNCTIONS,
     collections::FUNCTIONS,
     compare::FUNCTIONS,
     defaults::FUNCTIONS,
     dicts::FUNCTIONS,
+    encodings::FUNCTIONS,
     helm::FUNCTIONS,
+    locations::FUNCTIONS,
+    numbers::FUNCTIONS,
+    passwords::FUNCTIONS,
+    random::FUNCTIONS,
+    regex::FUNCTIONS,
     serialize::FUNCTIONS,
     strings::FUNCTIONS,
+    time::FUNCTIONS,
+    toml::FUNCTIONS,
+    versions::FUNCTIONS,
+    words::FUNCTIONS,
 ];
 
 /// The functions that a template may name: the standard ones, with some added or left out.
