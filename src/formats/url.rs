@@ -61,7 +61,8 @@ fn unescape_where(mut text: &[u8], may_be_escaped: impl Fn(u8) -> bool) -> Resul
     Ok(out)
 }
 
-fn unescape(text: &[u8]) -> Result<Vec<u8>> {
+/// `url.PathUnescape`
+pub fn unescape(text: &[u8]) -> Result<Vec<u8>> {
     unescape_where(text, |_| true)
 }
 

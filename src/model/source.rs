@@ -76,6 +76,11 @@ impl Span {
         self.offset as usize
     }
 
+    /// Whether the span lies in a registered source.
+    pub fn is_in_file(self) -> bool {
+        self.source != SourceId::default()
+    }
+
     /// The text from the span to the end of its line, if the span lies in a file.
     pub fn place(self) -> Option<Place> {
         let index = (self.source.0 as usize).checked_sub(1)?;

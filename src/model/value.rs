@@ -51,6 +51,8 @@ pub enum Tag {
     Merge,
     /// Any tag outside YAML's own.
     Other,
+    /// Made by a transformer: the spelling that it has in the end decides its type.
+    Undecided,
 }
 
 static NULL: Value = Value::Null;
@@ -248,6 +250,10 @@ impl Map {
 
     pub fn entries(&self) -> impl ExactSizeIterator<Item = (&Text, &Value, Span)> {
         self.0.iter().map(|(key, entry)| (key, &entry.value, entry.origin))
+    }
+
+    pub fn entries_mut(&mut self) -> impl ExactSizeIterator<Item = (&Text, &mut Value, Span)> {
+        Arc::make_mut(&mut self.0).iter_mut().map(|(key, entry)| (key, &mut entry.value, entry.origin))
     }
 
     pub fn keys(&self) -> impl ExactSizeIterator<Item = &Text> {

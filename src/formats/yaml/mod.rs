@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 pub use resolve::{Resolved, Schema, resolve_plain, resolve_written};
 pub use split::split_documents;
-pub use write_scalar::write_inline_string;
+pub use write_scalar::{choose_style as string_style, write_double_quoted, write_inline_string};
 pub use writer::{Layout, to_bytes, write};
 
 use crate::model::{Error, Limits, Result, Source, SourceId, Value, error};
@@ -49,7 +49,13 @@ pub struct Reader<'a> {
     filter: Option<Filter<'a>>,
     /// The registered source and the offset in it that the origins of keys refer to.
     origin: (SourceId, usize),
+    as_kustomize: bool,
 }
+
+/// In front of a key that its map repeats; the entry holds the last value. No key of a YAML text starts so.
+pub const REPEATED_KEY: u8 = 0xff;
+/// In front of a key that is not a string, such as `8080`.
+pub const TYPED_KEY: u8 = 0xfe;
 
 /// What is wrong with a text, and where.
 #[derive(Debug)]
@@ -107,7 +113,15 @@ pub struct Document {
 
 impl<'a> Reader<'a> {
     pub fn new(dialect: Dialect, limits: &'a Limits) -> Self {
-        Reader { dialect, limits, filter: None, origin: (SourceId::default(), 0) }
+        Reader { dialect, limits, filter: None, origin: (SourceId::default(), 0), as_kustomize: false }
+    }
+
+    /// The verbatim dialect for objects that kustomize would write as YAML and read again before printing them.
+    ///
+    /// A bad key fails only if it is still there by then, so it gets a further entry that starts with
+    /// [`REPEATED_KEY`] or [`TYPED_KEY`]. Inside braces, an absent value and a time come back as strings.
+    pub fn as_kustomize(limits: &'a Limits) -> Self {
+        Reader { as_kustomize: true, ..Reader::new(Dialect::Verbatim, limits) }
     }
 
     pub fn only(self, filter: Filter<'a>) -> Self {

@@ -100,8 +100,8 @@ fn is_timestamp(text: &[u8]) -> bool {
 #[inline]
 pub fn resolve_scalar(text: &[u8], style: Style, tag: Tag, schema: Schema) -> Result<Value> {
     let resolved = match tag {
-        Tag::None if style == Style::Plain => resolve_plain(text, schema),
-        Tag::None | Tag::Str | Tag::Merge | Tag::Other => Resolved::Str,
+        Tag::None | Tag::Undecided if style == Style::Plain => resolve_plain(text, schema),
+        Tag::None | Tag::Undecided | Tag::Str | Tag::Merge | Tag::Other => Resolved::Str,
         Tag::Binary => return decode_binary(text),
         _ => resolve_tagged(text, tag, schema)?,
     };

@@ -45,7 +45,8 @@ fn is_base_60(text: &str) -> bool {
     is_digits(head) && is_digits(fraction) && places.split(':').all(is_place)
 }
 
-fn choose_style(text: &str) -> Style {
+/// The style in which go-yaml writes a string.
+pub fn choose_style(text: &str) -> Style {
     let bytes = text.as_bytes();
     let is_word = |byte: &u8| byte.is_ascii_alphanumeric() | matches!(byte, b'-' | b'.' | b'/' | b'_');
     let is_one_word = bytes.first().is_some_and(u8::is_ascii_alphanumeric) && bytes.iter().all(is_word);
@@ -260,4 +261,9 @@ impl<'a> ScalarWriter<'a> {
 /// In double quotes the first space of an inner run may become a new line.
 fn folds_at(text: &[u8], at: usize) -> bool {
     at > 0 && at + 1 < text.len() && text[at - 1] != b' '
+}
+
+/// Appends a string in double quotes, on one line.
+pub fn write_double_quoted(out: &mut Vec<u8>, text: &str) {
+    ScalarWriter::new(out, Layout::Pretty).double_quoted(text);
 }

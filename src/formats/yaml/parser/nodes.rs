@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use super::{Anchored, Content, OpenMap, Parser, Properties, Scanned, collection_as_key};
 use crate::formats::number;
 use crate::formats::yaml::resolve::{Resolved, Schema, resolve_plain, resolve_scalar};
-use crate::formats::yaml::{Dialect, Fault, Parsed};
-use crate::model::{Error, FastSet, Limit, Map, Style, Tag, Value, Written, error};
+use crate::formats::yaml::{Dialect, Fault, Parsed, REPEATED_KEY, TYPED_KEY};
+use crate::model::{Error, FastSet, Limit, Map, Style, Tag, Text, Value, Written, error};
 
 enum Key<'a> {
     Text(Cow<'a, [u8]>),
@@ -90,6 +90,9 @@ impl<'a> Parser<'a> {
         }
         let tag = tag.unwrap_or(Tag::None);
         let value = match self.reader.dialect {
+            _ if self.reader.as_kustomize && self.cursor.in_flow && (style, tag) == (Style::Plain, Tag::None) => {
+                Value::Written(plain_in_flow(&text))
+            }
             Dialect::Verbatim => Value::Written(Written { text: text.into(), style, tag }),
             _ => resolve_scalar(&text, style, tag, Schema::Yaml11).map_err(at(node.start))?,
         };
@@ -149,6 +152,9 @@ impl<'a> Parser<'a> {
         read: impl FnOnce(&mut Self) -> Parsed<Value>,
     ) -> Parsed<()> {
         let start = key.start;
+        if self.reader.as_kustomize {
+            self.note_typed_key(&key);
+        }
         let key = self.key_of(key)?;
         let wanted = match (&key, self.reader.filter) {
             (Key::Merge, _) => true,
@@ -173,6 +179,17 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    #[inline]
+    fn note_typed_key(&mut self, key: &Scanned<'a>) {
+        if let (Content::Scalar(text, Style::Plain), None) = (&key.content, key.properties.tag)
+            && self.depth > 1
+            && resolve_plain(text, Schema::Yaml12) != Resolved::Str
+        {
+            let (source, offset) = self.reader.origin;
+            self.entries.push((marked(TYPED_KEY, text), Value::Bool(true), source.at(offset + key.start)));
+        }
+    }
+
     fn merge(&mut self, map: &mut OpenMap, value: Value) -> Result<(), Error> {
         let sources = value.as_list().unwrap_or(std::slice::from_ref(&value));
         let sources: Option<Vec<Map>> = sources.iter().map(|source| source.as_map().cloned()).collect();
@@ -191,8 +208,18 @@ impl<'a> Parser<'a> {
         if !self.building {
             return Ok(Value::Null);
         }
-        if self.reader.dialect == Dialect::Verbatim {
-            self.refuse_repeated_key(open.first_entry)?;
+        if self.reader.dialect == Dialect::Verbatim
+            && let Err(fault) = self.refuse_repeated_key(open.first_entry)
+        {
+            if !self.reader.as_kustomize {
+                return Err(fault);
+            }
+            let mut seen = FastSet::default();
+            for (key, ..) in &mut self.entries[open.first_entry..] {
+                if !seen.insert(key.clone()) && key.first() != Some(&TYPED_KEY) {
+                    *key = marked(REPEATED_KEY, key);
+                }
+            }
         }
         let mut map = Map::from_entries(self.entries.drain(open.first_entry..));
         for (key, value, origin) in open.merged.iter().flat_map(Map::entries) {
@@ -215,6 +242,21 @@ impl<'a> Parser<'a> {
         let error = error!("mapping key \"{key}\" already defined").hint("keep one of the two");
         Err(Fault::new(error, origin.offset() - self.reader.origin.1))
     }
+}
+
+#[cold]
+fn marked(mark: u8, key: &[u8]) -> Text {
+    [&[mark], key].concat().into()
+}
+
+/// go-yaml writes an empty scalar, or one with a colon, in quotes when it stands in a flow collection.
+fn plain_in_flow(text: &[u8]) -> Written {
+    let (style, tag) = match text {
+        [] => (Style::SingleQuoted, Tag::Null),
+        [b'0'..=b'9', ..] if text.contains(&b':') => (Style::Plain, Tag::Str),
+        _ => (Style::Plain, Tag::None),
+    };
+    Written { text: text.into(), style, tag }
 }
 
 fn at(offset: usize) -> impl FnOnce(Error) -> Fault {
