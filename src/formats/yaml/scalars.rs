@@ -226,6 +226,10 @@ impl<'a> Cursor<'a> {
             was_indented = is_indented;
             gap.first = self.take_break().unwrap_or_default();
             gap.further.clear();
+            if gap.first.is_empty() {
+                // The text ends on this line.
+                break;
+            }
             self.block_gap(Some(indent), &mut gap.further)?;
         }
         if chomping != Some(b'-') {
