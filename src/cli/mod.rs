@@ -3,6 +3,7 @@
 //! A command returns its whole output, so one that fails prints no manifest at all.
 
 mod helm_flags;
+mod kustomize;
 mod report;
 mod template;
 mod values_args;
@@ -26,6 +27,8 @@ struct Arguments {
 enum Command {
     /// Render a Helm chart, as `helm template` does
     Template(Box<template::TemplateArgs>),
+    /// Build a kustomization, as `kustomize build` does
+    Kustomize(Box<kustomize::KustomizeArgs>),
 }
 
 /// Runs the `pattern` program with the process's arguments.
@@ -45,6 +48,7 @@ pub fn main() -> ExitCode {
 fn run(command: Command, warnings: &mut Warnings) -> Result<Vec<u8>> {
     match command {
         Command::Template(args) => template::run(&args, warnings),
+        Command::Kustomize(args) => args.run(warnings),
     }
 }
 

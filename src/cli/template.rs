@@ -56,6 +56,9 @@ pub struct TemplateArgs {
     /// Print only what the templates that match this glob render
     #[arg(short, long, value_name = "GLOB")]
     show_only: Vec<String>,
+    /// Pass the output through the kustomization in this folder, as its one resource that is not on disk
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["show_only", "output_dir"])]
+    kustomize: Option<String>,
     /// Write a file for each template into this folder
     #[arg(long, value_name = "DIR")]
     output_dir: Option<String>,
@@ -118,6 +121,9 @@ pub fn run(args: &TemplateArgs, warnings: &mut Warnings) -> Result<Vec<u8>> {
     };
     let user = args.user_values(&helm)?;
     let rendered = helm.render(&args.chart(&helm, chart)?, &user, &release, warnings)?;
+    if let Some(folder) = &args.kustomize {
+        return super::kustomize::post_render(&helm, folder, rendered.to_stream(args.hooks()), warnings);
+    }
     // The process is about to end, and freeing every chart would take a tenth of its time.
     std::mem::forget(helm);
     match (&args.output_dir, &args.show_only[..]) {

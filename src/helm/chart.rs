@@ -87,6 +87,11 @@ impl TemplateFile {
 }
 
 impl Chart {
+    /// One of the files that templates see as `.Files`.
+    pub fn file(&self, name: &str) -> Option<&TreePath> {
+        self.files.iter().find(|file| file.name == name).map(|file| &file.path)
+    }
+
     /// Whether it or a subchart has a Jinja template.
     pub fn has_jinja(&self) -> bool {
         self.templates.iter().any(TemplateFile::is_jinja) || self.subcharts.iter().any(|subchart| subchart.has_jinja())

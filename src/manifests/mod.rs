@@ -1,3 +1,32 @@
-//! Kubernetes objects: streams of documents, and the ways to select and patch them.
+//! Kubernetes objects: their ids, the ways to choose among them, and the two kinds of patch. Results are those of
+//! kustomize 5.8.1.
 
+mod context;
 pub mod documents;
+mod fields;
+mod id;
+mod json_patch;
+mod keyed_list;
+pub mod linked;
+mod merge;
+pub mod name_pattern;
+mod object;
+mod objects;
+mod patch;
+pub mod scalar;
+mod schema;
+mod selector;
+pub mod stream;
+mod target;
+
+pub use context::Context;
+pub use fields::{Fields, Pairs, Strictness};
+pub use id::{Gvk, Id, NO_NAMESPACE};
+pub use merge::merge;
+pub use name_pattern::NamePattern;
+pub use object::{History, Object, check_identity};
+pub use objects::Objects;
+pub use patch::{Patch, PatchBody, PatchForm, PatchOptions};
+pub use schema::Schema;
+pub use selector::Selector;
+pub use target::{Target, note_nearest};

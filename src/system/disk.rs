@@ -75,6 +75,10 @@ pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
+pub fn is_folder(path: &Path) -> bool {
+    path.is_dir()
+}
+
 pub fn remove_file(path: &Path) -> Result<()> {
     fs::remove_file(path).map_err(|cause| failure("remove", path, &cause))
 }
