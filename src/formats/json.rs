@@ -7,7 +7,7 @@ use super::number::{self, Digits};
 use super::yaml;
 use crate::model::{Limit, Limits, Map, Result, Source, Span, Text, Value, bail, error};
 
-/// How to write JSON. Keys are always sorted by their bytes.
+/// How to write JSON. A map's keys are always sorted by their bytes.
 #[derive(Clone, Copy)]
 pub struct Layout {
     /// Write `<`, `>` and `&` as `\u` escapes, which is Go's default.
@@ -61,7 +61,9 @@ fn write_nested(out: &mut Vec<u8>, value: &Value, layout: Layout, depth: usize) 
         }
         Value::Map(map) => {
             let mut entries: Vec<_> = map.iter().collect();
-            entries.sort_unstable_by_key(|(key, _)| *key);
+            if !map.is_struct() {
+                entries.sort_unstable_by_key(|(key, _)| *key);
+            }
             for (index, (key, item)) in entries.into_iter().enumerate() {
                 out.push(if index == 0 { b'{' } else { b',' });
                 new_line(out, depth + 1);
@@ -185,6 +187,8 @@ impl<'a> Reader<'a> {
     #[cold]
     fn unexpected<T>(&self, context: &str) -> Result<T> {
         let shown = match self.peek() {
+            // Go ends the input with a space, which is at fault inside a word, a number or an escape.
+            None if ["numeric", "in literal", "escape"].iter().any(|word| context.contains(word)) => " ".to_owned(),
             None => bail!("unexpected end of JSON input"),
             Some(b'"') => "\"".to_owned(),
             Some(byte @ 0xa1..) => char::from(byte).to_string(),

@@ -148,11 +148,27 @@ struct Entry {
 
 /// Keys in the order they came, each with the place where it was written. Equality ignores both.
 #[derive(Clone, Debug, Default)]
-pub struct Map(Arc<OrderedMap<Text, Entry>>);
+pub struct Map(Arc<OrderedMap<Text, Entry>>, Shape);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Shape {
+    #[default]
+    Keys,
+    Fields,
+}
 
 impl Map {
     pub fn new() -> Map {
         Map::default()
+    }
+
+    /// For the fields of a Go struct, which encoders write in order where they sort a map's keys.
+    pub fn for_struct() -> Map {
+        Map(Arc::default(), Shape::Fields)
+    }
+
+    pub fn is_struct(&self) -> bool {
+        self.1 == Shape::Fields
     }
 
     /// A repeated key keeps its first position and its last value.
@@ -161,7 +177,7 @@ impl Map {
         for (key, value, origin) in entries {
             map.insert(key, Entry { value, origin });
         }
-        Map(Arc::new(map))
+        Map(Arc::new(map), Shape::Keys)
     }
 
     pub fn len(&self) -> usize {
@@ -275,6 +291,6 @@ impl PartialEq for Map {
 impl<K: Into<Text>, V: Into<Value>> FromIterator<(K, V)> for Map {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Map {
         let entry = |(key, value): (K, V)| (key.into(), Entry { value: value.into(), origin: Span::default() });
-        Map(Arc::new(pairs.into_iter().map(entry).collect()))
+        Map(Arc::new(pairs.into_iter().map(entry).collect()), Shape::Keys)
     }
 }

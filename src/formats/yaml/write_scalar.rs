@@ -21,6 +21,7 @@ pub struct ScalarWriter<'a> {
     out: &'a mut Vec<u8>,
     position: Position,
     fold_column: usize,
+    layout: Layout,
 }
 
 fn is_break(character: char) -> bool {
@@ -96,13 +97,26 @@ pub fn write_inline_string(out: &mut Vec<u8>, text: &str) {
 impl<'a> ScalarWriter<'a> {
     pub fn new(out: &'a mut Vec<u8>, layout: Layout) -> Self {
         let fold_column = if layout == Layout::Kubernetes { FOLD_COLUMN } else { usize::MAX };
-        ScalarWriter { out, position: Position { indent: 0, column: 0 }, fold_column }
+        ScalarWriter { out, position: Position { indent: 0, column: 0 }, fold_column, layout }
+    }
+
+    /// go-yaml v3 lets a block hold tabs.
+    fn style_of(&self, text: &str) -> Style {
+        let is_block_with_tabs = self.layout == Layout::Pretty && text.contains('\t') && text.contains('\n');
+        if is_block_with_tabs { choose_style(&text.replace('\t', "t")) } else { choose_style(text) }
     }
 
     /// Writes a key and returns its width, unless it needs the `? ` form.
     pub fn simple_key(mut self, key: &[u8]) -> Option<usize> {
-        let key = std::str::from_utf8(key).ok().filter(|key| key.len() <= LONGEST_SIMPLE_KEY)?;
-        let style = choose_style(key);
+        let key = match std::str::from_utf8(key) {
+            Ok(key) if key.len() <= LONGEST_SIMPLE_KEY => key,
+            Err(_) if BASE64.encode_len(key.len()) < BASE64_LINE => {
+                self.binary(key);
+                return Some(self.position.column);
+            }
+            _ => return None,
+        };
+        let style = self.style_of(key);
         if style != Style::Plain && key.contains(is_break) {
             return None;
         }
@@ -115,7 +129,7 @@ impl<'a> ScalarWriter<'a> {
     pub fn value(mut self, text: &[u8], position: Position) {
         self.position = position;
         match std::str::from_utf8(text) {
-            Ok(text) => self.styled(text, choose_style(text)),
+            Ok(text) => self.styled(text, self.style_of(text)),
             Err(_) => self.binary(text),
         }
         if self.position.column > 0 {

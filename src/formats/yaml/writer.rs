@@ -3,7 +3,7 @@
 use super::write_scalar::{Position, ScalarWriter};
 use super::{Dialect, Reader, Schema, key_order, resolve_written};
 use crate::formats::{json, number};
-use crate::model::{Limits, Map, Result, Text, Value, error};
+use crate::model::{Limits, Map, Result, Tag, Text, Value, error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
@@ -48,12 +48,14 @@ impl Writer<'_> {
     /// With `started`, the cursor already stands at `indent` on the first entry's line.
     fn map(&mut self, map: &Map, indent: usize, mut started: bool) -> Result<()> {
         let mut entries: Vec<(&Text, &Value)> = map.iter().collect();
-        key_order::sort(&mut entries, &|entry| entry.0, self.layout.schema());
+        if !map.is_struct() || self.layout == Layout::Kubernetes {
+            key_order::sort(&mut entries, &|entry| entry.0, self.layout.schema());
+        }
         for (key, value) in entries {
             if !std::mem::take(&mut started) {
                 self.indent(indent);
             }
-            let key = self.through_json(key)?;
+            let key = self.key_through_json(key)?;
             let Some(width) = ScalarWriter::new(self.out, self.layout).simple_key(&key) else {
                 self.out.extend_from_slice(b"? ");
                 self.after_indicator(&Value::Str(key), indent + 2)?;
@@ -108,6 +110,9 @@ impl Writer<'_> {
                 ScalarWriter::new(self.out, self.layout).value(&text, position);
                 return Ok(());
             }
+            Value::Written(written) if written.tag == Tag::Timestamp && self.layout == Layout::Pretty => {
+                self.out.extend_from_slice(&written.text);
+            }
             Value::Written(written) => return self.scalar(&resolve_written(written)?, position),
             Value::Null => self.out.extend_from_slice(b"null"),
             Value::Bool(flag) => self.out.extend_from_slice(if *flag { b"true" } else { b"false" }),
@@ -135,6 +140,18 @@ impl Writer<'_> {
         };
         self.out.extend_from_slice(text.as_bytes());
         Ok(())
+    }
+
+    /// Read as YAML, a JSON key must also fit on one line, in 1,024 characters.
+    #[inline]
+    fn key_through_json(&self, key: &Text) -> Result<Text> {
+        const SURELY_SHORT: usize = 128;
+        if self.layout == Layout::Kubernetes && (key.len() > SURELY_SHORT || !key.is_ascii()) {
+            let object = json::to_bytes(&Map::new().with(key, Value::Null).into(), json::Layout::GO)?;
+            let read = Reader::new(Dialect::Kubernetes, &Limits::DEFAULT).first(&object);
+            read.map_err(|_| error!("a key is too long for YAML, or holds a control character"))?;
+        }
+        self.through_json(key)
     }
 
     /// The string after sigs.k8s.io/yaml has written it as JSON and read that as YAML. JSON leaves DEL, the C1

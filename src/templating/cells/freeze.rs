@@ -5,7 +5,7 @@
 use data_encoding::BASE64;
 
 use super::{Dict, List, Object, Val};
-use crate::model::{Map, Result, Span, Text, Value};
+use crate::model::{Map, Result, Span, Style, Tag, Text, Value, Written};
 use crate::templating::Budget;
 
 /// Whose rules apply to structs, bytes and nil collections.
@@ -59,6 +59,9 @@ impl Freezer<'_> {
             Val::Dict(dict) if dict.kind().is_nil() && is_json => Value::Null,
             Val::Dict(dict) => self.dict(dict, depth)?.into(),
             Val::Object(object) => match object.encoded(self.encoding)? {
+                Some(Val::Str(text)) if !is_json && object.type_name() == "time.Time" => {
+                    Value::Written(Written { text, style: Style::Plain, tag: Tag::Timestamp })
+                }
                 Some(encoded) => self.value(&encoded, depth + 1)?,
                 None => self.object(&**object, depth)?.into(),
             },
@@ -82,7 +85,7 @@ impl Freezer<'_> {
     }
 
     fn object(&mut self, object: &dyn Object, depth: usize) -> Result<Map> {
-        let mut map = Map::new();
+        let mut map = Map::for_struct();
         for field in object.fields()?.iter().filter(|field| field.is_exported()) {
             let name = match (self.encoding, field.json.strip_suffix(",omitempty")) {
                 (Encoding::Yaml, _) => Text::from(field.name.to_lowercase()),
@@ -119,6 +122,7 @@ fn copy_nested(value: &Val, depth: usize, budget: &Budget) -> Result<Val> {
             }
             copy.as_kind(dict.kind()).into()
         }
+        Val::Object(object) => object.deep_copy().unwrap_or_else(|| value.clone()),
         other => other.clone(),
     })
 }

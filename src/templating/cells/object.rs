@@ -62,6 +62,11 @@ pub trait Object: Any {
         self.text()
     }
 
+    /// What `deepCopy` makes of it, if that differs: Go's copy skips private fields.
+    fn deep_copy(&self) -> Option<Val> {
+        None
+    }
+
     /// What an encoder writes in place of the fields, if the type marshals itself.
     fn encoded(&self, _encoding: Encoding) -> Result<Option<Val>> {
         Ok(None)

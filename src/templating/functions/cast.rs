@@ -16,10 +16,12 @@ pub fn to_int64(value: &Val) -> i64 {
     }
 }
 
-/// `1.00` gives `1`; `1.50` and `1.` stay.
+/// `1.00` gives `1`, and so does `1.0.`; `1.50` and `1.` stay.
 fn without_zero_decimals(text: &[u8]) -> &[u8] {
-    let zeros = text.iter().rev().take_while(|byte| **byte == b'0').count();
-    text[..text.len() - zeros].strip_suffix(b".").filter(|_| zeros > 0).unwrap_or(text)
+    let before = |text: &[u8], end: u8| text.iter().rposition(|byte| *byte != end).map_or(0, |last| last + 1);
+    let zeros_end = before(text, b'.');
+    let zeros_start = before(&text[..zeros_end], b'0');
+    text[..zeros_start].strip_suffix(b".").unwrap_or(text)
 }
 
 pub fn to_float64(value: &Val) -> f64 {

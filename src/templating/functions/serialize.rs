@@ -19,8 +19,8 @@ pub const FUNCTIONS: &[Function] = functions! {
     "toPrettyJson" => |machine: &mut Machine, value: Val| to_json(machine, &value, PRETTY).map(or_nothing),
     "mustToPrettyJson" => |machine: &mut Machine, value: Val| to_json(machine, &value, PRETTY)?,
     "toRawJson" | "mustToRawJson" => |machine: &mut Machine, value: Val| to_json(machine, &value, json::Layout::RAW)?,
-    "fromYaml" => |machine: &mut Machine, text: Text| read_yaml(machine, &text).map(|read| as_map(read, YAML_PREFIX)),
-    "fromYamlArray" => |machine: &mut Machine, text: Text| read_yaml(machine, &text).map(|read| as_list(read, YAML_PREFIX)),
+    "fromYaml" => |machine: &mut Machine, text: Text| read_yaml(machine, &text, Map::new().into()).map(|read| as_map(read, YAML_PREFIX)),
+    "fromYamlArray" => |machine: &mut Machine, text: Text| read_yaml(machine, &text, Vec::new().into()).map(|read| as_list(read, YAML_PREFIX)),
     "fromJson" => |machine: &mut Machine, text: Text| read_json(machine, &text).map(|read| as_map(read, "")),
     "fromJsonArray" => |machine: &mut Machine, text: Text| read_json(machine, &text).map(|read| as_list(read, "")),
     "mustFromJson" => |machine: &mut Machine, text: Text| read_json(machine, &text)?.map(|value| Val::thaw(&value)).map_err(Error::new),
@@ -74,10 +74,12 @@ type Decoded = Result<Result<Value, String>>;
 /// Data takes up to this many times the bytes of its text.
 const GROWTH: usize = 16;
 
-fn read_yaml(machine: &mut Machine, text: &[u8]) -> Decoded {
+/// A document that is null leaves Helm's `empty` start as it is, where JSON's null makes it nil.
+fn read_yaml(machine: &mut Machine, text: &[u8], empty: Value) -> Decoded {
     machine.budget.allocated(text.len().saturating_mul(GROWTH))?;
     match Reader::new(Dialect::Helm, machine.budget.limits()).first(text) {
         Err(fault) if fault.is_limit() => Err(fault.into_error()),
+        Ok(Value::Null) => Ok(Ok(empty)),
         read => Ok(read.map_err(|fault| fault.go_message())),
     }
 }

@@ -117,6 +117,10 @@ impl Object for Semver {
         Some(self.version.to_string().into())
     }
 
+    fn deep_copy(&self) -> Option<Val> {
+        Some(Val::object(Semver { version: Version::default(), ..*self }))
+    }
+
     fn encoded(&self, _: Encoding) -> Result<Option<Val>> {
         Ok(self.text().map(Val::Str))
     }

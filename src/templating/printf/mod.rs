@@ -120,6 +120,7 @@ impl<'a> Printer<'a> {
             return Ok(());
         }
         let fits = match value {
+            Val::Missing | Val::Nil if verb == 'T' => self.padded(b"<nil>"),
             _ if verb == 'T' => self.string(value.type_name().as_bytes(), 's'),
             Val::Missing | Val::Nil if depth > 0 => {
                 self.put(if self.spec.go_syntax { b"interface {}(nil)" } else { b"<nil>" });

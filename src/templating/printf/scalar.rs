@@ -121,7 +121,8 @@ impl Printer<'_> {
             }
         };
         if spec.sharp && verb != 'b' {
-            let significant = if matches!(verb, 'g' | 'G' | 'x') { spec.precision.unwrap_or(6) } else { 0 };
+            let significant =
+                if matches!(verb, 'v' | 'g' | 'G' | 'x') && !spec.go_syntax { spec.precision.unwrap_or(6) } else { 0 };
             text = with_point(&text, significant, if matches!(verb, 'x' | 'X') { 'p' } else { 'e' });
         }
         let sign = self.sign(float.is_sign_negative());
