@@ -3,4 +3,5 @@
 #![expect(clippy::disallowed_methods, reason = "tests lay out files and start the program")]
 
 mod layering;
+mod real;
 mod sandbox;

@@ -57,7 +57,6 @@ const REFUSED: &[(&str, bool, (&str, &str))] = &[
     ("validate", false, NEEDS_CLUSTER),
     ("enable-dns", false, ("it asks a name server", "pass the address as a value")),
     ("verify", false, ("signatures are not checked", "run `helm verify` on the archive first")),
-    ("ca-file", true, NEEDS_DOWNLOAD),
     ("cert-file", true, NEEDS_DOWNLOAD),
     ("key-file", true, NEEDS_DOWNLOAD),
     ("username", true, NEEDS_DOWNLOAD),
@@ -66,7 +65,6 @@ const REFUSED: &[(&str, bool, (&str, &str))] = &[
     ("repository-config", true, NEEDS_DOWNLOAD),
     ("insecure-skip-tls-verify", false, NEEDS_DOWNLOAD),
     ("pass-credentials", false, NEEDS_DOWNLOAD),
-    ("plain-http", false, NEEDS_DOWNLOAD),
 ];
 
 pub struct OtherHelmFlags {

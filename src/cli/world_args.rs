@@ -1,13 +1,15 @@
 //! The flags that shape the world of a run. They mean the same in every command.
 
 use std::path::Path;
+use std::time::Duration;
 
 use clap::Args;
 use jiff::Timestamp;
 
 use crate::formats::repository_url::{has_scheme, redacted};
 use crate::model::{Annotate, HelmVersion, Limits, Result, World, error, parallel};
-use crate::system::Host;
+use crate::system::http::AllowedHosts;
+use crate::system::{Host, disk};
 
 #[derive(Args)]
 #[command(next_help_heading = "Sources and repeatable output")]
@@ -18,6 +20,15 @@ pub struct WorldArgs {
     /// Use only local files and mirrors [env: PATTERN_OFFLINE=1]
     #[arg(long)]
     offline: bool,
+    /// Allow HTTP without TLS to other hosts than this one [env: PATTERN_PLAIN_HTTP=1]
+    #[arg(long)]
+    plain_http: bool,
+    /// Also trust the certificate authorities in this PEM file [env: PATTERN_CA_FILE]
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<String>,
+    /// Give up on a server that is silent this long [default: 30] [env: PATTERN_HTTP_TIMEOUT]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_timeout)]
+    http_timeout: Option<Duration>,
     /// Make passwords, keys and other random values the same on every run [env: PATTERN_SEED]
     #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     seed: Option<String>,
@@ -46,8 +57,7 @@ impl WorldArgs {
             host.limits.adjust(setting).within(|| "`PATTERN_LIMITS`")?;
         }
         self.limit.iter().try_for_each(|setting| host.limits.adjust(setting))?;
-        host.offline =
-            self.offline || setting(&host, "PATTERN_OFFLINE").is_some_and(|on| !matches!(&*on, "0" | "false"));
+        self.set_network(&mut host)?;
         host.seed = self.seed.clone().or_else(|| setting(&host, "PATTERN_SEED"));
         host.now = match (self.now, setting(&host, "PATTERN_NOW")) {
             (None, Some(time)) => Some(parse_time(&time).map_err(|problem| error!("`PATTERN_NOW`: {problem}"))?),
@@ -64,11 +74,32 @@ impl WorldArgs {
         self.lookup.iter().try_for_each(|path| host.add_objects(path))?;
         Ok(host)
     }
+
+    fn set_network(&self, host: &mut Host) -> Result<()> {
+        host.offline = self.offline || switch(host, "PATTERN_OFFLINE");
+        host.plain_http = self.plain_http || switch(host, "PATTERN_PLAIN_HTTP");
+        host.allowed_hosts = host.variable("PATTERN_ALLOW_HOSTS").map(|list| AllowedHosts::parse(&list)).transpose()?;
+        host.timeout = match (self.http_timeout, setting(host, "PATTERN_HTTP_TIMEOUT")) {
+            (None, Some(text)) => {
+                parse_timeout(&text).map_err(|problem| error!("`PATTERN_HTTP_TIMEOUT`: {problem}"))?
+            }
+            (given, _) => given.unwrap_or(host.timeout),
+        };
+        if let Some(file) = self.ca_file.clone().or_else(|| setting(host, "PATTERN_CA_FILE")) {
+            host.authorities = disk::read_argument(&file)?.into();
+        }
+        Ok(())
+    }
 }
 
 /// A variable, unless it is empty.
 pub fn setting(host: &Host, name: &str) -> Option<String> {
     host.variable(name).filter(|value| !value.is_empty())
+}
+
+/// Whether a variable turns something on.
+pub fn switch(host: &Host, name: &str) -> bool {
+    setting(host, name).is_some_and(|on| !matches!(&*on, "0" | "false"))
 }
 
 /// The Helm version that the flag or its variable asks for.
@@ -87,6 +118,11 @@ fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
     text.parse()
         .or_else(|_| text.parse().and_then(in_utc))
         .map_err(|_| "write it as 2025-01-31 or 2025-01-31T12:00:00Z")
+}
+
+fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("write it in seconds, as 30 or 0.5")
 }
 
 fn check_limit(setting: &str) -> Result<String> {

@@ -35,7 +35,7 @@ fn is_plain(byte: u8, kept: &[u8]) -> bool {
     byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) || kept.contains(&byte)
 }
 
-fn escape(text: &[u8], kept: &[u8]) -> Vec<u8> {
+pub fn escape(text: &[u8], kept: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(text.len());
     for &byte in text {
         if is_plain(byte, kept) {

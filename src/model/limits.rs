@@ -13,13 +13,14 @@ pub enum Limit {
     Aliases,
     FileBytes,
     ArchiveBytes,
+    DownloadBytes,
     Applications,
 }
 
 const MIB: usize = 1 << 20;
 
 /// Each limit with its name and default, in the order of the enum.
-const TABLE: [(Limit, &str, usize); 9] = [
+const TABLE: [(Limit, &str, usize); 10] = [
     (Limit::Steps, "steps", 100_000_000),
     (Limit::Bytes, "bytes", 128 * MIB),
     (Limit::Memory, "memory", 1024 * MIB),
@@ -28,6 +29,7 @@ const TABLE: [(Limit, &str, usize); 9] = [
     (Limit::Aliases, "aliases", 1_000_000),
     (Limit::FileBytes, "file-bytes", 5 * MIB),
     (Limit::ArchiveBytes, "archive-bytes", 100 * MIB),
+    (Limit::DownloadBytes, "download-bytes", 256 * MIB),
     (Limit::Applications, "applications", 10_000),
 ];
 

@@ -1,6 +1,8 @@
 //! The world of a real run, put together from what the user asked for.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
 
 use bytes::Bytes;
 use hmac::{Hmac, KeyInit, Mac};
@@ -9,6 +11,7 @@ use jiff::tz::TimeZone;
 use sha2::Sha256;
 
 use super::chart_index::ChartIndex;
+use super::http::{Address, AllowedHosts, Client, Policy, Tls};
 use super::recorded_objects::RecordedObjects;
 use super::{disk, git};
 use crate::formats::repository_url::{normalize, redacted};
@@ -24,6 +27,15 @@ pub struct Host {
     /// Stops the clock.
     pub now: Option<Timestamp>,
     pub offline: bool,
+    /// Allows HTTP without TLS beyond loopback.
+    pub plain_http: bool,
+    /// `None` allows all. Like the other network settings, it must be set before the first request.
+    pub allowed_hosts: Option<AllowedHosts>,
+    /// How long a server may stay silent.
+    pub timeout: Duration,
+    /// Certificate authorities to trust beside the system's, as PEM.
+    pub authorities: Vec<u8>,
+    http: OnceLock<Client>,
     objects: RecordedObjects,
     /// By normalised address. The first that matches wins.
     mirrors: Vec<(String, TreePath)>,
@@ -48,6 +60,11 @@ impl Host {
             seed: None,
             now: None,
             offline: false,
+            plain_http: false,
+            allowed_hosts: None,
+            timeout: Duration::from_secs(30),
+            authorities: Vec::new(),
+            http: OnceLock::new(),
             objects: RecordedObjects::default(),
             mirrors: Vec::new(),
             folders: Vec::new(),
@@ -79,6 +96,26 @@ impl Host {
             return self.objects.add_folder(&disk::current_folder()?.join(path)?, 0, &self.limits);
         }
         self.objects.add_file(&Source::new(path, disk::read_argument(path)?), &self.limits)
+    }
+
+    /// The client for addresses that a repository names.
+    pub fn http(&self) -> &Client {
+        self.http.get_or_init(|| self.client(Tls::default()))
+    }
+
+    /// A client for a service that the user or operator named, such as Vault or a cluster. Its origin need not be
+    /// among the allowed hosts; where it redirects to must be.
+    pub fn service_client(&self, url: &str, tls: Tls) -> Result<Client> {
+        Ok(self.client(tls).for_service(Address::parse(url)?.origin))
+    }
+
+    fn client(&self, mut tls: Tls) -> Client {
+        if !tls.only_these && !self.authorities.is_empty() {
+            tls.authorities = [&tls.authorities[..], &self.authorities].join(&b'\n');
+        }
+        let Host { offline, plain_http, timeout, .. } = *self;
+        let (allowed_hosts, limits) = (self.allowed_hosts.clone(), self.limits.clone());
+        Client::new(Policy { offline, plain_http, allowed_hosts, timeout, limits }, tls)
     }
 
     fn mirror(&self, url: &str) -> Result<&TreePath> {

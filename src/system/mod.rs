@@ -7,6 +7,12 @@ mod chart_index;
 pub mod disk;
 mod git;
 mod host;
+pub mod http;
 mod recorded_objects;
 
 pub use host::Host;
+
+/// A variable of the process, unless it is empty.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
