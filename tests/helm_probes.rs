@@ -37,7 +37,9 @@ fn unescape(text: &[u8]) -> Vec<u8> {
         let byte;
         (byte, rest) = match rest {
             [b'\\', b'x', tail @ ..] => (u8::from_str_radix(tail[..2].to_str().unwrap(), 16).unwrap(), &tail[2..]),
-            [b'\\', letter, tail @ ..] => b"nrt\\".find_byte(*letter).map_or((first, after), |at| (b"\n\r\t\\"[at], tail)),
+            [b'\\', letter, tail @ ..] => {
+                b"nrt\\".find_byte(*letter).map_or((first, after), |at| (b"\n\r\t\\"[at], tail))
+            }
             _ => (first, after),
         };
         bytes.push(byte);
@@ -194,7 +196,8 @@ fn check(family: &str) {
         for &helm in &probe.helms {
             let title = probe.title(helm);
             let entry = recorded.next().filter(|entry| entry.0 == title.as_bytes());
-            let (_, expected) = entry.unwrap_or_else(|| panic!("{title} is not recorded: run tests/helm_probes/record"));
+            let (_, expected) =
+                entry.unwrap_or_else(|| panic!("{title} is not recorded: run tests/helm_probes/record"));
             let mut command = command(sandbox.path());
             command.args(["template", "demo", "./probe", "--helm-version", helm.0]).env("PATTERN_OFFLINE", "1");
             let got = run(&mut command, &probe.arguments);

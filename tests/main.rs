@@ -2,6 +2,8 @@
 
 #![expect(clippy::disallowed_methods, reason = "tests lay out files and start the program")]
 
+mod helm_probes;
+mod jinja;
 mod layering;
 mod real;
 mod sandbox;

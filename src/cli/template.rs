@@ -119,7 +119,7 @@ pub fn run(args: &TemplateArgs, warnings: &mut Warnings) -> Result<Vec<u8>> {
         random_scope: Vec::new(),
         jinja: Some(JinjaScope::default()),
     };
-    let user = args.user_values(&helm)?;
+    let user = args.user_values(&helm, &release)?;
     let rendered = helm.render(&args.chart(&helm, chart)?, &user, &release, warnings)?;
     if let Some(folder) = &args.kustomize {
         return super::kustomize::post_render(&helm, folder, rendered.to_stream(args.hooks()), warnings);
@@ -143,10 +143,18 @@ impl TemplateArgs {
         }
     }
 
-    fn user_values(&self, helm: &Helm) -> Result<Map> {
+    fn user_values(&self, helm: &Helm, release: &Release) -> Result<Map> {
         let (world, mut user) = (&*helm.world, Map::new());
         for source in self.values.sources(world)? {
-            let layer = values::read(&source, helm.version, world.limits())?;
+            let layer = match source.name.ends_with(".j2") {
+                true => helm.templated_values(
+                    &source,
+                    &user,
+                    &JinjaScope::default(),
+                    &[release.effective_namespace().into(), (&release.name).into()],
+                )?,
+                false => values::read(&source, helm.version, world.limits())?,
+            };
             values::merge(&mut user, &layer);
         }
         self.values

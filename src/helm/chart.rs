@@ -9,6 +9,7 @@ use super::schema::Schema;
 use crate::model::{Limit, Limits, Map, Result, Source, TreePath};
 use crate::templating::Template;
 use crate::templating::functions::Library;
+use crate::templating::jinja::Jinja;
 
 #[derive(Clone)]
 pub struct Chart {
@@ -22,6 +23,8 @@ pub struct Chart {
     /// What templates see as `.Files`, in the order of loading.
     pub(super) files: Arc<[ChartFile]>,
     pub(super) subcharts: Vec<Arc<Chart>>,
+    /// The `.j2` files among the templates, once one has run.
+    pub(super) jinja: Arc<OnceLock<Result<Jinja>>>,
     pub(super) is_packaged: bool,
 }
 
@@ -72,6 +75,11 @@ impl TemplateFile {
         self.file.name.rsplit('/').next().is_some_and(|base| base.starts_with('_'))
     }
 
+    /// Its path from `templates/`.
+    pub fn name_in_folder(&self) -> &str {
+        &self.file.name["templates/".len()..]
+    }
+
     pub fn is_jinja(&self) -> bool {
         self.file.name.ends_with(".j2")
     }
@@ -95,6 +103,15 @@ impl Chart {
     /// Whether it or a subchart has a Jinja template.
     pub fn has_jinja(&self) -> bool {
         self.templates.iter().any(TemplateFile::is_jinja) || self.subcharts.iter().any(|subchart| subchart.has_jinja())
+    }
+
+    pub(super) fn jinja(&self, library: Library, limits: &Limits) -> Result<&Jinja> {
+        let compiled = self.jinja.get_or_init(|| {
+            let files = self.templates.iter().filter(|file| file.is_jinja());
+            let sources = files.map(|file| Ok((file.name_in_folder(), file.file.source(limits)?)));
+            Jinja::new(&sources.collect::<Result<Vec<_>>>()?, library, limits)
+        });
+        compiled.as_ref().map_err(Clone::clone)
     }
 
     /// The listed dependencies that no subchart is named after.

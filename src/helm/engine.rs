@@ -7,9 +7,8 @@ use super::Release;
 use super::chart::TemplateFile;
 use super::family::{Family, MemberId, ROOT};
 use super::objects::{self, ReadFailure};
-use crate::model::{FastMap, Map, Place, Result, Text, parallel};
+use crate::model::{Map, Place, Result, Text, parallel};
 use crate::templating::cells::{Dict, DictKind, Encoding, Val, freeze};
-use crate::templating::jinja::Jinja;
 use crate::templating::{Machine, Trace};
 
 /// Parsing fewer files than this is quicker than starting a thread.
@@ -37,7 +36,6 @@ struct Scope {
     member: MemberId,
     root: Dict,
     base_path: Text,
-    jinja: Option<Jinja>,
 }
 
 impl<'a> Engine<'a> {
@@ -101,12 +99,7 @@ impl<'a> Engine<'a> {
                 is_jinja: file.is_jinja() && self.release.jinja.is_some(),
             });
         }
-        self.scopes.push(Scope {
-            member: id,
-            root: root.clone(),
-            base_path: format!("{path}/templates").into(),
-            jinja: None,
-        });
+        self.scopes.push(Scope { member: id, root: root.clone(), base_path: format!("{path}/templates").into() });
         root
     }
 
@@ -182,20 +175,12 @@ impl<'a> Engine<'a> {
     }
 
     fn run_jinja(&mut self, index: usize, root: Val, trace: Option<&mut Trace>) -> Result<Text> {
-        let entry = &self.entries[index];
-        let in_folder = |file: &TemplateFile| file.file.name["templates/".len()..].to_owned();
-        let variables = self.jinja_variables(&self.scopes[entry.scope])?;
-        let scope = &mut self.scopes[entry.scope];
-        let jinja = match &mut scope.jinja {
-            Some(jinja) => jinja,
-            empty => {
-                let files = self.family[scope.member].chart.templates.iter().filter(|file| file.is_jinja());
-                let sources = files.map(|file| Ok((in_folder(file), file.file.source(self.machine.world.limits())?)));
-                empty.insert(Jinja::new(sources.collect::<Result<FastMap<_, _>>>()?, self.machine.world.limits()))
-            }
-        };
+        let (entry, family) = (&self.entries[index], self.family);
+        let scope = &self.scopes[entry.scope];
+        let variables = self.jinja_variables(scope)?;
+        let jinja = family[scope.member].chart.jinja(self.machine.library, self.machine.world.limits())?;
         self.machine.enter_file(&entry.name);
-        jinja.render(&in_folder(entry.file), &mut self.machine, &variables, root, trace)
+        jinja.render(entry.file.name_in_folder(), &mut self.machine, &variables, root, trace)
     }
 
     /// Made anew for each file, so that `values` shows what Go templates have written so far.

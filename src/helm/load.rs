@@ -140,6 +140,7 @@ impl Loader<'_> {
             schema,
             templates: templates.into(),
             files: files.into(),
+            jinja: Arc::default(),
             is_packaged: false,
         })
     }

@@ -15,6 +15,7 @@ mod objects;
 mod output;
 mod release;
 mod schema;
+mod templated_values;
 
 use std::sync::Arc;
 

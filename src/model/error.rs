@@ -74,6 +74,12 @@ impl Error {
         self
     }
 
+    /// Replaces a place in generated text by the one that wrote it, if that is known.
+    pub(crate) fn moved_to(mut self, place: Option<Place>) -> Error {
+        self.0.place = place.or(self.0.place.take());
+        self
+    }
+
     pub(crate) fn at_span(self, span: Span) -> Error {
         self.at(span.place())
     }

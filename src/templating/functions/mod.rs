@@ -28,6 +28,7 @@ mod versions;
 mod words;
 
 pub use methods::{method, methods};
+pub use serialize::encodable;
 pub(crate) use signature::functions;
 pub use signature::{Args, Callable, Function, Int, Rest};
 

@@ -51,7 +51,7 @@ fn to_json(machine: &mut Machine, value: &Val, layout: json::Layout) -> Encoded 
 }
 
 /// Frozen data can share one large part many times, so its size as text is checked before any is written.
-fn encodable(value: &Val, encoding: Encoding, budget: &Budget) -> Result<Value> {
+pub fn encodable(value: &Val, encoding: Encoding, budget: &Budget) -> Result<Value> {
     fn measure(value: &Value, depth: usize, bytes: &mut usize, budget: &Budget) -> Result<()> {
         budget.visit(depth)?;
         let text = value.as_text().map_or(&[][..], |text| text);

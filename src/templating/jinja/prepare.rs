@@ -1,0 +1,162 @@
+//! Adds to a template's tags what minijinja has no hook for. Nothing is taken out, and no line is added.
+//!
+//! - Output that a template captures (a macro, a `set` or `filter` block) goes through the guard before any filter
+//!   sees it.
+//! - The operands of `~` print as values do elsewhere: `true`, not `True`.
+//! - A namespace stores a copy, so that no loop builds a value that holds itself or is nested without bound.
+//! - `indent(N)` at the very start of a line indents the first line too, as Helm's does.
+
+use super::edits::Edits;
+
+pub const GUARD_MACRO: &str = "_guard_macro";
+pub const GUARD_BLOCK: &str = "_guard_block";
+pub const SNAPSHOT: &str = "_snapshot";
+pub const OPERAND: &str = "_operand";
+
+#[derive(Default)]
+pub struct Prepared<'a> {
+    pub edits: Edits,
+    /// The names that are called as functions.
+    pub called: Vec<&'a str>,
+}
+
+/// A word, a string or one other character.
+#[derive(Clone, Copy)]
+struct Token<'a> {
+    text: &'a str,
+    start: usize,
+}
+
+impl Token<'_> {
+    fn end(&self) -> usize {
+        self.start + self.text.len()
+    }
+}
+
+/// A template that does not parse is left for minijinja to refuse.
+pub fn prepare(source: &str) -> Prepared<'_> {
+    let (mut prepared, mut macros, mut at) = (Prepared::default(), Vec::new(), 0);
+    let mut is_raw = false;
+    while let Some(start) = source[at..].find('{').map(|found| at + found) {
+        at = start + 1;
+        let (closer, is_statement) = match source.as_bytes().get(at) {
+            Some(b'%') if is_raw => {
+                is_raw = !source[at + 1..].trim_start_matches(['-', '+']).trim_start().starts_with("endraw");
+                continue;
+            }
+            _ if is_raw => continue,
+            Some(b'#') => {
+                at = source[at + 1..].find("#}").map_or(source.len(), |found| at + 3 + found);
+                continue;
+            }
+            Some(b'%') => ("%}", true),
+            Some(b'{') => ("}}", false),
+            _ => continue,
+        };
+        let Some((tokens, end)) = tag(source, start + 2, closer) else { break };
+        at = end;
+        prepared.expressions(&tokens);
+        let words: Vec<&str> = tokens.iter().map(|token| token.text).collect();
+        let Some(last) = tokens.last() else { continue };
+        let edits = &mut prepared.edits;
+        match (is_statement, &words[..]) {
+            (true, ["raw"]) => is_raw = true,
+            (true, ["macro", name, ..]) => macros.push(*name),
+            (true, ["endmacro", ..]) => {
+                if let Some(name) = macros.pop() {
+                    edits.insert(last.end(), format!(" %}}{{% set {name} = {name} | {GUARD_MACRO} "));
+                }
+            }
+            (true, ["filter", _, ..]) => {
+                edits.insert(tokens[1].start, format!("{GUARD_BLOCK} | "));
+                edits.insert(last.end(), " | safe");
+            }
+            (true, ["set", _, ..]) => match tokens.iter().position(|token| matches!(token.text, "=" | "|")) {
+                Some(sign) if words[sign] == "=" && words[..sign].contains(&".") => {
+                    edits.insert(tokens[sign].end(), "(");
+                    edits.insert(last.end(), format!(") | {SNAPSHOT} "));
+                }
+                Some(sign) if words[sign] == "=" => {}
+                bar => edits.insert(bar.map_or(last.end(), |bar| tokens[bar].start), format!(" | {GUARD_BLOCK} ")),
+            },
+            (false, [.., "|", "indent", "(", _, ")"]) if starts_line(source, start) => {
+                edits.insert(last.start, ", true")
+            }
+            _ => {}
+        }
+    }
+    prepared
+}
+
+fn starts_line(source: &str, tag: usize) -> bool {
+    (tag == 0 || source[..tag].ends_with('\n')) && !source[tag..].starts_with("{{-")
+}
+
+/// The tokens of the tag whose inside starts at `at`, and the offset past its end.
+fn tag<'a>(source: &'a str, mut at: usize, closer: &str) -> Option<(Vec<Token<'a>>, usize)> {
+    at += usize::from(source[at..].starts_with(['-', '+']));
+    let (mut tokens, mut depth) = (Vec::new(), 0usize);
+    loop {
+        let rest = source[at..].trim_start();
+        at = source.len() - rest.len();
+        if let Some(after) = rest.strip_prefix(['-', '+']).unwrap_or(rest).strip_prefix(closer).filter(|_| depth == 0) {
+            return Some((tokens, source.len() - after.len()));
+        }
+        let length = match rest.chars().next()? {
+            quote @ ('"' | '\'') => {
+                let mut is_escaped = false;
+                2 + rest[1..].find(|character| {
+                    let ends = character == quote && !is_escaped;
+                    is_escaped = character == '\\' && !is_escaped;
+                    ends
+                })?
+            }
+            first if is_in_word(first) => rest.find(|character| !is_in_word(character))?,
+            other => {
+                depth = (depth + usize::from("([{".contains(other))).saturating_sub(usize::from(")]}".contains(other)));
+                other.len_utf8()
+            }
+        };
+        tokens.push(Token { text: &rest[..length], start: at });
+        at += length;
+    }
+}
+
+fn is_in_word(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '_'
+}
+
+impl<'a> Prepared<'a> {
+    fn expressions(&mut self, tokens: &[Token<'a>]) {
+        // For each open bracket, whether the operand of a `~` is being read at that level.
+        let mut in_operand = vec![false];
+        for (index, token) in tokens.iter().enumerate() {
+            let before = index.checked_sub(1).map(|before| tokens[before]);
+            let follows = |signs: &[&str]| before.is_some_and(|before| signs.contains(&before.text));
+            if tokens.get(index + 1).is_some_and(|next| next.text == "(") && !follows(&[".", "|"]) {
+                self.called.push(token.text);
+            }
+            let continues = follows(&["~", ".", "|"]) || matches!(token.text, "." | "|" | "(" | "[");
+            let is_open = in_operand.last_mut().filter(|_| !continues).is_some_and(std::mem::take);
+            if let Some(before) = before.filter(|_| is_open || token.text == "~") {
+                self.operand(before);
+            }
+            match (token.text, in_operand.last_mut()) {
+                ("~", Some(level)) => *level = true,
+                ("(" | "[" | "{", _) => in_operand.push(false),
+                (")" | "]" | "}", _) => drop(in_operand.pop()),
+                _ => {}
+            }
+        }
+        if let (Some(last), [true]) = (tokens.last(), &in_operand[..]) {
+            self.operand(*last);
+        }
+    }
+
+    /// `last` is the operand's last token. A string literal, or a sign in front of a number, needs nothing.
+    fn operand(&mut self, last: Token<'_>) {
+        if last.text.ends_with(|end| is_in_word(end) || ")]".contains(end)) {
+            self.edits.insert(last.end(), format!("|{OPERAND} "));
+        }
+    }
+}
