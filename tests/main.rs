@@ -2,8 +2,10 @@
 
 #![expect(clippy::disallowed_methods, reason = "tests lay out files and start the program")]
 
+mod bundle;
 mod helm_probes;
 mod jinja;
+mod kustomize;
 mod layering;
 mod real;
 mod sandbox;

@@ -1,5 +1,6 @@
 //! The entries of `generators`, `transformers` and `validators`. Those with `apiVersion: builtin` configure the same
-//! code as the kustomization's fields, but get no default field specs. Any other is a plugin, and is refused.
+//! code as the kustomization's fields, but get no default field specs. Any other is a plugin, and is refused,
+//! except for PolicyGenerator.
 
 use super::build::{Builder, Gathered};
 use super::field_spec::FieldSpec;
@@ -9,6 +10,7 @@ use super::helm_charts::HelmChart;
 use super::kustomization::{Kustomization, Listed};
 use super::loader::{Level, Loaded};
 use super::patches::{PatchEntry, is_inline};
+use super::policies;
 use super::provenance::Origin;
 use super::replacements::{self, ReplacementEntry};
 use super::transformers::{self, Affix, ImageRule, NamespaceRule, ReplicaRule};
@@ -76,6 +78,15 @@ fn unknown(id: &Id, role: &str, known: &[&str]) -> Error {
 
 pub fn generate(builder: &mut Builder<'_>, level: &Level, plugin: Object, objects: &mut Objects) -> Result<()> {
     let origin = builder.provenance.and_then(|_| Origin::of_plugin(&plugin));
+    let add = |builder: &mut Builder<'_>, objects: &mut Objects, made: Vec<Object>| {
+        let add = |object| generators::absorb(objects, builder.admit(object, origin.as_ref()), Behavior::Create);
+        made.into_iter().try_for_each(add)
+    };
+    if policies::is_generator(&plugin.id().gvk) {
+        let (name, place) = (plugin.id().to_string(), plugin.origin().place());
+        let made = policies::generate(builder, level, &plugin.into_data()?);
+        return made.and_then(|made| add(builder, objects, made)).map_err(|error| error.within_at(name, place));
+    }
     configure(plugin, |id, fields| {
         let made = match &*id.gvk.kind {
             name @ (b"ConfigMapGenerator" | b"SecretGenerator") => {
@@ -94,9 +105,7 @@ pub fn generate(builder: &mut Builder<'_>, level: &Level, plugin: Object, object
             b"IAMPolicyGenerator" => vec![workload_identity(fields)?],
             _ => return Err(unknown(id, "generator", &GENERATORS)),
         };
-        made.into_iter().try_for_each(|object| {
-            generators::absorb(objects, builder.admit(object, origin.as_ref()), Behavior::Create)
-        })
+        add(builder, objects, made)
     })
 }
 

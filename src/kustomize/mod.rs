@@ -18,6 +18,7 @@ mod loader;
 mod name_references;
 mod overrides;
 mod patches;
+mod policies;
 mod provenance;
 mod remote;
 mod replacements;
@@ -66,6 +67,8 @@ pub struct Kustomize<'a> {
     options: &'a Options,
     overrides: Option<&'a Overrides>,
     chart_output: Option<&'a ChartOutput>,
+    /// A PolicyGenerator reads the result.
+    is_for_policy: bool,
 }
 
 /// Finished objects, in the order of the output.
@@ -82,7 +85,7 @@ impl Built {
 
 impl<'a> Kustomize<'a> {
     pub fn new(helm: &'a Helm, options: &'a Options) -> Self {
-        Kustomize { helm, options, overrides: None, chart_output: None }
+        Kustomize { helm, options, overrides: None, chart_output: None, is_for_policy: false }
     }
 
     /// Builds as if `kustomize edit` had made these changes to the top kustomization.

@@ -28,5 +28,5 @@ pub use object::{History, Object, check_identity};
 pub use objects::Objects;
 pub use patch::{Patch, PatchBody, PatchForm, PatchOptions};
 pub use schema::Schema;
-pub use selector::Selector;
+pub use selector::{Selector, is_dns_subdomain};
 pub use target::{Target, note_nearest};

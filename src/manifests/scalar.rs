@@ -173,6 +173,16 @@ pub fn resolve(value: &mut Value) -> Result<()> {
     Ok(())
 }
 
+/// The same for a tree that is not written as YAML first, so that the writer's habits play no part.
+pub fn resolve_as_read(value: &mut Value) -> Result<()> {
+    for_each(value, &|value| match value {
+        _ if is_null(value) => *value = Value::Null,
+        Value::Written(written) if written.style == Style::Folded => written.style = Style::Literal,
+        _ => {}
+    });
+    resolve(value)
+}
+
 #[inline]
 fn resolve_written(written: &mut Written) -> Result<Value> {
     let implied = match (written.style, written.tag) {

@@ -1,7 +1,7 @@
 //! Kubernetes label selectors, such as `app=web,tier in (front, back),!canary`.
 
 use super::scalar;
-use crate::model::{Map, Result, error};
+use crate::model::{Map, Result, Value, error};
 
 const LONGEST_NAME: usize = 63;
 const LONGEST_PREFIX: usize = 253;
@@ -36,6 +36,31 @@ impl Selector {
             })
         };
         clauses.map(parse).collect::<Result<_>>().map(Selector)
+    }
+
+    /// From the `matchLabels` and `matchExpressions` of an object's field.
+    pub fn read(selector: &Value) -> Result<Selector> {
+        let text = |value: &Value| scalar::text(value).to_string();
+        let labels = selector.dig("matchLabels").as_map().into_iter().flat_map(Map::iter);
+        let mut tests: Vec<_> = labels.map(|(key, value)| (key.to_string(), Test::Among(vec![text(value)]))).collect();
+        for expression in selector.dig("matchExpressions").items() {
+            let values: Vec<String> = expression.dig("values").items().iter().map(text).collect();
+            let test = match (text(expression.dig("operator")).as_str(), values.is_empty()) {
+                ("In", false) => Test::Among(values),
+                ("NotIn", false) => Test::NotAmong(values),
+                ("Exists", true) => Test::Present,
+                ("DoesNotExist", true) => Test::Absent,
+                (operator, _) => {
+                    return Err(error!("cannot use the operator `{operator}` with {} values", values.len())
+                        .hint("`In` and `NotIn` need `values`; `Exists` and `DoesNotExist` take none"));
+                }
+            };
+            tests.push((text(expression.dig("key")), test));
+        }
+        match tests.iter().find(|(key, _)| !is_key(key)) {
+            Some((key, _)) => Err(error!("`{key}` in a selector is not a valid label name")),
+            None => Ok(Selector(tests)),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -97,8 +122,13 @@ fn is_name(text: &str) -> bool {
 
 fn is_key(text: &str) -> bool {
     let Some((prefix, name)) = text.split_once('/') else { return is_name(text) };
+    is_dns_subdomain(prefix) && is_name(name)
+}
+
+/// The rule for the names of most objects.
+pub fn is_dns_subdomain(text: &str) -> bool {
     let is_dns_label = |label| is_word(label, |one| one.is_ascii_lowercase() || one.is_ascii_digit(), "-");
-    prefix.len() <= LONGEST_PREFIX && prefix.split('.').all(is_dns_label) && is_name(name)
+    text.len() <= LONGEST_PREFIX && text.split('.').all(is_dns_label)
 }
 
 #[cfg(test)]

@@ -80,13 +80,7 @@ fn admit(body: Value, start: usize, objects: &mut Vec<Object>, nested: &mut VecD
     }
     // These pass through JSON, so their strings end up in quotes.
     for mut item in items.items().iter().cloned() {
-        scalar::for_each(&mut item, &|value| match value {
-            // They are not written as YAML first, so the writer's habits play no part.
-            _ if scalar::is_null(value) => *value = Value::Null,
-            Value::Written(written) if written.style == Style::Folded => written.style = Style::Literal,
-            _ => {}
-        });
-        scalar::resolve(&mut item)?;
+        scalar::resolve_as_read(&mut item)?;
         scalar::for_each(&mut item, &|value| {
             if let Value::Str(text) = value {
                 *value = scalar::make(text.clone(), Tag::Str, Style::DoubleQuoted);

@@ -9,7 +9,7 @@ pub mod functions;
 mod go;
 pub mod jinja;
 mod machine;
-mod printf;
+pub mod printf;
 mod trace;
 
 pub use budget::Budget;

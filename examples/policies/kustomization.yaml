@@ -1,0 +1,2 @@
+generators:
+  - policies.yaml

@@ -1,0 +1,4 @@
+namespace: team-a
+resources:
+  - namespace.yaml
+  - quota.yaml
