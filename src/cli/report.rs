@@ -1,12 +1,14 @@
 //! Turns errors and warnings into text for a person: the message, the line at fault, the way there, and hints.
 //!
-//! A report stays short whatever the input: a runaway chart must not flood the terminal.
+//! A report stays short whatever the input: a runaway chart must not flood the terminal. It shows nothing that
+//! was decrypted or fetched from Vault.
 
 use std::io::Write;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use crate::model::error::Frame;
+use crate::model::secrets::Scrubber;
 use crate::model::{Error, FastSet, Place};
 
 const LONGEST_MESSAGE: usize = 3_000;
@@ -17,14 +19,18 @@ const LINE_CONTEXT: usize = 100;
 const FRAMES_AT_EACH_END: usize = 6;
 
 pub fn warnings(warnings: &[Error]) {
-    let mut seen = FastSet::default();
+    if warnings.is_empty() {
+        return;
+    }
+    let (mut seen, secrets) = (FastSet::default(), Scrubber::of_remembered());
     for warning in warnings.iter().filter(|warning| seen.insert(warning.to_string())) {
-        emit(&render(warning, Level::WARNING));
+        emit(&render(warning, Level::WARNING, &secrets));
     }
 }
 
 pub fn failure(error: &Error) {
-    let reports: Vec<String> = error.all().map(|error| render(error, Level::ERROR)).collect();
+    let secrets = Scrubber::of_remembered();
+    let reports: Vec<String> = error.all().map(|error| render(error, Level::ERROR, &secrets)).collect();
     emit(&reports.join("\n\n"));
 }
 
@@ -33,21 +39,21 @@ fn emit(report: &str) {
     let _ = writeln!(anstream::stderr(), "{report}");
 }
 
-fn render(error: &Error, level: Level<'static>) -> String {
+fn render(error: &Error, level: Level<'static>, secrets: &Scrubber) -> String {
+    let shown = |text: &str| without_secrets(text, LONGEST_MESSAGE, secrets);
     let diagnostic = error.diagnostic();
-    let message = printable(&diagnostic.message, LONGEST_MESSAGE);
+    let message = shown(&diagnostic.message);
     let mut group = Group::with_title(level.primary_title(message.trim()));
     if let Some(place) = &diagnostic.place {
-        group = group.element(snippet(place));
+        group = group.element(snippet(place, secrets));
     }
-    let frames = chain(&diagnostic.frames).into_iter().map(|line| Level::NOTE.no_name().message(line));
-    let notes = diagnostic.notes.iter().map(|note| Level::NOTE.message(printable(note, LONGEST_MESSAGE)));
-    let hints =
-        diagnostic.hints.iter().map(|hint| Level::HELP.with_name("hint").message(printable(hint, LONGEST_MESSAGE)));
+    let frames = chain(&diagnostic.frames, secrets).into_iter().map(|line| Level::NOTE.no_name().message(line));
+    let notes = diagnostic.notes.iter().map(|note| Level::NOTE.message(shown(note)));
+    let hints = diagnostic.hints.iter().map(|hint| Level::HELP.with_name("hint").message(shown(hint)));
     Renderer::styled().render(&[group.elements(frames).elements(notes).elements(hints)])
 }
 
-fn snippet(place: &Place) -> Snippet<'static, annotate_snippets::Annotation<'static>> {
+fn snippet(place: &Place, secrets: &Scrubber) -> Snippet<'static, annotate_snippets::Annotation<'static>> {
     let (bytes, start) = (&place.source.bytes, place.range.start);
     let line_start = memchr::memrchr(b'\n', &bytes[..start]).map_or(0, |at| at + 1);
     let line_end = memchr::memchr2(b'\n', b'\r', &bytes[start..]).map_or(bytes.len(), |length| start + length);
@@ -56,17 +62,28 @@ fn snippet(place: &Place) -> Snippet<'static, annotate_snippets::Annotation<'sta
     let context = if place.source.is_generated { 0 } else { LINE_CONTEXT };
     let before = text(line_start.max(start.saturating_sub(context))..start);
     let (marked, after) = (text(start..end), text(end..line_end.min(end + context)));
-    let span = before.len()..before.len() + marked.len();
-    Snippet::source([before, marked, after].concat())
+    let (mut span, line) = (before.len()..before.len() + marked.len(), [before, marked, after].concat());
+    // A cut can leave a part of a secret that is too short to be known for one, so the whole line is asked.
+    let whole = text(line_start.max(start.saturating_sub(LONGEST_MESSAGE))..line_end.min(end + LONGEST_MESSAGE));
+    let clean = secrets.scrub(&whole);
+    let line = match (clean == whole, place.source.is_generated) {
+        (true, _) => line,
+        (false, true) => "***".into(),
+        (false, false) => printable(&clean, 2 * LINE_CONTEXT),
+    };
+    if clean != whole {
+        span = 0..line.len();
+    }
+    Snippet::source(line)
         .line_start(place.line())
         .path(printable(&place.source.name, LINE_CONTEXT * 10))
         .annotation(AnnotationKind::Primary.span(span))
 }
 
-fn chain(frames: &[Frame]) -> Vec<String> {
+fn chain(frames: &[Frame], secrets: &Scrubber) -> Vec<String> {
     let line = |frame: &Frame| {
         let place = frame.place.as_ref().map(|place| format!(", at {place}")).unwrap_or_default();
-        format!("in {}{}", printable(&frame.what, LONGEST_FRAME), printable(&place, LONGEST_MESSAGE))
+        format!("in {}{}", without_secrets(&frame.what, LONGEST_FRAME, secrets), printable(&place, LONGEST_MESSAGE))
     };
     let Some(hidden) = frames.len().checked_sub(2 * FRAMES_AT_EACH_END).filter(|hidden| *hidden > 1) else {
         return frames.iter().map(line).collect();
@@ -77,6 +94,13 @@ fn chain(frames: &[Frame]) -> Vec<String> {
     lines.extend(frames[FRAMES_AT_EACH_END + hidden..].iter().map(line));
     lines.dedup();
     lines
+}
+
+/// Secrets go first, because a cut would leave a part of one.
+fn without_secrets(text: &str, longest: usize, secrets: &Scrubber) -> String {
+    let start = &text[..text.floor_char_boundary(100 * longest)];
+    let clean = printable(&secrets.scrub(start), longest);
+    if start.len() < text.len() && !clean.ends_with('…') { clean + "…" } else { clean }
 }
 
 /// The text, cut to a length, with no control character that a terminal would obey.

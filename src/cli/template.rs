@@ -153,7 +153,12 @@ impl TemplateArgs {
                     &JinjaScope::default(),
                     &[release.effective_namespace().into(), (&release.name).into()],
                 )?,
-                false => values::read(&source, helm.version, world.limits())?,
+                false => values::decrypted(
+                    values::read(&source, helm.version, world.limits())?,
+                    &source,
+                    helm.version,
+                    world,
+                )?,
             };
             values::merge(&mut user, &layer);
         }

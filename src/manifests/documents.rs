@@ -43,6 +43,14 @@ impl Document {
     }
 }
 
+/// The documents of a stream, without those that hold nothing.
+pub fn read_all(stream: &[u8], limits: &Limits) -> Result<Vec<Document>> {
+    let ranges = yaml::split_documents(stream).map_err(Fault::into_error)?;
+    let documents =
+        ranges.into_iter().map(|range| Document::read(stream[range].into(), limits).map_err(Fault::into_error));
+    documents.filter(|document| !document.as_ref().is_ok_and(|document| document.head.is_null())).collect()
+}
+
 /// The documents as one YAML stream.
 pub fn to_stream(documents: &[Document]) -> Vec<u8> {
     let mut stream = Vec::new();

@@ -13,6 +13,7 @@ pub mod name_pattern;
 mod object;
 mod objects;
 mod patch;
+pub mod placeholders;
 pub mod scalar;
 mod schema;
 mod selector;

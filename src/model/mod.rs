@@ -8,6 +8,7 @@ mod memo;
 mod memory_tree;
 pub mod parallel;
 pub mod paths;
+pub mod secrets;
 #[cfg(test)]
 pub mod seeded;
 mod source;
@@ -26,7 +27,7 @@ pub use source::{Place, Source, SourceId, Span};
 pub use text::Text;
 pub use tree::{Kind, Tree, TreePath};
 pub use value::{Map, Style, Tag, Value, Written};
-pub use world::{ChartVersion, Checkout, GitState, ObjectQuery, World};
+pub use world::{ChartVersion, Checkout, GitState, KvEngine, ObjectQuery, SecretQuery, World};
 
 /// A hash map with a hasher that is quick on short keys.
 pub type FastMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

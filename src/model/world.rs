@@ -37,6 +37,24 @@ pub struct ObjectQuery<'a> {
     pub name: &'a str,
 }
 
+/// One secret in Vault.
+#[derive(Clone, Copy, Debug)]
+pub struct SecretQuery<'a> {
+    pub path: &'a str,
+    /// Empty for the newest.
+    pub version: &'a str,
+    pub engine: KvEngine,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum KvEngine {
+    Version1,
+    /// The path holds the API's `data/` already.
+    Version2,
+    /// Vault is asked, and the path is the one that its own command line takes.
+    AsMounted,
+}
+
 /// Caching is the implementor's job: engines ask again for what they need again.
 pub trait World: Send + Sync {
     fn limits(&self) -> &Limits;
@@ -58,6 +76,15 @@ pub trait World: Send + Sync {
 
     /// The object, or a list with `items`; an empty map if nothing is found.
     fn lookup(&self, query: ObjectQuery<'_>) -> Result<Map>;
+
+    /// If not, nothing is decrypted and Vault is not asked: the output is for people, or for files that are kept.
+    fn reveals_secrets(&self) -> bool;
+
+    /// The text of every age key file of the user or the operator.
+    fn age_keys(&self) -> Result<String>;
+
+    /// The keys and values of a secret.
+    fn vault_secret(&self, query: SecretQuery<'_>) -> Result<Map>;
 
     /// The highest version of a chart that meets `constraint`, from an `index.yaml` repository or a registry.
     fn chart(&self, repository: &str, name: &str, constraint: &str) -> Result<ChartVersion>;

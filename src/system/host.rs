@@ -13,11 +13,12 @@ use sha2::Sha256;
 use super::chart_index::ChartIndex;
 use super::http::{Address, AllowedHosts, Client, Policy, Tls};
 use super::recorded_objects::RecordedObjects;
+use super::vault::Vault;
 use super::{disk, git};
 use crate::formats::repository_url::{normalize, redacted};
 use crate::model::{
-    ChartVersion, Checkout, Error, GitState, Limits, Map, Memo, ObjectQuery, Result, Source, TreePath, World, error,
-    paths,
+    ChartVersion, Checkout, Error, GitState, Limits, Map, Memo, ObjectQuery, Result, SecretQuery, Source, TreePath,
+    World, error, paths,
 };
 
 pub struct Host {
@@ -35,6 +36,9 @@ pub struct Host {
     pub timeout: Duration,
     /// Certificate authorities to trust beside the system's, as PEM.
     pub authorities: Vec<u8>,
+    /// See [`World::reveals_secrets`].
+    pub reveals_secrets: bool,
+    vault: Vault,
     http: OnceLock<Client>,
     objects: RecordedObjects,
     /// By normalised address. The first that matches wins.
@@ -64,6 +68,8 @@ impl Host {
             allowed_hosts: None,
             timeout: Duration::from_secs(30),
             authorities: Vec::new(),
+            reveals_secrets: true,
+            vault: Vault::default(),
             http: OnceLock::new(),
             objects: RecordedObjects::default(),
             mirrors: Vec::new(),
@@ -157,6 +163,18 @@ impl World for Host {
             None => std::fs::read("/etc/localtime").ok().and_then(|data| TimeZone::tzif("Local", &data).ok()),
         };
         zone.unwrap_or(TimeZone::UTC)
+    }
+
+    fn reveals_secrets(&self) -> bool {
+        self.reveals_secrets
+    }
+
+    fn age_keys(&self) -> Result<String> {
+        super::age_keys::pooled()
+    }
+
+    fn vault_secret(&self, query: SecretQuery<'_>) -> Result<Map> {
+        self.vault.read(self, query)
     }
 
     fn random_key(&self, scope: &[&[u8]]) -> Result<[u8; 32]> {

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::{go_data, sops};
 use crate::formats::yaml::{Dialect, Reader, split_documents};
-use crate::model::{HelmVersion, Limits, Map, Result, Source, SourceId, Value, error};
+use crate::model::{HelmVersion, Limits, Map, Result, Source, SourceId, Value, World, error};
 
 pub fn read(source: &Arc<Source>, helm: HelmVersion, limits: &Limits) -> Result<Map> {
     let mut text = Cow::Borrowed(&source.bytes[..]);
@@ -31,6 +32,18 @@ pub fn read(source: &Arc<Source>, helm: HelmVersion, limits: &Limits) -> Result<
         }
     }
     Ok(values)
+}
+
+/// `values`, which [`read`] gave for `source`; or its decrypted values, if sops encrypted it.
+pub fn decrypted(values: Map, source: &Arc<Source>, helm: HelmVersion, world: &dyn World) -> Result<Map> {
+    if !sops::is_encrypted(&values) {
+        return Ok(values);
+    }
+    let (documents, mut plain) = (sops::decrypt_file(source, world)?, Map::new());
+    for document in documents.iter().take(if helm.merges_values_documents() { usize::MAX } else { 1 }) {
+        merge(&mut plain, &go_data::for_helm(document)?);
+    }
+    Ok(plain)
 }
 
 /// Maps merge key by key; anything else, null too, replaces.

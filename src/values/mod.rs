@@ -1,8 +1,10 @@
 //! The values that a user gives: files and the `--set` family, layered as Helm layers them. Every key keeps the
 //! place where it was written.
 
+pub mod go_data;
 mod layers;
 mod set;
+pub mod sops;
 
-pub use layers::{merge, read};
+pub use layers::{decrypted, merge, read};
 pub use set::{Assignments, SetKind, assign};

@@ -17,8 +17,9 @@ pub use list::{List, ListKind};
 pub use object::{Field, Object, Record};
 
 use super::functions::Function;
+use crate::formats::time::{RFC3339_NANO, Time, Zone};
 use crate::formats::yaml;
-use crate::model::{Text, Value};
+use crate::model::{Tag, Text, Value, Written};
 
 #[derive(Clone, Default)]
 pub enum Val {
@@ -102,10 +103,18 @@ impl Val {
             Value::Str(text) => Val::Str(text.clone()),
             Value::List(items) => items.iter().map(Val::thaw).collect::<Vec<_>>().into(),
             Value::Map(map) => Val::Dict(Dict::view(map.clone())),
-            Value::Written(written) => match yaml::resolve_written(written) {
-                Ok(resolved) => Val::thaw(&resolved),
-                Err(_) => Val::Str(written.text.clone()),
-            },
+            Value::Written(written) => Val::thaw_written(written),
+        }
+    }
+
+    /// With go-yaml v3's types, where the tag asks for them.
+    fn thaw_written(written: &Written) -> Val {
+        let time = || Time::parse(RFC3339_NANO.as_bytes(), &written.text, Zone::Utc).map(Val::from);
+        match (written.tag, yaml::resolve_written(written)) {
+            (Tag::Int, Ok(Value::Int(integer))) => Val::int(integer),
+            (Tag::Timestamp, Ok(text)) => time().unwrap_or_else(|_| Val::thaw(&text)),
+            (_, Ok(resolved)) => Val::thaw(&resolved),
+            (_, Err(_)) => Val::Str(written.text.clone()),
         }
     }
 

@@ -1,0 +1,151 @@
+//! Files that sops 3 encrypted for an age key, decrypted in memory.
+//!
+//! Every value is checked against the file's MAC, and remembered so that no report shows it. Where the world reveals
+//! no secrets nothing is decrypted and no key is needed: each encrypted leaf becomes a stand-in.
+
+mod data_key;
+mod leaf;
+mod rule;
+
+use std::sync::Arc;
+
+use data_encoding::HEXUPPER;
+use sha2::{Digest, Sha256, Sha512};
+
+use self::leaf::{Cipher, Sealed};
+use self::rule::Rule;
+use super::go_data;
+use crate::formats::yaml::{Dialect, Reader};
+use crate::model::{Annotate, Map, Result, Source, Text, Value, World, bail, error, secrets};
+
+const METADATA: &str = "sops";
+
+/// Whether sops wrote the file that these values come from. A chart may have settings of its own under `sops`.
+pub fn is_encrypted(values: &Map) -> bool {
+    values.get(METADATA).is_some_and(|metadata| metadata.get("mac").or(metadata.get("lastmodified")).is_some())
+}
+
+/// Each document of an encrypted file, as [`go_data`]. The origins of its keys lie in the encrypted text.
+pub fn decrypt_file(source: &Arc<Source>, world: &dyn World) -> Result<Vec<Map>> {
+    let reader = Reader::new(Dialect::Verbatim, world.limits());
+    let documents = match source.is_generated {
+        true => reader.all(&source.bytes).map_err(|fault| fault.locate(source, 0))?,
+        false => reader.all_in(source)?,
+    };
+    let typed = documents.iter().map(|document| go_data::typed(&document.value)).collect::<Result<Vec<_>>>();
+    typed.and_then(|typed| decrypt(&typed, world)).within(|| format!("the encrypted file `{}`", source.name))
+}
+
+/// The same for documents that are typed already.
+pub fn decrypt(documents: &[Value], world: &dyn World) -> Result<Vec<Map>> {
+    let Some(first) = documents.first().and_then(Value::as_map).filter(|first| is_encrypted(first)) else {
+        return Err(error!("the file is not encrypted: it has no `sops` key with a `mac`")
+            .hint("encrypt it with `sops encrypt --in-place`, or list it under `values`"));
+    };
+    let (metadata, origin) = (first.dig(METADATA), first.origin(METADATA));
+    let key = world.reveals_secrets().then(|| data_key::unlock(metadata, world)).transpose().at_span(origin)?;
+    let mut walk = Walk {
+        cipher: key.as_ref().map(Cipher::new),
+        rule: Rule::read(metadata).at_span(origin)?,
+        counts_only_encrypted: metadata.dig("mac_only_encrypted").as_bool() == Some(true),
+        hash: Sha512::new(),
+        path: Vec::new(),
+    };
+    if walk.counts_only_encrypted {
+        walk.hash.update(Sha256::digest(b"sops"));
+    }
+    let mut decrypted = Vec::new();
+    for document in documents.iter().filter(|document| !document.is_null()) {
+        let Some(mut map) = document.as_map().cloned() else {
+            bail!("a document is {}, not a map", document.describe())
+        };
+        map.remove(METADATA);
+        walk.map(&mut map)?;
+        decrypted.push(map);
+    }
+    walk.check_mac(metadata).at_span(first.origin_at("sops.mac"))?;
+    Ok(decrypted)
+}
+
+struct Walk {
+    /// Absent where secrets stay hidden.
+    cipher: Option<Cipher>,
+    rule: Rule,
+    counts_only_encrypted: bool,
+    hash: Sha512,
+    path: Vec<Text>,
+}
+
+impl Walk {
+    fn map(&mut self, map: &mut Map) -> Result<()> {
+        for (key, value, origin) in map.entries_mut() {
+            self.path.push(key.clone());
+            self.value(value).at_span(origin)?;
+            self.path.pop();
+        }
+        Ok(())
+    }
+
+    /// False for a comment, which sops keeps in a list as an encrypted item.
+    fn value(&mut self, value: &mut Value) -> Result<bool> {
+        match value {
+            Value::Null => {}
+            Value::Map(map) => self.map(map)?,
+            Value::List(items) => {
+                let mut kept = Vec::with_capacity(items.len());
+                for mut item in items.iter().cloned() {
+                    kept.extend(self.value(&mut item)?.then_some(item));
+                }
+                *value = kept.into();
+            }
+            leaf => return self.leaf(leaf),
+        }
+        Ok(true)
+    }
+
+    fn leaf(&mut self, value: &mut Value) -> Result<bool> {
+        let sealed = value.as_str().and_then(Sealed::parse);
+        let is_empty = value.as_str() == Some("");
+        if is_empty || !self.rule.covers(&self.path).unwrap_or(sealed.is_some()) {
+            if !self.counts_only_encrypted {
+                self.hash.update(leaf::hashed_form(value));
+            }
+            return Ok(true);
+        }
+        let name = || self.path.iter().map(Text::lossy).collect::<Vec<_>>().join(".");
+        let Some(sealed) = sealed else {
+            // The line may hold a secret that somebody pasted in.
+            secrets::remember(value);
+            return Err(
+                error!("`{}` is not an encrypted value, as the file's rule demands", name()).hint(EDIT_WITH_SOPS)
+            );
+        };
+        if sealed.is_comment() {
+            return Ok(false);
+        }
+        let Some(cipher) = &self.cipher else {
+            *value = sealed.stand_in();
+            return Ok(true);
+        };
+        let bound_to: Vec<u8> = self.path.iter().flat_map(|key| key.iter().chain(b":")).copied().collect();
+        *value = cipher.open(&sealed, &bound_to).ok_or_else(|| {
+            error!("`{}` cannot be decrypted: it was changed, or moved to another key", name()).hint(EDIT_WITH_SOPS)
+        })?;
+        self.hash.update(leaf::hashed_form(value));
+        secrets::remember(value);
+        Ok(true)
+    }
+
+    fn check_mac(self, metadata: &Value) -> Result<()> {
+        let Some(cipher) = &self.cipher else { return Ok(()) };
+        let modified = metadata.dig("lastmodified").as_text().cloned().unwrap_or_default();
+        let recorded =
+            metadata.dig("mac").as_str().and_then(Sealed::parse).and_then(|mac| cipher.open(&mac, &modified));
+        if recorded == Some(HEXUPPER.encode(&self.hash.finalize()).into()) {
+            return Ok(());
+        }
+        Err(error!("the MAC does not match: the file was changed after it was encrypted").hint(EDIT_WITH_SOPS))
+    }
+}
+
+const EDIT_WITH_SOPS: &str = "restore the file, and change it only with `sops edit` or `sops set`";
