@@ -3,6 +3,7 @@
 mod cli;
 mod formats;
 mod helm;
+mod helmfile;
 mod kustomize;
 mod manifests;
 mod model;

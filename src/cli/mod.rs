@@ -3,6 +3,7 @@
 //! A command returns its whole output, so one that fails prints no manifest at all.
 
 mod helm_flags;
+mod helmfile;
 mod kustomize;
 mod report;
 mod template;
@@ -29,6 +30,8 @@ enum Command {
     Template(Box<template::TemplateArgs>),
     /// Build a kustomization, as `kustomize build` does
     Kustomize(Box<kustomize::KustomizeArgs>),
+    /// Render the releases of a helmfile, as `helmfile template` does
+    Helmfile(Box<helmfile::HelmfileArgs>),
 }
 
 /// Runs the `pattern` program with the process's arguments.
@@ -49,6 +52,7 @@ fn run(command: Command, warnings: &mut Warnings) -> Result<Vec<u8>> {
     match command {
         Command::Template(args) => template::run(&args, warnings),
         Command::Kustomize(args) => args.run(warnings),
+        Command::Helmfile(args) => args.run(warnings),
     }
 }
 

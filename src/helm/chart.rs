@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::metadata::{Metadata, Requirement};
 use super::schema::Schema;
-use crate::model::{Limit, Limits, Map, Result, Source, TreePath};
+use crate::model::{Limit, Limits, Map, Result, Source, Span, TreePath};
 use crate::templating::Template;
 use crate::templating::functions::Library;
 use crate::templating::jinja::Jinja;
@@ -112,6 +112,26 @@ impl Chart {
             Jinja::new(&sources.collect::<Result<Vec<_>>>()?, library, limits)
         });
         compiled.as_ref().map_err(Clone::clone)
+    }
+
+    /// The chart with one more dependency, which the value `NAME.enabled` can turn off.
+    pub fn with_dependency(&self, subchart: Arc<Chart>, alias: &str) -> Chart {
+        let (mut chart, name) = (self.clone(), &subchart.metadata.name);
+        chart.metadata.dependencies.get_or_insert_default().push(Requirement {
+            name: name.clone(),
+            version: subchart.metadata.version.clone(),
+            repository: String::new(),
+            condition: format!("{}.enabled", if alias.is_empty() { name } else { alias }),
+            tags: None,
+            enabled: false,
+            import_values: None,
+            alias: alias.into(),
+            origin: Span::default(),
+        });
+        if !chart.subcharts.iter().any(|present| Arc::ptr_eq(present, &subchart)) {
+            chart.subcharts.push(subchart);
+        }
+        chart
     }
 
     /// The listed dependencies that no subchart is named after.

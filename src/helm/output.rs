@@ -154,7 +154,7 @@ pub(super) fn sort(
     warnings: &mut Warnings,
 ) -> Result<(Vec<Manifest>, Vec<Manifest>), BadOutput> {
     let mut files: Vec<_> = files.iter().filter(|(_, text)| !unicode::trim_start(text).is_empty()).collect();
-    files.sort_unstable_by_key(|(name, _)| name);
+    files.sort_by_key(|(name, _)| name);
     let read = |(name, text): &&(Text, Text)| read_file(name, text, helm, limits);
     let is_large = files.iter().map(|(_, text)| text.len()).sum::<usize>() > PARALLEL_BYTES;
     let documents = if is_large { parallel::map(&files, read) } else { files.iter().map(read).collect() };

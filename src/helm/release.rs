@@ -95,6 +95,23 @@ impl Helm {
         Ok(Rendered { crds, manifests, hooks, helm: self.version })
     }
 
+    /// The output of a chart whose CRD files and rendered templates are these, each under its name.
+    pub fn sort_files(
+        &self,
+        crds: &[(Text, Text)],
+        templates: &[(Text, Text)],
+        warnings: &mut Warnings,
+    ) -> Result<Rendered> {
+        let (manifests, hooks) =
+            output::sort(templates, self.version, self.world.limits(), warnings).map_err(|bad| bad.error)?;
+        let whole = |(source, text): &(Text, Text)| Manifest {
+            source: source.clone(),
+            document: Document { text: text.clone(), head: Value::Null },
+            is_test: false,
+        };
+        Ok(Rendered { crds: crds.iter().map(whole).collect(), manifests, hooks, helm: self.version })
+    }
+
     fn prepare(
         &self,
         chart: &Arc<Chart>,

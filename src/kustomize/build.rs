@@ -66,10 +66,21 @@ impl<'a> Builder<'a> {
         self.build_on(Objects::default(), level, kustomization)
     }
 
-    pub fn build_on(mut self, objects: Objects, level: Level, kustomization: &Kustomization) -> Result<Built> {
+    pub fn build_on(self, objects: Objects, level: Level, kustomization: &Kustomization) -> Result<Built> {
+        self.complete(Gathered { objects, ..Gathered::default() }, level, kustomization)
+    }
+
+    /// `overlay` lies in no folder, and has the kustomization at `level` as its base.
+    pub fn build_under(mut self, mut level: Level, overlay: &Kustomization) -> Result<Built> {
+        let (mut gathered, entry) = (Gathered::default(), Listed { path: ".".into(), origin: Default::default() });
+        level.helm_namespace = overlay.namespace.clone();
+        self.run_child(level.clone(), &entry, false, &mut gathered)?;
+        self.complete(gathered, level, overlay)
+    }
+
+    fn complete(mut self, mut gathered: Gathered, level: Level, kustomization: &Kustomization) -> Result<Built> {
         let asks_for = |option: &str| kustomization.build_metadata.iter().any(|given| given == option);
         self.provenance = Provenance::new(asks_for("originAnnotations"), asks_for("transformerAnnotations"));
-        let mut gathered = Gathered { objects, ..Gathered::default() };
         self.run_level(level, kustomization, &mut gathered)?;
 
         let Gathered { mut objects, config, variables } = gathered;

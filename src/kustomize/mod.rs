@@ -106,6 +106,12 @@ impl<'a> Kustomize<'a> {
         builder.build(level, &kustomization)
     }
 
+    /// Builds an overlay that is in no file, whose one base is the kustomization in `folder`.
+    pub fn build_under(self, folder: &TreePath, overlay: &Value, warnings: &mut Warnings) -> Result<Built> {
+        let overlay = kustomization::Kustomization::read(overlay)?;
+        Builder::new(self, warnings).build_under(Level::top(folder.clone(), self.options), &overlay)
+    }
+
     /// Builds a kustomization that is in no file, as if it lay in `folder` and its resources began with `manifests`.
     /// Its `transformers` may be the text of builtin ones.
     pub fn transform(

@@ -1,5 +1,6 @@
 //! The state of one release while its templates run: definitions, variables, output, budget and randomness.
 
+use std::any::Any;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -44,6 +45,10 @@ pub struct Machine {
     pub library: Library,
     /// What sets this release's random values apart from those of others under one seed.
     pub random_scope: Vec<Text>,
+    /// Helm deletes `<no value>` from what templates write. Go itself does not.
+    pub keeps_no_value: bool,
+    /// What the functions that `library` adds need to know.
+    pub surroundings: Option<Rc<dyn Any>>,
     definitions: FastMap<Text, Definition>,
     parsed_texts: FastMap<Text, Arc<Template>>,
     /// The file that is running, and its stream of random bytes once it has asked for one.
@@ -68,6 +73,8 @@ impl Machine {
             missing_key: MissingKey::Zero,
             library: Library::helm(helm),
             random_scope: Vec::new(),
+            keeps_no_value: false,
+            surroundings: None,
             definitions: FastMap::default(),
             parsed_texts: FastMap::default(),
             file: Text::EMPTY,
@@ -110,9 +117,14 @@ impl Machine {
         self.invoke(name, root)?;
         self.budget.allocated(self.out.len())?;
         if let (Some(wanted), Some(made)) = (trace, self.trace.take()) {
-            *wanted = made.with_deletions(memmem::find_iter(&self.out, NO_VALUE).map(|at| at..at + NO_VALUE.len()));
+            let deleted = memmem::find_iter(&self.out, NO_VALUE).filter(|_| !self.keeps_no_value);
+            *wanted = made.with_deletions(deleted.map(|at| at..at + NO_VALUE.len()));
         }
-        Ok(without_no_value(&self.out))
+        Ok(self.finisher()(&self.out))
+    }
+
+    fn finisher(&self) -> fn(&[u8]) -> Text {
+        if self.keeps_no_value { |text| text.into() } else { without_no_value }
     }
 
     pub fn random(&mut self) -> Result<&mut ChaCha20Rng> {
@@ -166,13 +178,13 @@ impl Machine {
             return Ok(text);
         }
         if memmem::find(&text, b"{{").is_none() {
-            return Ok(without_no_value(&text));
+            return Ok(self.finisher()(&text));
         }
         let template = Rc::new(self.parse_text(text)?);
         let replaced: Vec<_> =
             template.defines.iter().map(|(name, body)| self.define(name.clone(), &template, *body)).collect();
         let output =
-            self.capture(without_no_value, |machine| machine.run_body(&template, template.main, as_dot(argument)));
+            self.capture(self.finisher(), |machine| machine.run_body(&template, template.main, as_dot(argument)));
         for ((name, _), earlier) in template.defines.iter().zip(replaced) {
             match earlier {
                 Some(Some(definition)) => drop(self.definitions.insert(name.clone(), definition)),

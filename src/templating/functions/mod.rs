@@ -28,7 +28,7 @@ mod versions;
 mod words;
 
 pub use methods::{method, methods};
-pub use serialize::encodable;
+pub use serialize::{encodable, to_yaml};
 pub(crate) use signature::functions;
 pub use signature::{Args, Callable, Function, Int, Rest};
 
