@@ -7,6 +7,10 @@ mod helmfile;
 mod kustomize;
 mod manifests;
 mod model;
+#[cfg(fuzzing)]
+pub mod properties;
+#[cfg(all(test, not(fuzzing)))]
+mod properties;
 mod system;
 mod templating;
 mod values;

@@ -16,7 +16,7 @@ const LAYERS: &[&[&str]] = &[
     &["argocd"],
     &["patterns"],
     &["inspect", "system"],
-    &["cli"],
+    &["cli", "properties"],
 ];
 
 fn rank(module: &str) -> Option<usize> {

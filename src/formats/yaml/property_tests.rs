@@ -55,46 +55,6 @@ const STRING_PIECES: &[&str] = &[
     "\u{a0}",
 ];
 
-/// Pieces of documents, valid or not.
-const TOKENS: &[&str] = &[
-    "a",
-    "b: ",
-    "c:",
-    "\n",
-    "\n  ",
-    "\n ",
-    " ",
-    "\t",
-    "- ",
-    "? ",
-    ": ",
-    "[",
-    "]",
-    "{",
-    "}",
-    ", ",
-    "'",
-    "\"",
-    "\\",
-    "|",
-    ">",
-    "-",
-    "+",
-    "2",
-    " #",
-    "&x ",
-    "*x",
-    "!!str ",
-    "!t ",
-    "<<: ",
-    "---",
-    "...",
-    "%YAML 1.1",
-    "\r\n",
-    "é",
-    "\u{2028}",
-];
-
 /// Pieces that YAML 1.1 and 1.2 read alike, wherever both take them.
 const COMMON_TOKENS: &[&str] = &[
     "a",
@@ -196,21 +156,5 @@ proptest! {
         let (ours, theirs) = (our_outline(&text), granit_outline(&text));
         prop_assume!(ours.is_some() && theirs.is_some());
         prop_assert_eq!(ours, theirs, "{}", text);
-    }
-
-    #[test]
-    fn any_text_is_read_or_refused_at_a_place_inside_it(text in soup(TOKENS, 16)) {
-        for dialect in [Dialect::Helm, Dialect::Kubernetes, Dialect::Verbatim] {
-            if let Err(fault) = Reader::new(dialect, &Limits::DEFAULT).all(text.as_bytes()) {
-                prop_assert!(fault.offset() <= text.len());
-            }
-        }
-    }
-
-    #[test]
-    fn checking_refuses_no_more_than_building(text in soup(TOKENS, 10)) {
-        let reader = Reader::new(Dialect::Helm, &Limits::DEFAULT);
-        prop_assume!(reader.all(text.as_bytes()).is_ok());
-        prop_assert!(reader.only(&|_, _| false).all(text.as_bytes()).is_ok());
     }
 }

@@ -14,8 +14,11 @@ use crate::model::{HelmVersion, Result, Value, World, error};
 const UNCHECKED_FORMATS: [&str; 2] = ["idn-email", "idn-hostname"];
 
 pub fn compile(schema: &Value, helm: &Helm) -> Result<Validator> {
+    compile_with(schema, Retriever { world: helm.world.clone(), helm: helm.version })
+}
+
+pub fn compile_with(schema: &Value, retriever: impl Retrieve + 'static) -> Result<Validator> {
     let mut json = to_json(schema);
-    let retriever = Retriever { world: helm.world.clone(), helm: helm.version };
     let mut options = jsonschema::options()
         .with_base_uri("file:///values.schema.json")
         .with_retriever(retriever)

@@ -4,6 +4,8 @@
 //! tries to prove that straight from the schema's JSON; the full validator decides all else, and words the errors.
 
 mod full;
+#[cfg(test)]
+mod property_tests;
 mod quick;
 
 use std::sync::{Arc, OnceLock};
