@@ -225,4 +225,4 @@ macro_rules! families {
     };
 }
 
-families!(encode, functions, objects, patterns, print, refusals, reports, set, subcharts, syntax, values);
+families!(encode, flags, functions, objects, patterns, print, refusals, reports, set, subcharts, syntax, values);

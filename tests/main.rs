@@ -9,3 +9,4 @@ mod kustomize;
 mod layering;
 mod real;
 mod sandbox;
+mod template;

@@ -85,8 +85,33 @@ fn option(name: &'static str) -> Arg {
 }
 
 /// Go's switches may be written `--flag=false`.
+pub trait GoSwitch {
+    fn go_switch(self) -> Self;
+}
+
+impl GoSwitch for Arg {
+    fn go_switch(self) -> Arg {
+        let parse = |text: &str| as_bool(text).ok_or("write `true` or `false`");
+        with_optional_value(self).value_name("BOOL").value_parser(parse)
+    }
+}
+
+/// Go's `strconv.ParseBool`.
+fn as_bool(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
+}
+
+fn with_optional_value(arg: Arg) -> Arg {
+    arg.num_args(0..=1).require_equals(true).default_missing_value("true")
+}
+
+/// Some of these take other words too: `--wait=legacy`.
 fn switch(name: &'static str) -> Arg {
-    Arg::new(name).long(name).hide(true).num_args(0..=1).require_equals(true).default_missing_value("true")
+    with_optional_value(Arg::new(name).long(name).hide(true))
 }
 
 impl Args for OtherHelmFlags {
@@ -106,7 +131,7 @@ impl Args for OtherHelmFlags {
 impl FromArgMatches for OtherHelmFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let value = |name: &str| matches.get_one::<String>(name).map(String::as_str);
-        let is_on = |name: &str| value(name).is_some_and(|value| !matches!(value, "" | "false"));
+        let is_on = |name: &str| value(name).is_some_and(|value| !value.is_empty() && as_bool(value) != Some(false));
         let refused = REFUSED.iter().find(|(name, ..)| is_on(name)).map(|(name, _, why)| (*name, *why));
         let on_server = (value("dry-run") == Some("server")).then_some(("dry-run=server", NEEDS_CLUSTER));
         Ok(OtherHelmFlags { generate_name: is_on("generate-name"), refused: refused.or(on_server) })

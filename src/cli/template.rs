@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::helm_flags::OtherHelmFlags;
+use super::helm_flags::{GoSwitch, OtherHelmFlags};
 use super::usage_error;
 use super::values_args::{self, ValuesArgs};
 use super::world_args::{WorldArgs, helm_version, setting};
@@ -39,19 +39,19 @@ pub struct TemplateArgs {
     #[arg(long, value_name = "TEMPLATE")]
     name_template: Option<String>,
     /// Set .Release.IsUpgrade, and not .Release.IsInstall
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true, value_name = "BOOL")]
+    #[arg(long, go_switch())]
     is_upgrade: Option<bool>,
     /// Print the files under crds/ too
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true, value_name = "BOOL")]
+    #[arg(long, go_switch())]
     include_crds: Option<bool>,
     /// Leave out hooks
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true, value_name = "BOOL")]
+    #[arg(long, go_switch())]
     no_hooks: Option<bool>,
     /// Leave out test hooks
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true, value_name = "BOOL")]
+    #[arg(long, go_switch())]
     skip_tests: Option<bool>,
     /// Do not check values against values.schema.json
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true, value_name = "BOOL")]
+    #[arg(long, go_switch())]
     skip_schema_validation: Option<bool>,
     /// Print only what the templates that match this glob render
     #[arg(short, long, value_name = "GLOB")]

@@ -68,6 +68,9 @@ pub trait World: Send + Sync {
     /// What templates see as the local time zone.
     fn time_zone(&self) -> jiff::tz::TimeZone;
 
+    /// Whether random values are meant to be the same on every run.
+    fn is_seeded(&self) -> bool;
+
     /// The key of a stream of random bytes. With a seed it depends only on the seed and `scope`.
     fn random_key(&self, scope: &[&[u8]]) -> Result<[u8; 32]>;
 

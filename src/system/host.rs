@@ -177,6 +177,10 @@ impl World for Host {
         self.vault.read(self, query)
     }
 
+    fn is_seeded(&self) -> bool {
+        self.seed.is_some()
+    }
+
     fn random_key(&self, scope: &[&[u8]]) -> Result<[u8; 32]> {
         let Some(seed) = &self.seed else {
             let mut key = [0; 32];

@@ -4,6 +4,8 @@
 //! PATH=$(.ci/install-tools):$PATH cargo test -- --ignored
 //! ```
 
+mod certificates;
+
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader};

@@ -42,6 +42,9 @@ pub const FUNCTIONS: &[Function] = functions! {
 };
 
 const CERTIFICATE_KEY_BITS: u32 = 2048;
+/// A seeded certificate must stay the same from run to run, and yet never expire. So its start moves on this many
+/// times in its lifetime, and its key stays.
+const RENEWALS: i64 = 4;
 /// For a key of that size, read or not.
 const KEY_STEPS: usize = 200_000;
 /// For reading a key, or signing with one.
@@ -104,7 +107,9 @@ fn custom(machine: &mut Machine, certificate: Text, key: Text) -> Result<Val> {
 fn request(machine: &mut Machine, name: &[u8], days: Int) -> Result<Request> {
     let now = machine.world.now().as_second();
     let lifetime = days.0.wrapping_mul(24 * Duration::HOUR.0) / Duration::SECOND.0;
-    Request::new(name, random::bytes(machine)?, [now, now + lifetime])
+    let step = if machine.world.is_seeded() { (lifetime / RENEWALS).max(1) } else { 1 };
+    let start = now - now.rem_euclid(step);
+    Request::new(name, random::bytes(machine)?, [start, start + lifetime])
 }
 
 fn authority(machine: &mut Machine, name: Text, days: Int, key: Option<Text>) -> Result<Val> {
