@@ -8,5 +8,7 @@ mod jinja;
 mod kustomize;
 mod layering;
 mod real;
+mod remote;
 mod sandbox;
 mod template;
+mod web;

@@ -35,10 +35,8 @@ const IGNORED_OPTIONS: &[&str] = &[
     "kube-as-group",
     "kube-as-user",
     "kube-ca-file",
-    "kube-context",
     "kube-tls-server-name",
     "kube-token",
-    "kubeconfig",
     "qps",
     "repository-cache",
     "timeout",
@@ -46,9 +44,10 @@ const IGNORED_OPTIONS: &[&str] = &[
 
 const NEEDS_PROGRAM: (&str, &str) =
     ("it runs another program", "apply a kustomization to the output with `--kustomize DIR`");
-const NEEDS_CLUSTER: (&str, &str) =
-    ("it asks a cluster", "describe the cluster with `--kube-version`, `--api-versions` and `--lookup`");
-const NEEDS_DOWNLOAD: (&str, &str) = ("charts are not downloaded", "point to a local copy with `--mirror URL=DIR`");
+const NEEDS_CLUSTER: (&str, &str) = (
+    "it asks a cluster",
+    "use `--live`, or describe the cluster with `--kube-version`, `--api-versions` and `--lookup`",
+);
 
 /// Each flag, whether it takes a value, and its reason with the way out.
 const REFUSED: &[(&str, bool, (&str, &str))] = &[
@@ -57,14 +56,6 @@ const REFUSED: &[(&str, bool, (&str, &str))] = &[
     ("validate", false, NEEDS_CLUSTER),
     ("enable-dns", false, ("it asks a name server", "pass the address as a value")),
     ("verify", false, ("signatures are not checked", "run `helm verify` on the archive first")),
-    ("cert-file", true, NEEDS_DOWNLOAD),
-    ("key-file", true, NEEDS_DOWNLOAD),
-    ("username", true, NEEDS_DOWNLOAD),
-    ("password", true, NEEDS_DOWNLOAD),
-    ("registry-config", true, NEEDS_DOWNLOAD),
-    ("repository-config", true, NEEDS_DOWNLOAD),
-    ("insecure-skip-tls-verify", false, NEEDS_DOWNLOAD),
-    ("pass-credentials", false, NEEDS_DOWNLOAD),
 ];
 
 pub struct OtherHelmFlags {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 
+use super::image_args::ImageArgs;
 use super::world_args::{WorldArgs, helm_version};
 use crate::helm::Helm;
 use crate::kustomize::{Built, ChartOutput, HelmOptions, Kustomize, Options, chart_output_file};
@@ -41,6 +42,8 @@ pub struct KustomizeArgs {
     #[arg(long, hide = true)]
     enable_managedby_label: bool,
     #[command(flatten)]
+    images: ImageArgs,
+    #[command(flatten)]
     tolerated: Tolerated,
     #[command(flatten)]
     world: WorldArgs,
@@ -76,7 +79,7 @@ enum Reorder {
 
 impl KustomizeArgs {
     pub fn run(self, warnings: &mut Warnings) -> Result<Vec<u8>> {
-        let host = self.world.host()?;
+        let host = self.world.stand_in_host()?;
         let helm = HelmOptions {
             kube_version: self.helm_kube_version.unwrap_or_default(),
             api_versions: self.helm_api_versions,
@@ -93,9 +96,12 @@ impl KustomizeArgs {
         let helm = Helm::new(Arc::new(host), version);
         let built = Kustomize::new(&helm, &options).build(&disk::current_folder()?, &self.target, warnings)?;
         match self.output.filter(|path| !path.as_os_str().is_empty()) {
-            None => return built.into_yaml(),
+            None => return self.images.apply(built.into_yaml()?, &*helm.world),
+            Some(folder) if disk::is_folder(&folder) && self.images.pin_images => {
+                return Err(error!("`--pin-images` writes one file, and `{}` is a folder", folder.display()));
+            }
             Some(folder) if disk::is_folder(&folder) => write_each(built, &folder)?,
-            Some(file) => disk::write_atomically(&file, &built.into_yaml()?)?,
+            Some(file) => disk::write_atomically(&file, &self.images.apply(built.into_yaml()?, &*helm.world)?)?,
         }
         Ok(Vec::new())
     }

@@ -2,10 +2,13 @@
 //!
 //! A command returns its whole output, so one that fails prints no manifest at all.
 
+mod cache;
 mod helm_flags;
 mod helmfile;
+mod image_args;
 mod kustomize;
 mod report;
+mod repository_args;
 mod template;
 mod values_args;
 mod world_args;
@@ -32,6 +35,8 @@ enum Command {
     Kustomize(Box<kustomize::KustomizeArgs>),
     /// Render the releases of a helmfile, as `helmfile template` does
     Helmfile(Box<helmfile::HelmfileArgs>),
+    /// Show or clear the cache of downloads
+    Cache(cache::CacheArgs),
 }
 
 /// Runs the `pattern` program with the process's arguments.
@@ -53,6 +58,7 @@ fn run(command: Command, warnings: &mut Warnings) -> Result<Vec<u8>> {
         Command::Template(args) => template::run(&args, warnings),
         Command::Kustomize(args) => args.run(warnings),
         Command::Helmfile(args) => args.run(warnings),
+        Command::Cache(args) => args.run(),
     }
 }
 

@@ -6,12 +6,16 @@ use std::sync::Arc;
 use clap::Args;
 
 use super::helm_flags::{GoSwitch, OtherHelmFlags};
+use super::image_args::ImageArgs;
+use super::repository_args::RepositoryArgs;
 use super::usage_error;
 use super::values_args::{self, ValuesArgs};
 use super::world_args::{WorldArgs, helm_version, setting};
+use crate::formats::repository_url::has_scheme;
 use crate::helm::{self, Capabilities, Chart, Helm, Hooks, JinjaScope, KubeVersion, Release, Rendered, Versions};
-use crate::model::{HelmVersion, Map, OrderedMap, Result, Warnings, error, paths};
+use crate::model::{HelmVersion, Map, MemoryTree, OrderedMap, Result, Warnings, World, bail, paths};
 use crate::system::disk;
+use crate::system::sources::Credentials;
 use crate::values;
 
 #[derive(Args)]
@@ -60,7 +64,7 @@ pub struct TemplateArgs {
     #[arg(long, value_name = "DIR", conflicts_with_all = ["show_only", "output_dir"])]
     kustomize: Option<String>,
     /// Write a file for each template into this folder
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", conflicts_with = "pin_images")]
     output_dir: Option<String>,
     /// Put those files in a folder named after the release
     #[arg(long)]
@@ -78,7 +82,11 @@ pub struct TemplateArgs {
     #[arg(long)]
     devel: bool,
     #[command(flatten)]
+    images: ImageArgs,
+    #[command(flatten)]
     values: ValuesArgs,
+    #[command(flatten)]
+    repository: RepositoryArgs,
     #[command(flatten)]
     world: WorldArgs,
     #[command(flatten)]
@@ -93,7 +101,10 @@ pub fn run(args: &TemplateArgs, warnings: &mut Warnings) -> Result<Vec<u8>> {
         _ => usage_error("`template` takes at most a NAME and a CHART"),
     };
     args.other.refuse_unsupported()?;
-    let host = args.world.host()?;
+    let mut host = args.world.stand_in_host()?;
+    let remote = args.remote_chart(chart, &mut host.sources.credentials)?;
+    let cluster = host.cluster_facts()?.unwrap_or_default();
+    let in_cluster = cluster.dig("apiVersions").items().iter().filter_map(|version| version.as_str());
     let version = helm_version(args.helm_version, &host)?.unwrap_or_default();
     let namespace = args.namespace.clone().or_else(|| setting(&host, "HELM_NAMESPACE")).unwrap_or_default();
     let helm = Helm::new(Arc::new(host), version);
@@ -110,9 +121,16 @@ pub fn run(args: &TemplateArgs, warnings: &mut Warnings) -> Result<Vec<u8>> {
                 .kube_version
                 .as_deref()
                 .filter(|text| !text.is_empty())
+                .or(cluster.dig("kubeVersion").as_str())
                 .map(KubeVersion::parse)
                 .transpose()?,
-            api_versions: args.api_versions.iter().filter(|version| !version.is_empty()).cloned().collect(),
+            api_versions: args
+                .api_versions
+                .iter()
+                .filter(|version| !version.is_empty())
+                .cloned()
+                .chain(in_cluster.map(String::from))
+                .collect(),
         },
         include_crds: args.include_crds == Some(true),
         skip_schema_validation: args.skip_schema_validation == Some(true),
@@ -120,18 +138,18 @@ pub fn run(args: &TemplateArgs, warnings: &mut Warnings) -> Result<Vec<u8>> {
         jinja: Some(JinjaScope::default()),
     };
     let user = args.user_values(&helm, &release)?;
-    let rendered = helm.render(&args.chart(&helm, chart)?, &user, &release, warnings)?;
-    if let Some(folder) = &args.kustomize {
-        return super::kustomize::post_render(&helm, folder, rendered.to_stream(args.hooks()), warnings);
-    }
+    let rendered = helm.render(&args.chart(&helm, chart, remote)?, &user, &release, warnings)?;
+    let stream = match (&args.kustomize, &args.output_dir, &args.show_only[..]) {
+        (Some(folder), ..) => super::kustomize::post_render(&helm, folder, rendered.to_stream(args.hooks()), warnings)?,
+        (_, None, []) => rendered.to_stream(args.hooks()),
+        (_, None, globs) => rendered.show_only(args.hooks(), globs)?,
+        (_, Some(folder), []) => args.write_files(&rendered, folder, &release.name)?,
+        (_, Some(_), _) => bail!("`--show-only` finds nothing to show when `--output-dir` takes all the output"),
+    };
+    let stream = args.images.apply(stream, &*helm.world);
     // The process is about to end, and freeing every chart would take a tenth of its time.
     std::mem::forget(helm);
-    match (&args.output_dir, &args.show_only[..]) {
-        (None, []) => Ok(rendered.to_stream(args.hooks())),
-        (None, globs) => rendered.show_only(args.hooks(), globs),
-        (Some(folder), []) => args.write_files(&rendered, folder, &release.name),
-        (Some(_), _) => Err(error!("`--show-only` finds nothing to show when `--output-dir` takes all the output")),
-    }
+    stream
 }
 
 impl TemplateArgs {
@@ -168,11 +186,32 @@ impl TemplateArgs {
         Ok(user)
     }
 
-    fn chart(&self, helm: &Helm, chart: &str) -> Result<Arc<Chart>> {
+    /// The repository and the name of a chart that is not on disk. The flags' login is for that repository.
+    fn remote_chart<'a>(&self, chart: &'a str, credentials: &mut Credentials) -> Result<Option<(String, &'a str)>> {
+        self.repository.name_files(credentials);
+        let remote = match (&self.repo, chart.rsplit_once('/')) {
+            (Some(repository), _) => Some((repository.clone(), chart)),
+            (_, Some((repository, name))) if has_scheme(chart) => Some((repository.to_owned(), name)),
+            (_, Some((alias, name))) if !disk::current_folder()?.join(chart)?.exists() => {
+                credentials.url_named(alias)?.map(|url| (url, name))
+            }
+            _ => None,
+        };
+        credentials.given.extend(remote.as_ref().and_then(|(url, _)| self.repository.entry_for(url)));
+        Ok(remote)
+    }
+
+    fn chart(&self, helm: &Helm, chart: &str, remote: Option<(String, &str)>) -> Result<Arc<Chart>> {
         let range = self.version.as_deref().unwrap_or(if self.devel { ">0.0.0-0" } else { "" });
-        let in_registry = chart.rsplit_once('/').filter(|_| chart.starts_with("oci://"));
-        let path = match self.repo.as_deref().map(|repository| (repository, chart)).or(in_registry) {
-            Some((repository, name)) => helm.world.chart(repository, name, range)?.archive,
+        let path = match remote {
+            Some((_, file)) if has_scheme(chart) && !chart.starts_with("oci://") => {
+                let file = file.split('?').next().unwrap_or_default();
+                MemoryTree::root("", [(file.to_owned(), helm.world.download(chart)?)]).join(file)?
+            }
+            Some((repository, name)) => match name.split_once(':') {
+                Some((name, tag)) => helm.world.chart(&repository, name, tag)?.archive,
+                None => helm.world.chart(&repository, name, range)?.archive,
+            },
             None => disk::current_folder()?.join(chart)?,
         };
         if self.dependency_update { helm.chart_with_dependencies(&path, Versions::Newest) } else { helm.chart(&path) }

@@ -1,23 +1,24 @@
 //! The flags that shape the world of a run. They mean the same in every command.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
 use jiff::Timestamp;
 
 use crate::formats::repository_url::{has_scheme, redacted};
-use crate::model::{Annotate, HelmVersion, Limits, Result, World, error, parallel};
+use crate::model::{Annotate, HelmVersion, Limits, Result, TreePath, World, error, parallel};
 use crate::system::http::AllowedHosts;
-use crate::system::{Host, disk};
+use crate::system::sources::LOCK_FILE;
+use crate::system::{Host, Live, disk};
 
 #[derive(Args)]
 #[command(next_help_heading = "Sources and repeatable output")]
 pub struct WorldArgs {
-    /// Read a chart repository, a git repository or the files below a URL from a local folder
-    #[arg(long, value_name = "URL=DIR", value_parser = parse_mirror)]
+    /// Read a chart repository, a git repository or the files below a URL from a folder or another server
+    #[arg(long, value_name = "URL=DIR_OR_URL", value_parser = parse_mirror)]
     mirror: Vec<(String, String)>,
-    /// Use only local files and mirrors [env: PATTERN_OFFLINE=1]
+    /// Use only the cache and local mirrors [env: PATTERN_OFFLINE=1]
     #[arg(long)]
     offline: bool,
     /// Allow HTTP without TLS to other hosts than this one [env: PATTERN_PLAIN_HTTP=1]
@@ -38,6 +39,15 @@ pub struct WorldArgs {
     /// Objects for Helm's `lookup` to find
     #[arg(long, value_name = "FILE_OR_DIR")]
     lookup: Vec<String>,
+    /// Ask a cluster for its facts, and for what `lookup` finds
+    #[arg(long)]
+    live: bool,
+    /// The kubeconfig for --live [env: KUBECONFIG]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context for --live
+    #[arg(long, value_name = "NAME", alias = "kube-context")]
+    context: Option<String>,
     /// Change a limit, such as steps=500M [env: PATTERN_LIMITS, with commas]
     #[arg(long, value_name = "NAME=N", value_delimiter = ',', value_parser = check_limit)]
     limit: Vec<String>,
@@ -50,6 +60,8 @@ impl WorldArgs {
     /// A flag wins over its variable.
     pub fn host(&self) -> Result<Host> {
         let mut host = Host::new();
+        host.warn = |warning| super::report::warnings(&[warning]);
+        host.live = self.live.then(|| Live::new(self.kubeconfig.clone(), self.context.clone()));
         if let Some(jobs) = self.jobs {
             parallel::limit_threads(jobs.get());
         }
@@ -66,12 +78,24 @@ impl WorldArgs {
         for (url, folder) in &self.mirror {
             let within = || format!("the mirror of `{}`", redacted(url));
             if has_scheme(folder) {
-                return Err(error!("a mirror must be a local folder, not a URL").within(within()));
+                host.add_url_mirror(url, folder);
+            } else {
+                let root = host.open(Path::new(folder), None).within(within)?;
+                host.add_mirror(url, root);
             }
-            let root = host.open(Path::new(folder), None).within(within)?;
-            host.add_mirror(url, root);
         }
         self.lookup.iter().try_for_each(|path| host.add_objects(path))?;
+        Ok(host)
+    }
+
+    /// For the commands that have no repository: the lock is the nearest at or above the current folder.
+    pub fn stand_in_host(&self) -> Result<Host> {
+        let mut host = self.host()?;
+        let has = |folder: &TreePath, name: &str| folder.join(name).is_ok_and(|found| found.exists());
+        let mut folders = std::iter::successors(Some(disk::current_folder()?), TreePath::parent);
+        if let Some(top) = folders.find(|folder| has(folder, LOCK_FILE) || has(folder, ".git")) {
+            host.obey_lock_in(&top)?;
+        }
         Ok(host)
     }
 

@@ -1,6 +1,7 @@
 //! Data formats and notations, read and written as the Go libraries behind Helm and kustomize do it.
 
 pub mod glob;
+pub mod image_name;
 pub mod json;
 pub mod number;
 pub mod radix;

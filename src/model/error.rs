@@ -21,6 +21,8 @@ pub(crate) struct Diagnostic {
     pub hints: Vec<String>,
     /// A limit was passed, which no function may turn into a value.
     pub is_limit: bool,
+    /// A server could not be asked, as opposed to having said no.
+    pub is_outage: bool,
     /// Further failures of the same run.
     pub others: Vec<Error>,
 }
@@ -63,6 +65,15 @@ impl Error {
 
     pub(super) fn into_limit(mut self) -> Error {
         self.0.is_limit = true;
+        self
+    }
+
+    pub(crate) fn is_outage(&self) -> bool {
+        self.0.is_outage
+    }
+
+    pub(crate) fn into_outage(mut self) -> Error {
+        self.0.is_outage = true;
         self
     }
 

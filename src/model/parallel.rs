@@ -67,6 +67,21 @@ pub fn map<T: Sync, R: Send>(items: &[T], task: impl Fn(&T) -> R + Sync) -> Vec<
     done.into_iter().map(|(_, result)| result).collect()
 }
 
+/// The same for tasks that mostly wait for a server, so that the number of cores does not matter.
+pub fn map_waiting<T: Sync, R: Send>(items: &[T], task: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    const AT_ONCE: usize = 8;
+    let shares: Vec<&[T]> = items.chunks(items.len().div_ceil(AT_ONCE).max(1)).collect();
+    let run = |share: &[T]| share.iter().map(&task).collect::<Vec<_>>();
+    thread::scope(|scope| {
+        let start = |share| thread::Builder::new().spawn_scoped(scope, move || run(share)).map_err(|_| share);
+        let started: Vec<_> = shares.into_iter().map(start).collect();
+        let finish = |helper: thread::ScopedJoinHandle<'_, _>| {
+            helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        };
+        started.into_iter().flat_map(|helper| helper.map_or_else(run, finish)).collect()
+    })
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -61,6 +61,11 @@ impl TreePath {
         TreePath::root_of(self.tree.clone())
     }
 
+    /// This folder as a tree of its own, which nothing can leave.
+    pub fn as_root(&self) -> TreePath {
+        if self.path.is_empty() { self.clone() } else { TreePath::root_of(Arc::new(Subtree(self.clone()))) }
+    }
+
     /// From the tree's root, which is the empty path.
     pub fn path(&self) -> &str {
         &self.path
@@ -174,6 +179,40 @@ impl TreePath {
             Some(Kind::File) => bail!("`{self}` is a file, not a folder"),
             Some(_) => bail!("`{self}` is not a regular file"),
         }
+    }
+}
+
+struct Subtree(TreePath);
+
+impl Subtree {
+    fn outer(&self, path: &str) -> String {
+        if path.is_empty() { self.0.path.clone() } else { paths::child(&self.0.path, path) }
+    }
+}
+
+impl Tree for Subtree {
+    fn kind(&self, path: &str) -> Result<Option<Kind>> {
+        self.0.tree.kind(&self.outer(path))
+    }
+
+    fn list(&self, path: &str) -> Result<Vec<(String, Kind)>> {
+        self.0.tree.list(&self.outer(path))
+    }
+
+    fn read(&self, path: &str) -> Result<Bytes> {
+        self.0.tree.read(&self.outer(path))
+    }
+
+    fn link_target(&self, path: &str) -> Result<String> {
+        let target = self.0.tree.link_target(&self.outer(path))?;
+        if target.starts_with('/') {
+            bail!("the link `{}` leads outside the repository", self.label(path));
+        }
+        Ok(target)
+    }
+
+    fn label(&self, path: &str) -> String {
+        self.0.tree.label(&self.outer(path))
     }
 }
 

@@ -55,6 +55,23 @@ pub enum KvEngine {
     AsMounted,
 }
 
+/// A question about an image's repository.
+#[derive(Clone, Copy, Debug)]
+pub enum ImageQuery<'a> {
+    /// A tag's digest; that of the index, if there are several platforms.
+    Digest {
+        tag: &'a str,
+    },
+    /// The digest of an index's image for `os/architecture[/variant][:os version]`; `digest` if it is no index.
+    Platform {
+        digest: &'a str,
+        platform: &'a str,
+    },
+    HighestTag {
+        range: &'a str,
+    },
+}
+
 /// Caching is the implementor's job: engines ask again for what they need again.
 pub trait World: Send + Sync {
     fn limits(&self) -> &Limits;
@@ -89,8 +106,14 @@ pub trait World: Send + Sync {
     /// The keys and values of a secret.
     fn vault_secret(&self, query: SecretQuery<'_>) -> Result<Map>;
 
+    /// Fact name to text, and `apiVersions` to a list; `None` without `--live`.
+    fn cluster_facts(&self) -> Result<Option<Map>>;
+
     /// The highest version of a chart that meets `constraint`, from an `index.yaml` repository or a registry.
     fn chart(&self, repository: &str, name: &str, constraint: &str) -> Result<ChartVersion>;
+
+    /// `repository` is complete, as in `index.docker.io/library/nginx`.
+    fn image(&self, repository: &str, query: ImageQuery<'_>) -> Result<String>;
 
     /// A git repository at a revision; an empty one means `HEAD`.
     fn git(&self, url: &str, revision: &str) -> Result<Checkout>;

@@ -1,7 +1,7 @@
 //! The world of a real run, put together from what the user asked for.
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,15 +10,15 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use sha2::Sha256;
 
-use super::chart_index::ChartIndex;
+use super::cluster::Live;
 use super::http::{Address, AllowedHosts, Client, Policy, Tls};
 use super::recorded_objects::RecordedObjects;
+use super::sources::{LOCK_FILE, Location, Lock, Sources};
 use super::vault::Vault;
 use super::{disk, git};
-use crate::formats::repository_url::{normalize, redacted};
 use crate::model::{
-    ChartVersion, Checkout, Error, GitState, Limits, Map, Memo, ObjectQuery, Result, SecretQuery, Source, TreePath,
-    World, error, paths,
+    ChartVersion, Checkout, Error, GitState, ImageQuery, Limits, Map, Memo, ObjectQuery, Result, SecretQuery, Source,
+    TreePath, World, error,
 };
 
 pub struct Host {
@@ -39,12 +39,14 @@ pub struct Host {
     /// See [`World::reveals_secrets`].
     pub reveals_secrets: bool,
     vault: Vault,
-    http: OnceLock<Client>,
+    pub sources: Sources,
+    /// The cluster, with `--live`.
+    pub live: Option<Live>,
+    /// Shows a warning at once.
+    pub warn: fn(Error),
+    http: OnceLock<Arc<Client>>,
     objects: RecordedObjects,
-    /// By normalised address. The first that matches wins.
-    mirrors: Vec<(String, TreePath)>,
     folders: Vec<Folder>,
-    indexes: Memo<TreePath, Result<ChartIndex>>,
     git_states: Memo<TreePath, Result<GitState>>,
     revisions: Memo<(TreePath, String), Result<Checkout>>,
 }
@@ -72,9 +74,10 @@ impl Host {
             vault: Vault::default(),
             http: OnceLock::new(),
             objects: RecordedObjects::default(),
-            mirrors: Vec::new(),
+            sources: Sources::default(),
+            live: None,
+            warn: drop,
             folders: Vec::new(),
-            indexes: Memo::default(),
             git_states: Memo::default(),
             revisions: Memo::default(),
         }
@@ -93,7 +96,19 @@ impl Host {
 
     /// Answers for a chart repository, a git repository or the files below an address from `folder`.
     pub fn add_mirror(&mut self, url: &str, folder: TreePath) {
-        self.mirrors.push((normalize(url), folder));
+        self.sources.mirrors.add(url, Location::Folder(folder));
+    }
+
+    /// The same, from another server.
+    pub fn add_url_mirror(&mut self, url: &str, mirror: &str) {
+        self.sources.mirrors.add(url, Location::Url(mirror.to_owned()));
+    }
+
+    /// Takes the `pattern.lock` in `folder`, if there is one.
+    pub fn obey_lock_in(&mut self, folder: &TreePath) -> Result<()> {
+        let file = folder.join(LOCK_FILE)?;
+        self.sources.lock = file.exists().then(|| Lock::parse(&file.source()?)).transpose()?;
+        Ok(())
     }
 
     /// Lets `lookup` find the objects in a file, or in a folder of files.
@@ -105,8 +120,8 @@ impl Host {
     }
 
     /// The client for addresses that a repository names.
-    pub fn http(&self) -> &Client {
-        self.http.get_or_init(|| self.client(Tls::default()))
+    pub(super) fn http(&self) -> &Arc<Client> {
+        self.http.get_or_init(|| Arc::new(self.client(Tls::default())))
     }
 
     /// A client for a service that the user or operator named, such as Vault or a cluster. Its origin need not be
@@ -115,7 +130,7 @@ impl Host {
         Ok(self.client(tls).for_service(Address::parse(url)?.origin))
     }
 
-    fn client(&self, mut tls: Tls) -> Client {
+    pub(super) fn client(&self, mut tls: Tls) -> Client {
         if !tls.only_these && !self.authorities.is_empty() {
             tls.authorities = [&tls.authorities[..], &self.authorities].join(&b'\n');
         }
@@ -124,21 +139,12 @@ impl Host {
         Client::new(Policy { offline, plain_http, allowed_hosts, timeout, limits }, tls)
     }
 
-    fn mirror(&self, url: &str) -> Result<&TreePath> {
-        let wanted = normalize(url);
-        let found = self.mirrors.iter().find(|(address, _)| *address == wanted);
-        found.map(|(_, folder)| folder).ok_or_else(|| self.unreachable(url))
-    }
-
-    fn unreachable(&self, url: &str) -> Error {
-        let url = redacted(url);
-        let reason = if self.offline { "this run is offline" } else { "downloads are not supported" };
-        error!("there is no mirror for `{url}`, and {reason}")
-            .hint(format!("point to a local copy with `--mirror {url}=FOLDER`"))
-    }
-
-    fn checkout_at(&self, root: &TreePath) -> Option<&Folder> {
-        self.folders.iter().find(|folder| folder.root == *root && git::is_checkout(&folder.path))
+    /// The path of the checkout at `root`, with the commit that `root` shows in place of its working tree.
+    fn checkout_at(&self, root: &TreePath) -> Option<(PathBuf, Option<&String>)> {
+        let (folder, rest) = self.folders.iter().find_map(|folder| Some((folder, root.below(&folder.root)?)))?;
+        let path = if rest.is_empty() { folder.path.clone() } else { folder.path.join(rest) };
+        ((rest.is_empty() || folder.commit.is_none()) && git::is_checkout(&path))
+            .then_some((path, folder.commit.as_ref()))
     }
 }
 
@@ -202,48 +208,46 @@ impl World for Host {
     }
 
     fn lookup(&self, query: ObjectQuery<'_>) -> Result<Map> {
-        Ok(self.objects.find(query))
+        match (self.objects.find(query), &self.live) {
+            (recorded, Some(live)) if recorded.is_empty() => live.lookup(self, query),
+            (recorded, _) => Ok(recorded),
+        }
+    }
+
+    fn cluster_facts(&self) -> Result<Option<Map>> {
+        self.live.as_ref().map(|live| live.facts(self)).transpose()
     }
 
     fn chart(&self, repository: &str, name: &str, constraint: &str) -> Result<ChartVersion> {
-        let folder = self.mirror(repository)?;
-        let index = self
-            .indexes
-            .get(folder.clone(), || ChartIndex::parse(&folder.join("index.yaml")?.source()?, &self.limits))?;
-        let in_mirror = |error: Error| error.within(format!("`{folder}`, the mirror of `{}`", redacted(repository)));
-        let entry = index.choose(name, constraint).map_err(in_mirror)?;
-        Ok(ChartVersion { archive: folder.join(paths::base(entry.url))?, version: entry.version.to_owned() })
+        self.find_chart(repository, name, constraint)
+    }
+
+    fn image(&self, repository: &str, query: ImageQuery<'_>) -> Result<String> {
+        self.find_image(repository, query)
     }
 
     fn git(&self, url: &str, revision: &str) -> Result<Checkout> {
-        self.revision(self.mirror(url)?, revision)
+        self.find_revision(url, revision)
     }
 
     fn git_state(&self, root: &TreePath) -> Result<GitState> {
         self.git_states.get(root.clone(), || {
-            let Some(folder) = self.checkout_at(root) else { return Ok(GitState::default()) };
-            let state = git::state(&folder.path)?;
-            Ok(GitState { commit: folder.commit.clone().or(state.commit), ..state })
+            let Some((path, commit)) = self.checkout_at(root) else { return Ok(GitState::default()) };
+            let state = git::state(&path)?;
+            Ok(GitState { commit: commit.cloned().or(state.commit), ..state })
         })
     }
 
     fn revision(&self, root: &TreePath, revision: &str) -> Result<Checkout> {
         match self.checkout_at(root).filter(|_| !matches!(revision, "" | "HEAD")) {
-            Some(folder) => {
-                self.revisions.get((root.clone(), revision.to_owned()), || git::revision(&folder.path, revision))
+            Some((path, _)) => {
+                self.revisions.get((root.clone(), revision.to_owned()), || git::revision(&path, revision))
             }
             None => Ok(Checkout { root: root.clone(), commit: self.git_state(root)?.commit.unwrap_or_default() }),
         }
     }
 
     fn download(&self, url: &str) -> Result<Bytes> {
-        let below = |address: &str| {
-            let (start, rest) = url.split_at_checked(address.len())?;
-            rest.strip_prefix('/').filter(|_| start.eq_ignore_ascii_case(address))
-        };
-        let found = self.mirrors.iter().find_map(|(address, folder)| Some((folder, below(address)?)));
-        let (folder, path) =
-            found.ok_or_else(|| self.unreachable(url.rsplit_once('/').map_or(url, |(base, _)| base)))?;
-        folder.join(path)?.read()
+        self.find_file(url)
     }
 }

@@ -4,15 +4,22 @@
 #![expect(clippy::disallowed_methods, reason = "this layer is the door that the others must use")]
 
 mod age_keys;
-mod chart_index;
+mod cluster;
 pub mod disk;
 mod git;
+mod helper;
 mod host;
 pub mod http;
 mod recorded_objects;
+pub mod sources;
 mod vault;
 
+use std::path::{Path, PathBuf};
+
+pub use cluster::Live;
 pub use host::Host;
+
+use crate::model::{Result, error};
 
 /// A variable of the process, unless it is empty.
 fn variable(name: &str) -> Option<String> {
@@ -23,4 +30,23 @@ fn variable(name: &str) -> Option<String> {
 pub fn variables() -> crate::model::Map {
     let text = |text: std::ffi::OsString| crate::model::Text::from(text.into_encoded_bytes());
     std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
+}
+
+fn in_home(path: &str) -> Option<PathBuf> {
+    variable("HOME").map(|home| Path::new(&home).join(path))
+}
+
+/// A YAML or JSON file that holds secrets, so that an error names only the line. `None` if it is absent or empty.
+fn read_private_yaml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    // A home that is someone else's is as good as none.
+    let Some(text) = path.is_file().then(|| disk::read_if_present(path)).transpose()?.flatten() else {
+        return Ok(None);
+    };
+    serde_yaml::from_slice(&text).map_err(|cause| {
+        error!(
+            "`{}` is not as expected in line {}",
+            path.display(),
+            cause.location().map_or(1, |location| location.line())
+        )
+    })
 }

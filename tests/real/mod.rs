@@ -6,12 +6,16 @@
 
 mod certificates;
 
+mod cluster;
+mod git;
+mod registry;
+
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-use crate::sandbox::project;
+use crate::sandbox::{Sandbox, project};
 
 /// A server from `.ci/servers`, on a free loopback port. It stops when this is dropped.
 pub struct Server {
@@ -68,4 +72,12 @@ pub fn output_of<S: AsRef<OsStr>>(tool: &mut Command, arguments: impl IntoIterat
     let output = output.unwrap_or_else(|cause| panic!("cannot run `{name}` ({cause}); see `.ci/install-tools`"));
     assert!(output.status.success(), "`{name}` failed:\n{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
+}
+
+/// A real tool's command line, run in the sandbox, which is its home too.
+pub fn tool_in(sandbox: &Sandbox, line: &str) -> String {
+    let words = shlex::split(line).unwrap();
+    let mut command = Command::new(&words[0]);
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", sandbox.path());
+    output_of(command.current_dir(sandbox.path()), &words[1..])
 }

@@ -41,7 +41,7 @@ pub struct Address {
     /// The path and query, escaped.
     target: String,
     /// The `user:password` that was written before the host.
-    pub(super) login: Option<Vec<u8>>,
+    login: Option<Vec<u8>>,
 }
 
 impl Address {
@@ -77,6 +77,10 @@ impl Address {
             _ => format!("{}{link}", &path[..path.rfind('/').map_or(0, |slash| slash + 1)]),
         };
         Ok(Address { target: clean_target(&target), ..self.clone() })
+    }
+
+    pub fn login(&self) -> Option<&[u8]> {
+        self.login.as_deref()
     }
 
     pub fn path(&self) -> &str {

@@ -25,7 +25,7 @@ impl Request {
     }
 
     pub fn to(address: Address) -> Request {
-        let login = address.login.clone();
+        let login = address.login().map(Vec::from);
         let (headers, secret_headers, body) = Default::default();
         let request = Request { method: Method::GET, address, headers, secret_headers, body, is_compressed: false };
         match login {
@@ -96,6 +96,11 @@ impl Response {
         (200..300).contains(&self.status)
     }
 
+    /// The server may well answer later.
+    pub(super) fn is_outage(&self) -> bool {
+        matches!(self.status, 408 | 429 | 500 | 502..=504)
+    }
+
     /// The answer if it is a success, and otherwise [`Response::refusal`].
     pub fn success(self) -> Result<Response> {
         if self.is_success() { Ok(self) } else { Err(self.refusal()) }
@@ -104,7 +109,12 @@ impl Response {
     /// Names the address and the status. The body is left out: it may repeat the request.
     pub fn refusal(&self) -> Error {
         let reason = StatusCode::from_u16(self.status).ok().and_then(|status| status.canonical_reason());
-        error!("`{}` answered {}", self.address, format!("{} {}", self.status, reason.unwrap_or_default()).trim_end())
+        let error = error!(
+            "`{}` answered {}",
+            self.address,
+            format!("{} {}", self.status, reason.unwrap_or_default()).trim_end()
+        );
+        if self.is_outage() { error.into_outage() } else { error }
     }
 
     pub fn json<T: serde::de::DeserializeOwned>(&self) -> Result<T> {

@@ -111,7 +111,7 @@ impl Client {
         let (origin, policy) = (&address.origin, &self.policy);
         let is_allowed = policy.allowed_hosts.as_ref().is_none_or(|hosts| hosts.allows(origin));
         if policy.offline {
-            Err(error!("`{address}` is not contacted, because this run is offline"))
+            Err(error!("`{address}` is not contacted, because this run is offline").into_outage())
         } else if !is_allowed && self.service.as_ref() != Some(origin) {
             Err(error!("the host `{origin}` is not allowed, so `{address}` is not contacted")
                 .hint(format!("the operator can add `{}` to `PATTERN_ALLOW_HOSTS`", origin.host)))
@@ -129,7 +129,7 @@ impl Client {
             let is_last = attempt == MOST_ATTEMPTS;
             let usual_pause = FIRST_PAUSE * (1 << (attempt - 1));
             let pause = match self.attempt(request) {
-                Ok(response) if !is_last && matches!(response.status, 408 | 429 | 500 | 502..=504) => {
+                Ok(response) if !is_last && response.is_outage() => {
                     let asked = response.header("retry-after").and_then(retry_after);
                     if let Some(asked) = asked.filter(|asked| *asked > self.policy.timeout) {
                         return Err(response.refusal().note(format!("it asks to wait {} s", asked.as_secs())));
@@ -142,7 +142,7 @@ impl Client {
                 Err(Failure::Silence(_)) if attempt == 1 => usual_pause,
                 Err(Failure::Lasting(error)) => return Err(error),
                 Err(Failure::Passing(error) | Failure::Silence(error)) => {
-                    return Err(error.note(format!("it was tried {attempt} times")));
+                    return Err(error.note(format!("it was tried {attempt} times")).into_outage());
                 }
             };
             std::thread::sleep(pause);
@@ -225,8 +225,13 @@ impl Client {
             ureq::Error::Io(cause) => Failure::Lasting(match cause.get_ref().and_then(|inner| inner.downcast_ref()) {
                 Some(rustls::Error::InvalidCertificate(_)) => unreachable(&cause)
                     .hint("if a private authority signed its certificate, name that with `--ca-file`"),
-                _ => unreachable(&cause),
+                Some(_) => unreachable(&cause),
+                None => unreachable(&cause).into_outage(),
             }),
+            cause
+            @ (ureq::Error::HostNotFound | ureq::Error::ConnectionFailed | ureq::Error::ConnectProxyFailed(_)) => {
+                Failure::Lasting(unreachable(&cause).into_outage())
+            }
             other => Failure::Lasting(unreachable(&other)),
         }
     }

@@ -1,10 +1,14 @@
 //! Git through libgit2: what a checkout knows about itself, and any revision as a tree, with no checkout.
 
+pub mod fetch;
+mod state;
+
+use std::io::Write;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
-use git2::{ErrorCode, Oid, Repository};
+use git2::{ErrorCode, Indexer, Odb, Oid, Repository};
 
 use crate::model::{Checkout, Error, GitState, Kind, Result, Tree, TreePath, bail, error, paths};
 
@@ -14,6 +18,11 @@ const SUBMODULE_MODE: i32 = 0o160_000;
 
 pub fn is_checkout(folder: &Path) -> bool {
     folder.join(".git").exists()
+}
+
+/// Whether the text is a commit's full name.
+pub fn is_commit(text: &str) -> bool {
+    text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 fn open(folder: &Path) -> Result<Repository> {
@@ -27,8 +36,15 @@ fn open(folder: &Path) -> Result<Repository> {
 }
 
 pub fn state(folder: &Path) -> Result<GitState> {
+    // Argo CD's advised `.git/*` exclusion leaves an empty folder behind.
+    let is_hollow = || folder.join(".git").is_dir() && !folder.join(".git/HEAD").exists();
+    state::read_plain(folder)
+        .or_else(|| is_hollow().then(GitState::default))
+        .map_or_else(|| state_by_libgit2(folder), Ok)
+}
+
+fn state_by_libgit2(folder: &Path) -> Result<GitState> {
     let repository = match Repository::open(folder) {
-        // Argo CD's advised `.git/*` exclusion leaves an empty folder behind.
         Err(cause) if cause.code() == ErrorCode::NotFound => return Ok(GitState::default()),
         opened => opened.or_else(|_| open(folder))?,
     };
@@ -61,6 +77,33 @@ pub fn revision(folder: &Path, name: &str) -> Result<Checkout> {
     };
     let tree = Revision { repository: Mutex::new(repository), tree, name: name.to_owned() };
     Ok(Checkout { root: TreePath::root_of(Arc::new(tree)), commit })
+}
+
+/// Makes `folder` a store of the pack's objects. Each object's name is computed from its content.
+pub fn index_pack(folder: &Path, pack: &[u8]) -> Result<()> {
+    let index = || -> Result<String, Box<dyn std::error::Error>> {
+        std::fs::create_dir(folder.join("pack"))?;
+        // The indexer does not start libgit2 by itself.
+        Odb::new()?;
+        let mut indexer = Indexer::new(None, &folder.join("pack"), 0, false)?;
+        indexer.write_all(pack)?;
+        Ok(indexer.commit()?)
+    };
+    index().map(drop).map_err(|cause| error!("cannot store what the git server sent: {cause}"))
+}
+
+/// A commit, by its name or the start of it, in a store from [`index_pack`]. Messages call it `label`.
+pub fn commit_in_pack(folder: &Path, commit: &str, label: &str) -> Result<Checkout> {
+    let open = || {
+        let objects = Odb::new()?;
+        objects.add_disk_alternate(&folder.to_string_lossy())?;
+        let repository = Repository::from_odb(objects)?;
+        let found = repository.find_commit_by_prefix(commit).and_then(|found| Ok((found.id(), found.tree()?.id())));
+        found.map(|ids| (repository, ids))
+    };
+    let (repository, (id, tree)) = open().map_err(|_: git2::Error| error!("there is no commit `{commit}`"))?;
+    let tree = Revision { repository: Mutex::new(repository), tree, name: label.to_owned() };
+    Ok(Checkout { root: TreePath::root_of(Arc::new(tree)), commit: id.to_string() })
 }
 
 struct Revision {

@@ -1,0 +1,248 @@
+//! Remote charts, git repositories, files and images.
+//!
+//! Each is found in two steps. A question such as a range becomes a pin: from the lock, else from the server, else
+//! from the cache's memory of the last answer. The pin names content, which the cache holds or a download brings.
+
+mod cache;
+mod chart_index;
+mod charts;
+mod credentials;
+mod digest;
+mod images;
+mod lock;
+mod mirrors;
+mod registry;
+mod repositories;
+mod vendor;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use bytes::Bytes;
+
+pub use self::cache::{Cache, Shelf};
+pub use self::credentials::{Credentials, Repository};
+use self::digest::Digest;
+pub use self::lock::{LOCK_FILE, Lock};
+use self::lock::{Pin, Section, Wanted};
+pub use self::mirrors::Location;
+use self::mirrors::Mirrors;
+pub use self::vendor::vendor;
+use super::Host;
+use super::http::{Address, Client, Request, Response};
+use crate::formats::repository_url::{redacted, without_credentials};
+use crate::model::{Error, Memo, Result, TreePath, error};
+
+#[derive(Default)]
+pub struct Sources {
+    pub mirrors: Mirrors,
+    pub credentials: Credentials,
+    pub lock: Option<Lock>,
+    /// Fail if a server is down, rather than take its last answer. An offline run takes it all the same.
+    pub needs_fresh_answers: bool,
+    /// Set while `lock` or `vendor` watch a render.
+    used: Option<Mutex<Used>>,
+    cache: OnceLock<Cache>,
+    cache_warning: OnceLock<()>,
+    pins: Memo<Wanted, Result<Pin>>,
+    files: Memo<Wanted, Result<Bytes>>,
+    /// By the address of their entry among Helm's repositories.
+    clients: Memo<String, Result<Arc<Client>>>,
+    charts: charts::Charts,
+    repositories: repositories::Repositories,
+    registries: registry::Registries,
+}
+
+/// The sources that a run asked for.
+#[derive(Clone, Default)]
+pub struct Used(BTreeMap<Wanted, (Pin, Content)>);
+
+#[derive(Clone)]
+enum Content {
+    Bytes(Bytes),
+    Tree(TreePath),
+    Nothing,
+}
+
+impl Used {
+    pub fn to_lock(&self) -> Lock {
+        Lock(self.0.iter().map(|(wanted, (pin, _))| (wanted.clone(), pin.clone())).collect())
+    }
+}
+
+impl Sources {
+    /// From now on, [`Sources::used`] learns of every source.
+    pub fn start_recording(&mut self) {
+        self.used = Some(Mutex::default());
+        self.needs_fresh_answers = true;
+    }
+
+    pub fn used(&self) -> Used {
+        self.used.as_ref().map(|used| used.lock().unwrap_or_else(PoisonError::into_inner).clone()).unwrap_or_default()
+    }
+
+    fn is_recording(&self) -> bool {
+        self.used.is_some()
+    }
+}
+
+impl Host {
+    pub(super) fn find_file(&self, url: &str) -> Result<Bytes> {
+        let wanted = Wanted::new(Section::Files, without_credentials(url), "");
+        self.sources.files.get(wanted.clone(), || {
+            let bytes = match self.sources.mirrors.of_file(url)? {
+                Some(Location::Folder(file)) => {
+                    let bytes = file.read()?;
+                    check_locked(&wanted, self.locked(&wanted), &Digest::of(&bytes)).map(|()| bytes)
+                }
+                Some(Location::Url(mirror)) => self.file_on_server(&wanted, &mirror),
+                None => self.file_on_server(&wanted, url).map_err(|error| {
+                    self.advise_mirror(
+                        error,
+                        url.split('?').next().and_then(|path| path.rsplit_once('/')).map_or(url, |(base, _)| base),
+                    )
+                }),
+            }?;
+            self.record(&wanted, Pin::of("", Digest::of(&bytes)), Content::Bytes(bytes.clone()));
+            Ok(bytes)
+        })
+    }
+
+    fn file_on_server(&self, wanted: &Wanted, url: &str) -> Result<Bytes> {
+        let mut fresh = None;
+        let pin = self.pin(wanted, url, || Ok(Pin::of("", self.keep(fresh.insert(self.fetch(url)?.body)))))?;
+        fresh.map_or_else(|| self.content(wanted, &pin, || Ok(self.fetch(url)?.body)), Ok)
+    }
+
+    /// A successful answer straight from the server, with no mirror, lock or cache.
+    pub fn fetch(&self, url: &str) -> Result<Response> {
+        self.expect_success(self.send(Request::get(url)?)?)
+    }
+
+    /// With the login and the certificates that the user keeps for its address.
+    fn send(&self, request: Request) -> Result<Response> {
+        self.send_as(None, request)
+    }
+
+    /// The same, with those of another address on that origin.
+    fn send_as(&self, address: Option<&Address>, request: Request) -> Result<Response> {
+        let address = address.unwrap_or(request.address()).clone();
+        self.http().permit(request.address())?;
+        let login = if request.is_authorized() { None } else { self.authorization(&address)? };
+        self.client_for(&address)?.send(&login.into_iter().fold(request, Request::authorization))
+    }
+
+    fn authorization(&self, address: &Address) -> Result<Option<String>> {
+        Ok(self.sources.credentials.login(address)?.map(|login| login.basic()))
+    }
+
+    fn client_for(&self, address: &Address) -> Result<Arc<Client>> {
+        let Some(entry) = self.sources.credentials.repository(address)? else { return Ok(self.http().clone()) };
+        let own = || Ok(entry.tls()?.map_or_else(|| self.http().clone(), |tls| Arc::new(self.client(tls))));
+        self.sources.clients.get(entry.url.clone(), own)
+    }
+
+    fn expect_success(&self, response: Response) -> Result<Response> {
+        let origin = &response.address.origin;
+        match response.status {
+            401 | 403 => Err(response.refusal().hint(format!(
+                "give a login in `PATTERN_AUTH_HOSTNAME={origin}`, `PATTERN_AUTH_USERNAME` and `PATTERN_AUTH_PASSWORD`"
+            ))),
+            _ => response.success(),
+        }
+    }
+
+    fn advise_mirror(&self, error: Error, url: &str) -> Error {
+        let is_helpful = error.is_outage() || !url.contains("://") || !url.starts_with(['h', 'o']);
+        if is_helpful {
+            error.hint(format!("point to a local copy with `--mirror {}=FOLDER`", redacted(url)))
+        } else {
+            error
+        }
+    }
+
+    /// The lock's answer. Where there is a lock, a source that it lacks earns a warning.
+    fn locked(&self, wanted: &Wanted) -> Option<&Pin> {
+        let pin = self.sources.lock.as_ref()?.0.get(wanted);
+        if pin.is_none() && !self.sources.is_recording() {
+            (self.warn)(error!("the {wanted} is not in `{LOCK_FILE}`").hint("add it with `pattern lock`"));
+        }
+        pin
+    }
+
+    /// `resolve` asks the server `at`.
+    fn pin(&self, wanted: &Wanted, at: &str, resolve: impl FnOnce() -> Result<Pin>) -> Result<Pin> {
+        self.sources.pins.get(wanted.clone(), || {
+            if let Some(pin) = self.locked(wanted) {
+                return Ok(pin.clone());
+            }
+            let key = Digest::of(format!("{wanted}\n{}", without_credentials(at)).as_bytes());
+            match resolve() {
+                Ok(pin) => {
+                    self.store(Shelf::Answers, &key, &serde_json::to_vec(&pin).expect("strings can be written"));
+                    Ok(pin)
+                }
+                Err(failure) if failure.is_outage() && (self.offline || !self.sources.needs_fresh_answers) => {
+                    let last =
+                        self.cache().read(Shelf::Answers, &key).and_then(|text| serde_json::from_slice(&text).ok());
+                    let Some(pin) = last.filter(|pin: &Pin| pin.is_valid(wanted.section)) else { return Err(failure) };
+                    if !self.offline {
+                        (self.warn)(error!("the {wanted} is taken as it last was: {pin}").note(failure.message()));
+                    }
+                    Ok(pin)
+                }
+                Err(failure) => Err(failure),
+            }
+        })
+    }
+
+    /// What a pin names. Nothing enters the cache or a render unchecked.
+    fn content(&self, wanted: &Wanted, pin: &Pin, download: impl FnOnce() -> Result<Bytes>) -> Result<Bytes> {
+        let expected = pin.content();
+        if let Some(bytes) = self.cache().content(&expected) {
+            return Ok(bytes);
+        }
+        let bytes = download()?;
+        let found = Digest::of(&bytes);
+        check_locked(wanted, self.sources.lock.as_ref().and_then(|lock| lock.0.get(wanted)), &found)?;
+        if found != expected {
+            return Err(error!("the {wanted} does not have the digest that its repository lists")
+                .note(format!("listed: {expected}"))
+                .note(format!("found: {found}, in {} bytes", bytes.len()))
+                .hint("the file is damaged, or was replaced without a new index; tell the repository's owner"));
+        }
+        self.store(Shelf::Content, &found, &bytes);
+        Ok(bytes)
+    }
+
+    fn keep(&self, bytes: &[u8]) -> Digest {
+        let digest = Digest::of(bytes);
+        self.store(Shelf::Content, &digest, bytes);
+        digest
+    }
+
+    fn cache(&self) -> &Cache {
+        self.sources.cache.get_or_init(Cache::find)
+    }
+
+    /// A cache that cannot be written costs time, not the render.
+    fn store(&self, shelf: Shelf, key: &Digest, bytes: &[u8]) {
+        if let Err(failure) = self.cache().write(shelf, key, bytes) {
+            self.sources.cache_warning.get_or_init(|| (self.warn)(failure.prefixed("downloads are not kept")));
+        }
+    }
+
+    fn record(&self, wanted: &Wanted, pin: Pin, content: Content) {
+        if let Some(used) = &self.sources.used {
+            used.lock().unwrap_or_else(PoisonError::into_inner).0.insert(wanted.clone(), (pin, content));
+        }
+    }
+}
+
+fn check_locked(wanted: &Wanted, locked: Option<&Pin>, found: &Digest) -> Result<()> {
+    let Some(pin) = locked.filter(|pin| pin.content() != *found) else { return Ok(()) };
+    Err(error!("the {wanted} does not have the digest in `{LOCK_FILE}`")
+        .note(format!("locked: {}", pin.digest))
+        .note(format!("found: {found}"))
+        .hint(format!("if you trust the change, run `pattern lock --update {}`", wanted.name())))
+}

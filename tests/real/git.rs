@@ -1,0 +1,136 @@
+//! Git sources from `git http-backend`, and a chart repository, over TLS.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::tool_in;
+use crate::remote::{assert_version, files_in, run, with_charts};
+use crate::sandbox::Sandbox;
+use crate::web::{Reply, Request, Web};
+
+/// Leaves an authority in `ca.pem`, and returns a certificate that it signed for this machine, with its key.
+fn certificate(sandbox: &Sandbox) -> Vec<u8> {
+    let make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
+    tool_in(sandbox, &format!("{make} -subj /CN=authority -keyout ca.key -out ca.pem"));
+    let extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    tool_in(
+        sandbox,
+        &format!("{make} -subj /CN=server -CA ca.pem -CAkey ca.key {extensions} -keyout key.pem -out server.pem"),
+    );
+    (sandbox.read("server.pem") + &sandbox.read("key.pem")).into()
+}
+
+fn http_backend(top: &Path, request: &Request) -> Reply {
+    let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
+    let mut git = Command::new("git");
+    git.arg("http-backend").env("GIT_PROJECT_ROOT", top).env("GIT_HTTP_EXPORT_ALL", "1").env("PATH_INFO", path);
+    git.env("QUERY_STRING", query)
+        .env("REQUEST_METHOD", &request.method)
+        .env("CONTENT_TYPE", request.header("content-type"));
+    let mut git = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    git.stdin.take().unwrap().write_all(&request.body).unwrap();
+    let output = git.wait_with_output().unwrap().stdout;
+    let (head, body) = output.split_at(output.windows(4).position(|end| end == b"\r\n\r\n").unwrap() + 4);
+    let head = String::from_utf8_lossy(head);
+    let headers = head.lines().filter_map(|line| line.split_once(": "));
+    headers.fold(Reply::ok(body), |reply, (name, value)| match name {
+        "Status" => Reply::status(value[..3].parse().unwrap()),
+        _ => reply.header(name, value),
+    })
+}
+
+/// A commit to `team/base` whose one object is `app-VERSION`. Returns its name.
+pub fn commit(sandbox: &Sandbox, version: &str) -> String {
+    sandbox.write("team/base/app/kustomization.yaml", "resources: [a.yaml]\n");
+    sandbox
+        .write("team/base/app/a.yaml", format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: app-{version}\n"));
+    let git =
+        |line: &str| tool_in(sandbox, &format!("git -C team/base -c user.name=a -c user.email=a@example.com {line}"));
+    for line in ["init -q -b main", "add .", "commit -q -m change", &format!("tag -a v{version} -m release")] {
+        git(line);
+    }
+    git("rev-parse HEAD").trim().to_owned()
+}
+
+/// Serves the sandbox's repositories; `/moved/…` leads to `/team/…`.
+pub fn server(sandbox: &Sandbox) -> Web {
+    let top = sandbox.path().to_owned();
+    Web::with_tls(&certificate(sandbox), move |request| match request.path.strip_prefix("/moved") {
+        Some(rest) if request.method == "GET" => Reply::redirect(&format!("/team{rest}")),
+        _ => http_backend(&top, request),
+    })
+}
+
+#[test]
+#[ignore = "needs git, openssl and kustomize"]
+fn a_remote_base_is_fetched_at_each_kind_of_revision() {
+    let sandbox = Sandbox::new();
+    let [_, second, third, _] = ["1.0.0", "1.1.0", "2.0.0", "3.0.0"].map(|version| commit(&sandbox, version));
+    tool_in(&sandbox, "git -C team/base branch old v1.0.0^{}");
+    let web = server(&sandbox);
+    let build = |path: &str, revision: &str, flags: &str| {
+        sandbox.write("top/kustomization.yaml", format!("resources:\n- {}/{path}//app?ref={revision}\n", web.url));
+        run(&sandbox, &format!("kustomize top --ca-file ca.pem {flags}"))
+    };
+    for revision in ["", "old", "v1.1.0", &third] {
+        let ours = build("team/base", revision, "").output();
+        assert_eq!(
+            ours,
+            tool_in(&sandbox, &format!("env GIT_SSL_CAINFO={}/ca.pem kustomize build top", sandbox.path().display()))
+        );
+    }
+    assert_eq!(files_in(&sandbox.path().join("cache/sources-v1/commits")).len(), 4);
+    run(&sandbox, "cache clear").output();
+    assert_version(&build("moved/base", "main", ""), "3.0.0");
+    assert_version(&build("team/base", "v1.*", ""), "1.1.0");
+    assert_version(&build("team/base", &third[..9], ""), "2.0.0");
+    build("team/base", "mian", "").refused(&["no revision `mian`", "did you mean `main`"]);
+    build("team/base", &"1".repeat(40), "").refused(&["no commit `1111"]);
+    build("team/absent", "main", "").refused(&["404"]);
+
+    let pack = sandbox.path().join(format!("cache/sources-v1/commits/{second}/pack"));
+    files_in(&pack).iter().for_each(|name| std::fs::remove_file(pack.join(name)).unwrap());
+    assert_version(&build("team/base", &second, ""), "1.1.0");
+    web.requests();
+    assert_version(&build("team/base", &second, ""), "1.1.0");
+    assert_version(&build("team/base", "v1.*", "--offline"), "1.1.0");
+    assert_eq!(web.paths(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs git and openssl"]
+fn eight_processes_fetch_one_commit() {
+    let sandbox = Sandbox::new();
+    let (commit, web) = (commit(&sandbox, "1.0.0"), server(&sandbox));
+    let line = format!("kustomize {}/team/base//app --ca-file ca.pem", web.url);
+    std::thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| assert_version(&run(&sandbox, &line), "1.0.0"));
+        }
+    });
+    assert_eq!(files_in(&sandbox.path().join("cache/sources-v1/commits")), [commit]);
+}
+
+#[test]
+#[ignore = "needs helm and openssl"]
+fn a_chart_repository_over_tls_needs_its_authority() {
+    let sandbox = with_charts(&["1.0.0", "1.1.0"]);
+    tool_in(&sandbox, "helm repo index repository");
+    let folder = sandbox.path().join("repository");
+    let web = Web::with_tls(&certificate(&sandbox), move |request| Reply::file(&folder, request));
+    let line = format!("template a app --repo {}", web.url);
+    let helms = tool_in(&sandbox, &format!("helm {line} --ca-file ca.pem"));
+    tool_in(&sandbox, &format!("helm repo add own {} --ca-file ca.pem", web.url));
+    for trusting in [
+        format!("{line} --ca-file ca.pem"),
+        format!("{line} --insecure-skip-tls-verify"),
+        format!("SSL_CERT_FILE=ca.pem {line}"),
+        "HOME=. template a own/app".into(),
+    ] {
+        let ours = run(&sandbox, &trusting);
+        assert_eq!((ours.output(), &*ours.stderr), (helms.clone(), ""), "{trusting}");
+    }
+    // Though the cache has it by now: a bad certificate is no outage.
+    run(&sandbox, &line).refused(&["invalid peer certificate", "--ca-file"]);
+}
