@@ -43,9 +43,6 @@ pub struct HelmfileArgs {
     /// The chart of every release
     #[arg(short, long)]
     chart: Option<String>,
-    /// What templates see as .KubeContext [env: HELMFILE_KUBE_CONTEXT]
-    #[arg(long, value_name = "NAME")]
-    kube_context: Option<String>,
     /// A file of state values, above the environment's
     #[arg(long, value_name = "FILE")]
     state_values_file: Vec<String>,
@@ -111,7 +108,7 @@ struct Tolerated {
         "enable-live-output", "strip-args-values-on-exit-error",
     ])]
     quiet: bool,
-    #[arg(long, hide = true, aliases = ["log-level", "kubeconfig"])]
+    #[arg(long, hide = true, alias = "log-level")]
     concurrency: Option<String>,
 }
 
@@ -165,7 +162,7 @@ impl HelmfileArgs {
             ));
         }
         self.refused.check()?;
-        let host = self.world.host()?;
+        let host = self.world.stand_in_host()?;
         let version = helm_version(self.helm.helm_version, &host)?.unwrap_or_default();
         let options = self.options(&host)?;
         let helm = Helm::new(Arc::new(host), version);
@@ -189,7 +186,7 @@ impl HelmfileArgs {
                 _ => Needs::Skip,
             },
             namespace: or_variable(self.namespace, "HELMFILE_NAMESPACE"),
-            kube_context: or_variable(self.kube_context, "HELMFILE_KUBE_CONTEXT"),
+            kube_context: or_variable(self.world.context.clone(), "HELMFILE_KUBE_CONTEXT"),
             chart: self.chart.unwrap_or_default(),
             state_values: StateValues {
                 files: self.state_values_file,

@@ -45,9 +45,9 @@ pub struct WorldArgs {
     /// The kubeconfig for --live [env: KUBECONFIG]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context for --live
-    #[arg(long, value_name = "NAME", alias = "kube-context")]
-    context: Option<String>,
+    /// The kubeconfig's context for --live, which a helmfile sees as .KubeContext
+    #[arg(long, value_name = "NAME", visible_alias = "kube-context")]
+    pub context: Option<String>,
     /// Change a limit, such as steps=500M [env: PATTERN_LIMITS, with commas]
     #[arg(long, value_name = "NAME=N", value_delimiter = ',', value_parser = check_limit)]
     limit: Vec<String>,

@@ -27,8 +27,7 @@ pub use source::{Place, Source, SourceId, Span};
 pub use text::Text;
 pub use tree::{Kind, Tree, TreePath};
 pub use value::{Map, Style, Tag, Value, Written};
-pub use world::{ChartVersion, Checkout, GitState, ImageQuery, ObjectQuery, World};
-pub use world::{ChartVersion, Checkout, GitState, KvEngine, ObjectQuery, SecretQuery, World};
+pub use world::{ChartVersion, Checkout, GitState, ImageQuery, KvEngine, ObjectQuery, SecretQuery, World};
 
 /// A hash map with a hasher that is quick on short keys.
 pub type FastMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

@@ -24,6 +24,7 @@ fn certificate(sandbox: &Sandbox) -> Vec<u8> {
 fn http_backend(top: &Path, request: &Request) -> Reply {
     let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
     let mut git = Command::new("git");
+    git.env("GIT_PROTOCOL", request.header("git-protocol"));
     git.arg("http-backend").env("GIT_PROJECT_ROOT", top).env("GIT_HTTP_EXPORT_ALL", "1").env("PATH_INFO", path);
     git.env("QUERY_STRING", query)
         .env("REQUEST_METHOD", &request.method)

@@ -29,7 +29,7 @@ impl Login {
         (self.username == TOKEN_USER).then_some(&self.password)
     }
 
-    fn split(pair: &[u8]) -> Option<Login> {
+    pub(super) fn split(pair: &[u8]) -> Option<Login> {
         let (username, password) = str::from_utf8(pair).ok()?.split_once(':')?;
         Some(Login { username: username.into(), password: password.into() })
     }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use bytes::Bytes;
 use serde::Deserialize;
 
+use super::credentials::Login;
 use super::digest::Digest;
 use crate::formats::image_name::is_repository_path;
 use crate::model::{FastMap, Memo, Result, bail, error};
@@ -64,6 +65,7 @@ impl<'a> Registry<'a> {
                 crate::formats::repository_url::redacted(&format!("oci://{name}"))
             );
         };
+        let (login, server) = server.split_at(server.rfind('@').map_or(0, |at| at + 1));
         let server = if matches!(server, "docker.io" | "registry-1.docker.io") { "index.docker.io" } else { server };
         let secure = Address::parse(&format!("https://{server}/{path}"))?;
         let client = host.client_for(&secure)?;
@@ -76,7 +78,7 @@ impl<'a> Registry<'a> {
             let speaks_plain = || ping("http").is_ok_and(|response| response.status != 400);
             ping("https").map(|_| "https").or_else(|failure| if speaks_plain() { Ok("http") } else { Err(failure) })
         })?;
-        Ok(Registry { host, client, address: Address::parse(&format!("{scheme}://{server}/{path}"))? })
+        Ok(Registry { host, client, address: Address::parse(&format!("{scheme}://{login}{server}/{path}"))? })
     }
 
     fn request(&self, rest: &str) -> Result<Request> {
@@ -172,7 +174,10 @@ impl<'a> Registry<'a> {
             token: Option<String>,
             access_token: Option<String>,
         }
-        let login = self.host.sources.credentials.registry_login(&self.address)?;
+        let login = match self.address.login() {
+            Some(written) => Login::split(written),
+            None => self.host.sources.credentials.registry_login(&self.address)?,
+        };
         let is_bearer = challenge.get(..6).is_some_and(|scheme| scheme.eq_ignore_ascii_case("bearer"));
         let Some(realm) = parameter(challenge, "realm").filter(|_| is_bearer) else {
             return Ok(login.map(|login| login.basic()));
