@@ -1,5 +1,6 @@
 //! A GitOps renderer: Helm charts, kustomizations and Validated Patterns, with no other program.
 
+mod argocd;
 mod cli;
 mod formats;
 mod helm;
@@ -7,6 +8,7 @@ mod helmfile;
 mod kustomize;
 mod manifests;
 mod model;
+mod patterns;
 #[cfg(fuzzing)]
 pub mod properties;
 #[cfg(all(test, not(fuzzing)))]

@@ -2,11 +2,17 @@
 //!
 //! A command returns its whole output, so one that fails prints no manifest at all.
 
+mod bootstrap;
 mod cache;
+mod cmp;
+mod facts;
+mod fleet_args;
 mod helm_flags;
 mod helmfile;
 mod image_args;
 mod kustomize;
+mod pattern_args;
+mod render;
 mod report;
 mod repository_args;
 mod template;
@@ -29,6 +35,15 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Print everything that a cluster gets
+    Render(Box<render::RenderArgs>),
+    /// Print a cluster's facts, and where each comes from
+    Facts(Box<facts::FactsArgs>),
+    /// Print a cluster's root Application
+    Bootstrap(Box<bootstrap::BootstrapArgs>),
+    /// Serve as Argo CD's Config Management Plugin
+    #[command(subcommand)]
+    Cmp(Box<cmp::CmpCommand>),
     /// Render a Helm chart, as `helm template` does
     Template(Box<template::TemplateArgs>),
     /// Build a kustomization, as `kustomize build` does
@@ -55,6 +70,10 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command, warnings: &mut Warnings) -> Result<Vec<u8>> {
     match command {
+        Command::Render(args) => args.run(warnings),
+        Command::Facts(args) => args.run(warnings),
+        Command::Bootstrap(args) => args.run(warnings),
+        Command::Cmp(command) => command.run(warnings),
         Command::Template(args) => template::run(&args, warnings),
         Command::Kustomize(args) => args.run(warnings),
         Command::Helmfile(args) => args.run(warnings),

@@ -1,11 +1,13 @@
 //! `-f` and the `--set` family.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use clap::Args;
 
+use crate::argocd::WhatIf;
 use crate::formats::repository_url::{has_scheme, redacted};
-use crate::model::{Result, Source, World};
+use crate::model::{FastMap, HelmVersion, Map, Result, Source, World};
 use crate::system::disk;
 use crate::values::{Assignments, SetKind};
 
@@ -37,6 +39,18 @@ impl ValuesArgs {
         let name = |path: &str| if path == "-" { "standard input".into() } else { redacted(path) };
         let named = self.files.iter().filter(|path| !path.is_empty());
         named.map(|path| Ok(Source::new(name(path), read(world, path)?))).collect()
+    }
+
+    /// The flags as a layer for every application.
+    pub fn what_if(&self, world: &dyn World) -> Result<WhatIf> {
+        let (assignments, texts) = (self.assignments(), RefCell::new(FastMap::default()));
+        let read_once = |path: &str| {
+            let bytes = read(world, path)?;
+            texts.borrow_mut().insert(path.to_owned(), bytes.clone());
+            Ok(bytes)
+        };
+        assignments.apply(&mut Map::new(), HelmVersion::default(), world.limits(), &read_once)?;
+        Ok(WhatIf { files: self.sources(world)?, assignments, texts: texts.into_inner(), is_default: false })
     }
 
     pub fn assignments(&self) -> Assignments {

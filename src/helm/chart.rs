@@ -26,6 +26,8 @@ pub struct Chart {
     /// The `.j2` files among the templates, once one has run.
     pub(super) jinja: Arc<OnceLock<Result<Jinja>>>,
     pub(super) is_packaged: bool,
+    /// The files of a packaged chart.
+    pub unpacked: Option<TreePath>,
 }
 
 /// A file that is read only when it is needed.

@@ -93,7 +93,8 @@ impl Loader<'_> {
         let (files, size) = archive::unpack(label, packed, self.limits)?;
         let total = self.unpacked.fetch_add(size, Ordering::Relaxed) + size;
         self.limits.check(Limit::ArchiveBytes, total / NESTED_ARCHIVES, "the chart's archives together unpack far")?;
-        Ok(Arc::new(Chart { is_packaged: true, ..self.chart(label, files, depth)? }))
+        let unpacked = files.first().map(|file| file.path.root());
+        Ok(Arc::new(Chart { is_packaged: true, unpacked, ..self.chart(label, files, depth)? }))
     }
 
     fn chart(&self, label: &str, all: Vec<ChartFile>, depth: usize) -> Result<Chart> {
@@ -142,6 +143,7 @@ impl Loader<'_> {
             files: files.into(),
             jinja: Arc::default(),
             is_packaged: false,
+            unpacked: None,
         })
     }
 

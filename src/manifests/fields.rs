@@ -15,6 +15,8 @@ pub enum Strictness {
     /// An unknown key is an error.
     KnownKeys,
     Lenient,
+    /// As the API server reads an object: types are exact, and a key that is unknown or in another case is dropped.
+    Pruned,
 }
 
 pub struct Fields<'a> {
@@ -33,7 +35,10 @@ impl<'a> Fields<'a> {
         let result = read(&fields)?;
         let asked = fields.asked.borrow();
         let is_known = |key: &Text| asked.iter().any(|known| key.eq_ignore_ascii_case(known.as_bytes()));
-        match fields.entries().find(|(key, ..)| strictness != Strictness::Lenient && !is_known(key)) {
+        match fields
+            .entries()
+            .find(|(key, ..)| !matches!(strictness, Strictness::Lenient | Strictness::Pruned) && !is_known(key))
+        {
             Some((key, _, origin)) => {
                 Err(error!("unknown field `{key}`").at_span(origin).suggest(&key.lossy(), &*asked))
             }
@@ -55,6 +60,10 @@ impl<'a> Fields<'a> {
     }
 
     fn find(&self, key: &'static str) -> Option<(&'a Value, Span)> {
+        if self.strictness == Strictness::Pruned {
+            let map = self.map?;
+            return map.get(key).filter(|value| !value.is_null()).map(|value| (value, map.origin(key)));
+        }
         self.asked.borrow_mut().push(key);
         // Go meets the keys in sorted order, and the last one wins.
         let spellings = self.entries().filter(|(found, ..)| found.eq_ignore_ascii_case(key.as_bytes()));
@@ -81,7 +90,9 @@ impl<'a> Fields<'a> {
             Value::Str(text) => Ok(text.clone()),
             Value::Null => Ok(Text::EMPTY),
             Value::List(_) | Value::Map(_) => Err(mistyped(value, "a string")),
-            _ if self.strictness == Strictness::Exact => Err(mistyped(value, "a string").hint("put it in quotes")),
+            _ if matches!(self.strictness, Strictness::Exact | Strictness::Pruned) => {
+                Err(mistyped(value, "a string").hint("put it in quotes"))
+            }
             Value::Float(float) if float.fract() == 0.0 => Ok(float.to_string().into()),
             Value::Float(float) => Ok(number::format_single(*float).into()),
             other => Ok(scalar::spelling(other)),

@@ -147,6 +147,12 @@ impl Error {
         Err(first)
     }
 
+    /// What [`Error::gather`] put together.
+    pub(crate) fn into_parts(mut self) -> Vec<Error> {
+        let others = std::mem::take(&mut self.0.others);
+        std::iter::once(self).chain(others).collect()
+    }
+
     /// This error, then the others that the same run met.
     pub(crate) fn all(&self) -> impl Iterator<Item = &Error> {
         std::iter::once(self).chain(&self.0.others)

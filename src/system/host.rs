@@ -45,6 +45,8 @@ pub struct Host {
     /// Shows a warning at once.
     pub warn: fn(Error),
     http: OnceLock<Arc<Client>>,
+    /// Stands in for the seed within this process.
+    run_key: Option<[u8; 32]>,
     objects: RecordedObjects,
     folders: Vec<Folder>,
     git_states: Memo<TreePath, Result<GitState>>,
@@ -64,6 +66,7 @@ impl Host {
         Host {
             limits: Limits::DEFAULT,
             seed: None,
+            run_key: None,
             now: None,
             offline: false,
             plain_http: false,
@@ -81,6 +84,12 @@ impl Host {
             git_states: Memo::default(),
             revisions: Memo::default(),
         }
+    }
+
+    /// Makes a second render in this process see the same clock and random values as the first.
+    pub fn repeat_within_run(&mut self) -> Result<()> {
+        (self.run_key, self.now) = (Some(self.random_key(&[])?), Some(self.now()));
+        Ok(())
     }
 
     /// A folder as a tree of its own: its working tree, or a git revision of it.
@@ -188,12 +197,12 @@ impl World for Host {
     }
 
     fn random_key(&self, scope: &[&[u8]]) -> Result<[u8; 32]> {
-        let Some(seed) = &self.seed else {
+        let Some(seed) = self.seed.as_ref().map(String::as_bytes).or(self.run_key.as_ref().map(|key| &key[..])) else {
             let mut key = [0; 32];
             getrandom::fill(&mut key).map_err(|cause| error!("the system gives no random bytes: {cause}"))?;
             return Ok(key);
         };
-        let mut mac = Hmac::<Sha256>::new_from_slice(seed.as_bytes()).expect("HMAC takes a key of any length");
+        let mut mac = Hmac::<Sha256>::new_from_slice(seed).expect("HMAC takes a key of any length");
         for part in scope {
             mac.update(&(part.len() as u64).to_be_bytes());
             mac.update(part);

@@ -10,9 +10,11 @@ mod git;
 mod helper;
 mod host;
 pub mod http;
+pub mod output_folder;
 mod recorded_objects;
 pub mod sources;
 mod vault;
+pub mod workspace;
 
 use std::path::{Path, PathBuf};
 

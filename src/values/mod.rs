@@ -5,6 +5,8 @@ pub mod go_data;
 mod layers;
 mod set;
 pub mod sops;
+mod stack;
 
 pub use layers::{decrypted, merge, read};
 pub use set::{Assignments, SetKind, assign};
+pub use stack::{Layer, Parameter, Stack};

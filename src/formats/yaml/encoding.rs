@@ -12,12 +12,17 @@ pub struct Decoded<'a> {
     pub odd_breaks: bool,
 }
 
-pub fn decode(text: &[u8]) -> Parsed<Decoded<'_>> {
-    let bytes = match text {
+/// The text as it is, unless a byte order mark says that it is UTF-16.
+pub fn to_utf8(text: &[u8]) -> Parsed<Cow<'_, [u8]>> {
+    Ok(match text {
         [0xff, 0xfe, units @ ..] => from_utf16(units, u16::from_le_bytes)?.into(),
         [0xfe, 0xff, units @ ..] => from_utf16(units, u16::from_be_bytes)?.into(),
         _ => Cow::Borrowed(text),
-    };
+    })
+}
+
+pub fn decode(text: &[u8]) -> Parsed<Decoded<'_>> {
+    let bytes = to_utf8(text)?;
     let odd_breaks = check_characters(&bytes)?;
     Ok(Decoded { bytes, odd_breaks })
 }

@@ -1,0 +1,127 @@
+//! The parts of an Application that decide what is rendered.
+
+use crate::manifests::{Fields, Strictness};
+use crate::model::{Map, Result, Value, error};
+
+pub const IN_CLUSTER_NAME: &str = "in-cluster";
+pub const IN_CLUSTER_SERVER: &str = "https://kubernetes.default.svc";
+
+#[derive(Clone)]
+pub struct Application {
+    pub name: String,
+    /// Where the Application itself lives; empty if it does not say.
+    pub namespace: String,
+    pub project: String,
+    pub destination: Destination,
+    /// The whole object.
+    pub object: Value,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Destination {
+    pub name: String,
+    pub server: String,
+    pub namespace: String,
+}
+
+impl Destination {
+    pub fn read(fields: &Fields<'_>) -> Result<Destination> {
+        let server = fields.string("server")?.trim_end_matches('/').to_owned();
+        Ok(Destination { name: fields.string("name")?, server, namespace: fields.string("namespace")? })
+    }
+
+    /// The cluster that Argo CD runs in.
+    pub fn is_local(&self) -> bool {
+        if self.name.is_empty() { self.server == IN_CLUSTER_SERVER } else { self.name == IN_CLUSTER_NAME }
+    }
+
+    pub fn is_same_cluster(&self, other: &Destination) -> bool {
+        let is_equal = |one: &str, other: &str| !one.is_empty() && one == other;
+        is_equal(&self.name, &other.name) || is_equal(&self.server, &other.server)
+    }
+}
+
+impl Application {
+    pub fn is_kind(object: &Value, kind: &str) -> bool {
+        object.dig("kind").as_str() == Some(kind)
+            && object.dig("apiVersion").as_str().is_some_and(|version| version.starts_with("argoproj.io/"))
+    }
+
+    pub fn read(object: Value) -> Result<Application> {
+        let metadata = |fields: &Fields<'_>| Ok((fields.string("name")?, fields.string("namespace")?));
+        let (name, namespace) = Fields::read(object.dig("metadata"), Strictness::Pruned, metadata)?;
+        if name.is_empty() {
+            return Err(error!("an Application has no `metadata.name`"));
+        }
+        let spec =
+            |fields: &Fields<'_>| Ok((fields.string("project")?, fields.child("destination", Destination::read)?));
+        let (project, destination) = Fields::read(object.dig("spec"), Strictness::Pruned, spec)
+            .map_err(|error| error.within(format!("application `{name}`")))?;
+        Ok(Application { name, namespace, project, destination: destination.unwrap_or_default(), object })
+    }
+
+    /// Every source, with whether it renders anything: one of several may be there only to be referred to.
+    pub(super) fn sources(&self) -> Result<Vec<(Source, bool)>> {
+        let several = self.object.dig("spec.sources").items();
+        if !several.is_empty() {
+            let with_use = |source: Source| {
+                let renders = !source.path.is_empty() || !source.chart.is_empty();
+                (source, renders)
+            };
+            return several.iter().map(|source| Source::read(source).map(with_use)).collect();
+        }
+        if !self.object.dig("spec.sourceHydrator").is_null() {
+            return Err(error!("`sourceHydrator` is not supported").hint("render its `drySource` as `spec.source`"));
+        }
+        match self.object.dig("spec.source") {
+            Value::Null => Err(error!("the Application has neither `source` nor `sources`")),
+            source => Ok(vec![(Source::read(source)?, true)]),
+        }
+    }
+}
+
+pub(super) struct Source {
+    pub url: String,
+    pub revision: String,
+    pub path: String,
+    pub chart: String,
+    /// The name under which other sources find this one's files.
+    pub reference: String,
+    /// Those of `helm`, `kustomize`, `directory` and `plugin` that say anything.
+    pub blocks: Map,
+}
+
+pub(super) const TOOL_BLOCKS: [&str; 4] = ["kustomize", "helm", "directory", "plugin"];
+
+impl Source {
+    fn read(source: &Value) -> Result<Source> {
+        Fields::read(source, Strictness::Pruned, |fields| {
+            let mut blocks = Map::new();
+            for name in TOOL_BLOCKS {
+                let block = fields.map(name)?;
+                if !is_zero(&block) || (name == "plugin" && fields.value(name).is_some()) {
+                    blocks.insert(name, block);
+                }
+            }
+            Ok(Source {
+                url: fields.string("repoURL")?,
+                revision: fields.string("targetRevision")?,
+                path: fields.string("path")?,
+                chart: fields.string("chart")?,
+                reference: fields.string("ref")?,
+                blocks,
+            })
+        })
+    }
+}
+
+/// Whether every field has Go's zero value. `jsonnet` is the one field that is a struct itself.
+fn is_zero(block: &Map) -> bool {
+    block.iter().all(|(key, value)| match value {
+        Value::Null | Value::Bool(false) => true,
+        Value::Str(text) => text.is_empty(),
+        Value::List(items) => items.is_empty(),
+        Value::Map(inner) => inner.is_empty() || (*key == "jsonnet" && is_zero(inner)),
+        _ => false,
+    })
+}

@@ -1,0 +1,130 @@
+//! A Helm source: its values, and the `helm template` that Argo CD runs.
+
+use std::sync::Arc;
+
+use super::value_files::{Found, OPTIONAL_HINT};
+use super::{HelmOptions, Roots, Site, Variables, twin_of};
+use crate::helm::{self, Capabilities, Chart, Hooks, KubeVersion, Release, Rendered};
+use crate::model::{Map, Result, TreePath, Warnings, error};
+use crate::values::{self, Layer, Parameter, SetKind, Stack};
+
+/// A chart with the values that it was given.
+#[derive(Clone)]
+pub struct ChartUse {
+    pub chart: Arc<Chart>,
+    pub values: Stack,
+    pub release: Release,
+}
+
+pub struct ChartJob<'a> {
+    pub site: &'a Site<'a>,
+    pub variables: &'a Variables,
+    pub options: &'a HelmOptions,
+    pub roots: Roots<'a>,
+    /// Set where our plugin renders, which adds Jinja and decryption. Templates see it as `env`.
+    pub plugin_env: Option<&'a Map>,
+}
+
+impl ChartJob<'_> {
+    /// The value files alone.
+    pub fn files(&self) -> Result<Stack> {
+        let mut stack = Stack::default();
+        for file in self.roots.expand(&self.options.value_files, self.variables, &*self.site.helm.world)? {
+            self.push_file(&mut stack, file)?;
+        }
+        Ok(stack)
+    }
+
+    pub fn values(&self) -> Result<Stack> {
+        let (site, world) = (self.site, &*self.site.helm.world);
+        let mut stack = self.files()?;
+        let (what_if, scope) = (site.what_if, site.random_scope(self.variables));
+        if what_if.is_default {
+            what_if.push_files(&mut stack, site, &scope)?;
+            what_if.push_assignments(&mut stack, site.helm)?;
+        }
+        for (name, values) in &self.options.inline_values {
+            stack.push(Layer::Inline { name: name.clone(), values: values.clone() }, world.limits())?;
+        }
+        if !what_if.is_default {
+            what_if.push_files(&mut stack, site, &scope)?;
+        }
+        for setting in self.options.effective_settings() {
+            let value = match setting.kind {
+                SetKind::File => self.roots.locate(&setting.value, self.variables, world)?.read()?,
+                _ => self.variables.expand(&setting.value).into_owned().into(),
+            };
+            let parameter = Parameter { kind: setting.kind, key: setting.key.clone(), value, origin: setting.origin };
+            stack.push(Layer::Parameter(parameter), world.limits())?;
+        }
+        if !what_if.is_default {
+            what_if.push_assignments(&mut stack, site.helm)?;
+        }
+        Ok(stack)
+    }
+
+    fn push_file(&self, stack: &mut Stack, Found { path, is_optional, .. }: Found) -> Result<()> {
+        let limits = self.site.helm.world.limits();
+        let twin = self.plugin_env.map(|_| twin_of(&path)).transpose()?.filter(TreePath::exists);
+        if !path.exists() && twin.is_none() {
+            if !is_optional {
+                return Err(error!("the value file `{path}` does not exist").hint(OPTIONAL_HINT));
+            }
+            return stack.push(Layer::Absent(path), limits);
+        }
+        for file in [Some(path).filter(TreePath::exists), twin].into_iter().flatten() {
+            // A template that is listed by name may have come already, as a twin.
+            if !stack.files().any(|earlier| *earlier == file) {
+                let values = self.read(&file, &stack.merged)?;
+                stack.push(Layer::File { file, values }, limits)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read(&self, file: &TreePath, below: &Map) -> Result<Map> {
+        let (site, helm) = (self.site, self.site.helm);
+        match self.plugin_env {
+            Some(env) if file.name().ends_with(".j2") => {
+                // One layer gives every application of a cluster the same random values, as a plain file would.
+                helm.templated_values(&file.source()?, below, &site.jinja_scope(env), &[(&site.name).into()])
+            }
+            _ => match helm.values_file(file)? {
+                plain if !values::sops::is_encrypted(&plain) => Ok(plain),
+                encrypted if self.plugin_env.is_some() => values::decrypted(encrypted, &file.source()?, helm.version, &*helm.world),
+                encrypted => Err(error!("`{file}` is encrypted, and Argo CD's own renderer would deploy it as it is")
+                    .at_span(encrypted.origin("sops"))
+                    .hint("list it only in the `extraValueFiles` of an application that has the key `plugin: {name: pattern}`")),
+            },
+        }
+    }
+
+    /// The chart with its values, ready to render.
+    pub fn prepare(&self, chart: Arc<Chart>, values: Stack) -> Result<ChartUse> {
+        let (site, options) = (self.site, self.options);
+        let either = |first: &str, second: &str| if first.is_empty() { second } else { first }.to_owned();
+        let name = either(&options.release_name, self.variables.application());
+        let kube_version = either(&options.kube_version, &site.kube_version);
+        let numbers = kube_version.trim_start_matches('v').split(|c: char| !c.is_ascii_digit() && c != '.').next();
+        let api_versions = if options.api_versions.is_empty() { &site.api_versions } else { &options.api_versions };
+        let release = Release {
+            name: if name.contains("{{") { helm::name_from_template(site.helm, &name)? } else { name },
+            namespace: either(&options.namespace, &self.variables.namespace),
+            capabilities: Capabilities {
+                kube_version: numbers.filter(|text| !text.is_empty()).map(KubeVersion::parse).transpose()?,
+                api_versions: api_versions.clone(),
+            },
+            include_crds: !options.skips_crds,
+            skip_schema_validation: options.skips_schema_validation,
+            random_scope: site.random_scope(self.variables),
+            jinja: self.plugin_env.map(|env| site.jinja_scope(env)),
+            ..Release::default()
+        };
+        Ok(ChartUse { chart, values, release })
+    }
+
+    pub fn render(&self, used: &ChartUse, warnings: &mut Warnings) -> Result<(Rendered, Hooks)> {
+        let rendered = self.site.helm.render(&used.chart, &used.values.merged, &used.release, warnings)?;
+        Ok((rendered, if self.options.skips_tests { Hooks::WithoutTests } else { Hooks::All }))
+    }
+}

@@ -1,0 +1,114 @@
+//! An Application's `helm` block.
+
+use crate::formats::yaml::{self, Layout};
+use crate::helm::Helm;
+use crate::manifests::{Fields, Strictness};
+use crate::model::{Annotate, Map, Result, Source, Span, Text, Value};
+use crate::values::{self, SetKind};
+
+#[derive(Clone, Default)]
+pub struct HelmOptions {
+    pub release_name: String,
+    pub namespace: String,
+    pub kube_version: String,
+    pub api_versions: Vec<String>,
+    pub value_files: Vec<ValueFile>,
+    /// Each with its name for messages.
+    pub inline_values: Vec<(String, Map)>,
+    pub settings: Vec<Setting>,
+    pub skips_crds: bool,
+    pub skips_tests: bool,
+    pub skips_schema_validation: bool,
+}
+
+#[derive(Clone)]
+pub struct ValueFile {
+    pub path: String,
+    pub is_optional: bool,
+}
+
+/// An entry of `parameters` or `fileParameters`, before substitution.
+#[derive(Clone)]
+pub struct Setting {
+    pub kind: SetKind,
+    pub key: String,
+    /// For a file, its path.
+    pub value: String,
+    pub origin: Span,
+}
+
+impl HelmOptions {
+    pub fn read(block: &Value, helm: &Helm) -> Result<HelmOptions> {
+        Fields::read(block, Strictness::Pruned, |fields| {
+            let is_optional = fields.flag("ignoreMissingValueFiles")?;
+            let mut settings = fields.list("parameters", |entry| {
+                let kind = if entry.flag("forceString")? { SetKind::String } else { SetKind::Typed };
+                Setting::read(entry, kind, "value")
+            })?;
+            settings.extend(fields.list("fileParameters", |entry| Setting::read(entry, SetKind::File, "path"))?);
+            let mut options = HelmOptions {
+                release_name: fields.string("releaseName")?,
+                namespace: fields.string("namespace")?,
+                kube_version: fields.string("kubeVersion")?,
+                api_versions: fields.strings("apiVersions")?,
+                value_files: fields
+                    .strings("valueFiles")?
+                    .into_iter()
+                    .map(|path| ValueFile { path, is_optional })
+                    .collect(),
+                inline_values: Vec::new(),
+                settings,
+                skips_crds: fields.flag("skipCrds")?,
+                skips_tests: fields.flag("skipTests")?,
+                skips_schema_validation: fields.flag("skipSchemaValidation")?,
+            };
+            match fields.value("valuesObject") {
+                Some(object) => options.add_inline(
+                    "`helm.valuesObject`",
+                    &yaml::to_bytes(object, Layout::Kubernetes)?.into(),
+                    helm,
+                )?,
+                None => options.add_inline("`helm.values`", &fields.text("values")?, helm)?,
+            }
+            Ok(options)
+        })
+    }
+
+    /// Adds YAML text above the value files.
+    pub fn add_inline(&mut self, name: &str, text: &Text, helm: &Helm) -> Result<()> {
+        if !text.is_empty() {
+            let values = values::read(&Source::generated(name, text.to_vec()), helm.version, helm.world.limits())?;
+            self.inline_values.push((name.to_owned(), values));
+        }
+        Ok(())
+    }
+
+    /// Adds a `--set`.
+    pub fn set(&mut self, key: &str, value: &str) {
+        self.settings.push(Setting {
+            kind: SetKind::Typed,
+            key: key.into(),
+            value: value.into(),
+            origin: Span::default(),
+        });
+    }
+
+    /// In Helm's order of flags. Argo CD keeps a map for each flag, so of one key's entries the last counts.
+    pub(super) fn effective_settings(&self) -> Vec<&Setting> {
+        let mut effective: Vec<&Setting> = Vec::with_capacity(self.settings.len());
+        for setting in &self.settings {
+            effective.retain(|earlier| earlier.kind != setting.kind || earlier.key != setting.key);
+            effective.push(setting);
+        }
+        effective.sort_by_key(|setting| setting.kind);
+        effective
+    }
+}
+
+impl Setting {
+    fn read(fields: &Fields<'_>, kind: SetKind, value_key: &'static str) -> Result<Setting> {
+        let key = fields.string("name")?;
+        let value = fields.string(value_key).within(|| format!("the parameter `{key}`"))?;
+        Ok(Setting { kind, key, value, origin: fields.origin_of(value_key) })
+    }
+}

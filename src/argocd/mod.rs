@@ -1,0 +1,26 @@
+//! From an Argo CD Application to its objects, as argocd-repo-server 3.4 renders them, and on to the Applications
+//! among those objects.
+
+mod application;
+mod chart;
+pub mod directory;
+mod helm_options;
+mod kustomization;
+pub mod output;
+mod request;
+mod server;
+mod site;
+mod value_files;
+mod variables;
+mod walk;
+
+pub use application::{Application, Destination, IN_CLUSTER_SERVER};
+pub use chart::{ChartJob, ChartUse};
+pub use helm_options::{HelmOptions, ValueFile};
+pub use output::Output;
+pub use request::Request;
+pub use server::{OwnRepository, RepoServer, Tool, source_folder};
+pub use site::{Site, WhatIf};
+pub use value_files::{Roots, twin_of};
+pub use variables::Variables;
+pub use walk::{Rendered, Walk, Walked};

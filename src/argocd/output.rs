@@ -1,0 +1,132 @@
+//! What an application's sources gave, and how Argo CD cuts a tool's output into objects.
+
+use std::sync::Arc;
+
+use super::ChartUse;
+use crate::formats::json::{self, Numbers};
+use crate::formats::unicode;
+use crate::formats::yaml::split_documents;
+use crate::helm::{Hooks, Manifest, Rendered};
+use crate::kustomize::Built;
+use crate::manifests::documents::Document;
+use crate::model::{Annotate, Limits, Result, Source, Span, Text, Value, Warnings, error};
+
+#[derive(Default)]
+pub struct Output {
+    /// Each is one object with a `kind`.
+    pub documents: Vec<Document>,
+    /// Filled before a chart is rendered, so that its values can be looked at even if it fails.
+    pub charts: Vec<ChartUse>,
+    /// The patches from values files that were tried: where each is written, and whether it matched an object.
+    pub patches: Vec<(Span, bool)>,
+    pub is_from_plugin: bool,
+    pub warnings: Warnings,
+}
+
+/// Adds a document's objects: none for an empty one, and its items for a list.
+pub fn admit(document: Document, objects: &mut Vec<Document>, limits: &Limits) -> Result<()> {
+    if document.head.is_null() {
+        return Ok(());
+    }
+    check_kind(&document.head)?;
+    if document.head.get("items").is_none() {
+        objects.push(document);
+        return Ok(());
+    }
+    let object = document.object(limits)?;
+    match object.dig("items") {
+        Value::List(items) => {
+            for item in items.iter() {
+                check_kind(item).within(|| "the items of a list")?;
+                objects.push(Document::write(item)?);
+            }
+        }
+        Value::Null if object.get("spec").or(object.get("status")).is_none() => {}
+        _ => objects.push(document),
+    }
+    Ok(())
+}
+
+fn check_kind(object: &Value) -> Result<()> {
+    if object.dig("kind").as_str().is_some_and(|kind| !kind.is_empty()) {
+        return Ok(());
+    }
+    let error = match (object, object.dig("metadata.name").as_str()) {
+        (Value::Map(_), Some(name)) => error!("the object `{name}` has no `kind`"),
+        (Value::Map(_), None) => error!("an object has no `kind`"),
+        _ => error!("found {} where an object with a `kind` belongs", object.describe()),
+    };
+    Err(error.hint("Argo CD needs `apiVersion` and `kind` in every document that is not empty"))
+}
+
+/// Adds the objects of a YAML stream, or of JSON objects that follow each other. `label` starts each document.
+pub fn admit_stream(source: &Arc<Source>, label: &[u8], objects: &mut Vec<Document>, limits: &Limits) -> Result<()> {
+    let text = &source.bytes[..];
+    if let Some(values) = json_stream(text, limits) {
+        return values.iter().try_for_each(|value| admit(Document::write(value)?, objects, limits));
+    }
+    for range in split_documents(text).map_err(|fault| fault.locate(source, 0))? {
+        let Document { head, .. } =
+            Document::read(text[range.clone()].into(), limits).map_err(|fault| fault.locate(source, range.start))?;
+        let document = Document { text: joined(&[label, &text[range.clone()]]), head };
+        admit(document, objects, limits).map_err(|error| error.at(source.place(range.start..range.start + 1)))?;
+    }
+    Ok(())
+}
+
+fn json_stream(text: &[u8], limits: &Limits) -> Option<Vec<Value>> {
+    let (mut values, mut rest) = (Vec::new(), text.trim_ascii());
+    while !rest.is_empty() {
+        let (value, length) =
+            json::read_prefix(Some(rest).filter(|rest| rest[0] == b'{')?, Numbers::Exact, limits).ok()?;
+        values.push(value);
+        rest = rest[length..].trim_ascii_start();
+    }
+    Some(values)
+}
+
+/// Adds a chart's objects, each with the text that it has in Helm's output.
+pub fn admit_release(rendered: &Rendered, hooks: Hooks, objects: &mut Vec<Document>, limits: &Limits) -> Result<()> {
+    let last_before_hooks = (rendered.crds.len() + rendered.manifests.len()).checked_sub(1);
+    let all = rendered.crds.iter().chain(&rendered.manifests).chain(rendered.chosen_hooks(hooks));
+    for (index, Manifest { source, document, .. }) in all.enumerate() {
+        let text = if Some(index) == last_before_hooks { unicode::trim_end(&document.text) } else { &document.text };
+        let label = source_comment(source);
+        if index < rendered.crds.len() {
+            admit_stream(&Source::new(source.lossy(), [text, b"\n"].concat()), &label, objects, limits)?;
+        } else if !document.head.is_null() {
+            let ending = if text.ends_with(b"\n") && !may_keep_blank_lines(text) { "" } else { "\n" };
+            let document = Document { text: joined(&[&label, text, ending.as_bytes()]), head: document.head.clone() };
+            admit(document, objects, limits).within(|| format!("the output of `{source}`"))?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether a block scalar has the indicator `+`, under which the blank line that Helm adds is part of its value.
+fn may_keep_blank_lines(text: &[u8]) -> bool {
+    memchr::memchr_iter(b'+', text).any(|at| matches!(text[..at], [.., b'|' | b'>'] | [.., b'|' | b'>', b'1'..=b'9']))
+}
+
+pub fn admit_built(built: Built, objects: &mut Vec<Document>, limits: &Limits) -> Result<()> {
+    built.objects.into_iter().try_for_each(|object| admit(Document::write(&object.into_data()?)?, objects, limits))
+}
+
+/// The comment that says which file an object came from.
+pub(super) fn source_comment(name: &[u8]) -> Vec<u8> {
+    comment("Source", &String::from_utf8_lossy(name)).into_bytes()
+}
+
+/// A line of YAML comment. A name cannot end the line, whatever it holds.
+pub fn comment(label: &str, name: &str) -> String {
+    let is_safe = |character: char| {
+        !character.is_control() && !matches!(character, '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}')
+    };
+    let shown = name.chars().map(|character| if is_safe(character) { character } else { '?' });
+    "# ".chars().chain(label.chars()).chain(": ".chars()).chain(shown).chain(['\n']).collect()
+}
+
+fn joined(parts: &[&[u8]]) -> Text {
+    let length = parts.iter().map(|part| part.len()).sum();
+    Text::build(length, |text| parts.iter().for_each(|part| text.extend_from_slice(part)))
+}

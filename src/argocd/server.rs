@@ -1,0 +1,225 @@
+//! Finds the files of each source of an Application, and hands them to the right tool.
+
+use super::application::{Source, TOOL_BLOCKS};
+use super::{Application, ChartJob, HelmOptions, Output, Request, Roots, Site, Variables};
+use super::{directory, kustomization, output};
+use crate::formats::repository_url::{normalize, redacted};
+use crate::formats::yaml::{Dialect, Reader};
+use crate::helm::Versions;
+use crate::kustomize::{self, Kustomize};
+use crate::model::{Annotate, Checkout, Map, Result, TreePath, Value, error};
+
+/// The repository that the user has at hand, whose working tree stands for its current revision.
+pub struct OwnRepository {
+    pub url: String,
+    pub revision: String,
+    pub checkout: Checkout,
+}
+
+pub struct RepoServer<'a> {
+    pub site: Site<'a>,
+    pub own: OwnRepository,
+    /// Argo CD's `kustomize.buildOptions`.
+    pub kustomize: &'a kustomize::Options,
+    /// The names under which Applications mean `plugin`.
+    pub plugin_names: &'a [String],
+    pub plugin: &'a (dyn Fn(&Request, &mut Output) -> Result<()> + Sync),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tool {
+    Kustomize,
+    Helm,
+    Directory,
+    Plugin,
+}
+
+impl Tool {
+    /// What Argo CD chooses for a source that names no tool.
+    pub fn detect(folder: &TreePath) -> Result<Tool> {
+        let names = folder.list()?;
+        Ok(if names.iter().any(|(name, _)| kustomize::FILE_NAMES.contains(&name.as_str())) {
+            Tool::Kustomize
+        } else if names.iter().any(|(name, _)| name.ends_with("Chart.yaml")) {
+            Tool::Helm
+        } else {
+            Tool::Directory
+        })
+    }
+}
+
+/// A source's files.
+struct Located {
+    folder: TreePath,
+    /// The folder again, or the archive that it was unpacked from.
+    chart: TreePath,
+    revision: String,
+}
+
+impl RepoServer<'_> {
+    pub fn render(&self, application: &Application, output: &mut Output) -> Result<()> {
+        let sources = application.sources()?;
+        let referred = |name: &str| {
+            let (source, _) = sources.iter().rfind(|(source, _)| !name.is_empty() && source.reference == name)?;
+            Some(self.checkout(&source.url, &source.revision).map(|checkout| checkout.root))
+        };
+        for (source, _) in sources.iter().filter(|(_, renders)| *renders) {
+            self.render_source(application, source, &referred, output)?;
+        }
+        Ok(())
+    }
+
+    /// A git repository at a revision.
+    pub fn checkout(&self, url: &str, revision: &str) -> Result<Checkout> {
+        let (own, world) = (&self.own, &self.site.helm.world);
+        if url != own.url && normalize(url) != normalize(&own.url) {
+            world.git(url, revision)
+        } else if matches!(revision, "" | "HEAD") || revision == own.revision {
+            Ok(own.checkout.clone())
+        } else {
+            world.revision(&own.checkout.root, revision)
+        }
+    }
+
+    fn locate(&self, source: &Source) -> Result<Located> {
+        let helm = self.site.helm;
+        if !source.chart.is_empty() {
+            let found = helm.world.chart(&source.url, &source.chart, &source.revision)?;
+            let folder = helm.chart(&found.archive)?.unpacked.clone().unwrap_or_else(|| found.archive.clone());
+            return Ok(Located { folder, chart: found.archive, revision: found.version });
+        }
+        if source.url.starts_with("oci://") {
+            return Err(error!("the OCI source `{}` names no `chart`, which is not supported", redacted(&source.url))
+                .hint("name the registry's folder in `repoURL`, and the chart in `chart`"));
+        }
+        let Checkout { root, commit } = self.checkout(&source.url, &source.revision)?;
+        let folder = source_folder(&root, &source.path)?;
+        Ok(Located { chart: folder.clone(), folder, revision: commit })
+    }
+
+    fn render_source(
+        &self,
+        application: &Application,
+        source: &Source,
+        referred: &dyn Fn(&str) -> Option<Result<TreePath>>,
+        output: &mut Output,
+    ) -> Result<()> {
+        let (site, limits) = (&self.site, self.site.helm.world.limits());
+        let Located { folder, chart, revision } = self.locate(source)?;
+        let blocks = self.with_overrides(&source.blocks, &folder, &application.name)?;
+        let variables = Variables {
+            name: application.name.clone(),
+            namespace: application.destination.namespace.clone(),
+            project: application.project.clone(),
+            revision,
+            url: source.url.clone(),
+            path: source.path.clone(),
+            target_revision: source.revision.clone(),
+        };
+        match named_tool(&blocks)?.map_or_else(|| Tool::detect(&folder), Ok)? {
+            Tool::Helm => {
+                let options = HelmOptions::read(blocks.dig("helm"), site.helm)?;
+                let roots = Roots { folder: &folder, referred };
+                let job = ChartJob { site, variables: &variables, options: &options, roots, plugin_env: None };
+                let values = job.values()?;
+                let used = job.prepare(site.helm.chart_with_dependencies(&chart, Versions::Locked)?, values)?;
+                output.charts.push(used.clone());
+                let (rendered, hooks) = job.render(&used, &mut output.warnings)?;
+                output::admit_release(&rendered, hooks, &mut output.documents, limits)
+            }
+            Tool::Kustomize => {
+                let overrides = kustomization::overrides(blocks.dig("kustomize"), &variables)?;
+                let helm = self.kustomize.helm.as_ref().map(|_| site.for_kustomize(&variables));
+                let options = kustomize::Options { helm, ..self.kustomize.clone() };
+                let build = Kustomize::new(site.helm, &options).with_overrides(&overrides);
+                output::admit_built(build.build(&folder, ".", &mut output.warnings)?, &mut output.documents, limits)
+            }
+            Tool::Directory => {
+                directory::render(&folder, blocks.dig("directory"), &mut output.documents, limits, &mut output.warnings)
+            }
+            Tool::Plugin => {
+                self.check_plugin_name(blocks.dig("plugin.name").as_str().unwrap_or_default(), &application.name)?;
+                let request = Request {
+                    variables,
+                    folder,
+                    kube_version: site.kube_version.clone(),
+                    api_versions: site.api_versions.clone(),
+                    env: Map::new(),
+                    parameters: Map::new(),
+                };
+                output.is_from_plugin = true;
+                (self.plugin)(&request.with_block(blocks.dig("plugin"))?, output)
+            }
+        }
+    }
+
+    /// The tool blocks after the folder's `.argocd-source` files.
+    fn with_overrides(&self, blocks: &Map, folder: &TreePath, application: &str) -> Result<Map> {
+        let mut blocks = blocks.clone();
+        for name in [".argocd-source.yaml".to_owned(), format!(".argocd-source-{application}.yaml")] {
+            let file = folder.join(&name)?;
+            if file.is_file() {
+                let patch =
+                    Reader::new(Dialect::Kubernetes, self.site.helm.world.limits()).first_in(&file.source()?)?;
+                match patch {
+                    Value::Map(patch) => merge_patch(&mut blocks, &patch),
+                    Value::Null => {}
+                    other => return Err(error!("`{file}` must hold a map, not {}", other.describe())),
+                }
+            }
+        }
+        Ok(blocks)
+    }
+
+    fn check_plugin_name(&self, name: &str, application: &str) -> Result<()> {
+        if self.plugin_names.iter().any(|ours| ours == name) {
+            return Ok(());
+        }
+        let error = match name {
+            "" => error!("the source names no plugin, so only the cluster's sidecars can tell which one renders it")
+                .hint("write `plugin: {name: pattern}`"),
+            _ => error!("the plugin `{name}` runs only in its own sidecar")
+                .hint(format!("to see what `pattern` would make of the source, pass `--plugin-name {name}`")),
+        };
+        Err(error.hint(format!("to leave the source unread, pass `--skip-app {application}`")))
+    }
+}
+
+/// The folder that a source's `path` names.
+pub fn source_folder(root: &TreePath, path: &str) -> Result<TreePath> {
+    if path.starts_with('/') {
+        return Err(error!("the source's path `{path}` is absolute").hint("leave out the first slash"));
+    }
+    let folder = root.join(path)?;
+    if folder.is_folder() {
+        return Ok(folder);
+    }
+    let siblings = folder.parent().and_then(|parent| parent.list().ok()).unwrap_or_default();
+    Err(error!("the source's path `{path}` is not a folder of `{root}`")
+        .suggest(folder.name(), siblings.iter().map(|(name, _)| name)))
+}
+
+fn named_tool(blocks: &Map) -> Result<Option<Tool>> {
+    let tools = TOOL_BLOCKS.into_iter().zip([Tool::Kustomize, Tool::Helm, Tool::Directory, Tool::Plugin]);
+    let named: Vec<_> = tools.filter(|(name, _)| !blocks.dig(name).is_null()).collect();
+    if let [(first, _), (second, _), ..] = named[..] {
+        return Err(error!("multiple application sources are defined: `{first}` and `{second}`"))
+            .hint("keep one block");
+    }
+    Ok(named.first().map(|(_, tool)| *tool))
+}
+
+/// RFC 7386: maps merge, null deletes, and anything else replaces.
+fn merge_patch(target: &mut Map, patch: &Map) {
+    for (key, value, origin) in patch.entries() {
+        match value {
+            Value::Null => drop(target.remove(key)),
+            Value::Map(inner) => {
+                let mut merged = target.get(key).and_then(Value::as_map).cloned().unwrap_or_default();
+                merge_patch(&mut merged, inner);
+                target.insert_at(key, merged, origin);
+            }
+            _ => target.insert_at(key, value.clone(), origin),
+        }
+    }
+}

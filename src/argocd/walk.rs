@@ -1,0 +1,115 @@
+//! An Application, then the Applications among its objects, level by level.
+
+use super::{Application, Destination, Output, RepoServer};
+use crate::model::{Error, FastSet, Limit, Result, error, parallel};
+
+pub struct Walk<'a> {
+    pub server: &'a RepoServer<'a>,
+    /// The walk ends at the first application with one of these names, if there are any.
+    pub until: &'a [String],
+    pub skipped: &'a [String],
+    /// Applications that go here are followed, beside those that stay with Argo CD.
+    pub destination: Option<&'a Destination>,
+}
+
+pub struct Rendered {
+    pub application: Application,
+    pub output: Output,
+    /// Zero for a root.
+    pub depth: usize,
+    /// With it, the output has no documents.
+    pub failure: Option<Error>,
+}
+
+#[derive(Default)]
+pub struct Walked {
+    pub rendered: Vec<Rendered>,
+    /// The applications that go to other clusters.
+    pub elsewhere: Vec<String>,
+}
+
+impl Walk<'_> {
+    /// A failing application does not stop the others, so that one run can report them all.
+    pub fn run(&self, roots: Vec<Application>) -> Result<Walked> {
+        let (mut walked, mut level, mut seen) = (Walked::default(), roots, FastSet::default());
+        level.retain(|root| seen.insert((root.namespace.clone(), root.name.clone())));
+        for depth in 0.. {
+            let is_last = level.iter().any(|application| self.until.contains(&application.name));
+            level.retain(|application| !is_last || self.until.contains(&application.name));
+            level.retain(|application| !self.skipped.contains(&application.name));
+            let mut next = Vec::new();
+            for (rendered, children) in parallel::map(&level, |application| self.render(application, depth, is_last)) {
+                for child in children {
+                    if !self.follows(&child.destination) {
+                        walked.elsewhere.push(child.name);
+                    } else if seen.insert((child.namespace.clone(), child.name.clone())) {
+                        next.push(child);
+                    }
+                }
+                walked.rendered.push(rendered);
+            }
+            if next.is_empty() {
+                break;
+            }
+            self.server.site.helm.world.limits().check(Limit::Applications, seen.len(), "the applications multiply")?;
+            level = next;
+        }
+        Ok(walked)
+    }
+
+    fn follows(&self, destination: &Destination) -> bool {
+        destination.is_local() || self.destination.is_some_and(|ours| ours.is_same_cluster(destination))
+    }
+
+    fn render(&self, application: &Application, depth: usize, is_last: bool) -> (Rendered, Vec<Application>) {
+        let mut output = Output::default();
+        let children = self
+            .server
+            .render(application, &mut output)
+            .and_then(|()| if is_last { Ok(Vec::new()) } else { self.children(application, &output) });
+        let frame = |error: Error| error.within(format!("application `{}`", application.name));
+        output.warnings = output.warnings.into_iter().map(frame).collect();
+        let (children, failure) = match children {
+            Ok(children) => (children, None),
+            Err(error) => {
+                output.documents.clear();
+                (Vec::new(), Some(frame(error)))
+            }
+        };
+        (Rendered { application: application.clone(), output, depth, failure }, children)
+    }
+
+    fn children(&self, parent: &Application, output: &Output) -> Result<Vec<Application>> {
+        let limits = self.server.site.helm.world.limits();
+        let mut children: Vec<Application> = Vec::new();
+        for document in output.documents.iter().filter(|document| Application::is_kind(&document.head, "Application")) {
+            let mut child = Application::read(document.object(limits)?)?;
+            if child.namespace.is_empty() {
+                child.namespace.clone_from(&parent.destination.namespace);
+            }
+            // Of two objects with one name, the cluster ends up with the later.
+            match children.iter_mut().find(|other| other.name == child.name && other.namespace == child.namespace) {
+                Some(earlier) => *earlier = child,
+                None => children.push(child),
+            }
+        }
+        Ok(children)
+    }
+}
+
+impl Walked {
+    /// Fails with every application's failure.
+    pub fn check(&self) -> Result<()> {
+        Error::gather(self.rendered.iter().filter_map(|rendered| rendered.failure.clone()))
+    }
+
+    /// The error for a name that the walk never met.
+    pub fn not_found(&self, name: &str) -> Error {
+        let names: Vec<&str> = self.rendered.iter().map(|rendered| rendered.application.name.as_str()).collect();
+        let error = match self.elsewhere.iter().any(|other| other == name) {
+            true => error!("the application `{name}` goes to another cluster").hint("choose that one with `--cluster`"),
+            false => error!("there is no application `{name}`").suggest(name, &names),
+        };
+        error.note(format!("the applications are {}", names.join(", ")))
+    }
+}

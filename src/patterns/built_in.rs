@@ -1,0 +1,43 @@
+//! The cluster group chart of an own pattern: the repository's, else the one in the binary.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::Repository;
+use crate::helm::{Chart, Versions};
+use crate::model::{MemoryTree, Result};
+
+const FOLDER: &str = "charts/clustergroup";
+
+macro_rules! embedded {
+    ($($name:literal),* $(,)?) => {
+        &[$(($name, include_bytes!(concat!("../../charts/clustergroup/", $name)))),*]
+    };
+}
+
+const FILES: &[(&str, &[u8])] = embedded![
+    "Chart.yaml",
+    "values.yaml",
+    "templates/_shared.j2",
+    "templates/applications.yaml.j2",
+    "templates/clusters.yaml.j2",
+    "templates/namespaces.yaml.j2",
+    "templates/plugins.yaml.j2",
+    "templates/projects.yaml.j2",
+    "templates/subscriptions.yaml.j2",
+];
+
+impl Repository {
+    pub(super) fn own_group_chart(&self) -> Result<Arc<Chart>> {
+        let load = || {
+            let own = self.root.join(FOLDER)?;
+            if own.exists() {
+                return self.helm.chart_with_dependencies(&own, Versions::Locked);
+            }
+            let files = FILES.iter().map(|(name, bytes)| ((*name).to_owned(), Bytes::from_static(bytes)));
+            self.helm.chart(&MemoryTree::root(format!("built-in {FOLDER}"), files))
+        };
+        self.group_chart.get_or_init(load).clone()
+    }
+}

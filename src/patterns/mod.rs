@@ -1,0 +1,32 @@
+//! A repository to the objects of its clusters: facts, value layers, the root Application, and what the plugin adds.
+//!
+//! Two kinds of pattern share this code. An *upstream* one is a Validated Pattern, whose operator and charts we
+//! follow. An *own* one gets the built-in cluster group chart, and renders its applications through the plugin.
+
+mod built_in;
+mod cluster;
+mod entry;
+pub mod facts;
+mod fleet;
+mod group;
+mod layout;
+mod managed;
+mod operator;
+mod own_root;
+mod parameters;
+mod patches;
+mod plugin;
+mod printing;
+mod render;
+mod repository;
+mod settings;
+mod traps;
+
+pub use cluster::{Cluster, Selection};
+pub use fleet::{Shard, for_each_cluster};
+pub use layout::Layout;
+pub use parameters::Parameters;
+pub use plugin::Defaults;
+pub use render::{ClusterOutput, Scope};
+pub use repository::{Options, PLUGIN_NAME, Repository};
+pub use settings::Settings;

@@ -1,0 +1,172 @@
+//! The root Application as the patterns operator makes it. An own pattern's root gets the same values.
+
+use super::facts::Facts;
+use super::group::Evaluator;
+use super::layout::{is_true, scalar_text};
+use super::repository::REFERENCE;
+use super::{Layout, Repository};
+use crate::argocd::{IN_CLUSTER_SERVER, twin_of};
+use crate::model::{Error, Map, Result, Value, error};
+use crate::values;
+
+pub(super) const CHARTS_URL: &str = "https://charts.validatedpatterns.io/";
+/// The facts that become `global.*` parameters.
+const INJECTED: [&str; 14] = [
+    "pattern",
+    "namespace",
+    "repoURL",
+    "originURL",
+    "targetRevision",
+    "hubClusterDomain",
+    "localClusterDomain",
+    "clusterDomain",
+    "clusterVersion",
+    "clusterPlatform",
+    "localClusterName",
+    "privateRepo",
+    "gitOpsSubNamespace",
+    "vpArgoNamespace",
+];
+
+/// What goes into the `helm` block of a root Application.
+pub(super) struct RootInputs {
+    /// From the repository's root.
+    pub files: Vec<String>,
+    pub parameters: Vec<(String, String)>,
+    /// `main.extraParameters`, which reach every child.
+    pub extra: Vec<(String, String)>,
+}
+
+impl RootInputs {
+    pub fn to_block(&self, file_prefix: &str) -> Value {
+        let nested: String = self.extra.iter().map(|(name, value)| format!("  {name}: {value}\n")).collect();
+        let parameter = |(name, value): &(String, String)| Map::new().with("name", name).with("value", value);
+        Map::new()
+            .with("ignoreMissingValueFiles", true)
+            .with("valueFiles", self.files.iter().map(|file| format!("{file_prefix}{file}")).collect::<Value>())
+            .with("values", format!("extraParametersNested:\n{nested}"))
+            .with("parameters", self.parameters.iter().map(parameter).collect::<Value>())
+            .into()
+    }
+}
+
+/// The entries of a list of `name` and `value`.
+pub(super) fn named_values(list: &Value) -> Vec<(String, String)> {
+    list.items().iter().map(|item| (scalar_text(item.dig("name")), scalar_text(item.dig("value")))).collect()
+}
+
+pub(super) fn from_root(path: &str) -> String {
+    format!("/{}", path.strip_prefix('/').unwrap_or(path))
+}
+
+fn config(layout: &Layout, key: &str) -> String {
+    scalar_text(layout.global.dig("main.multiSourceConfig").dig(key))
+}
+
+impl Repository {
+    /// The chart repository, and the range of the cluster group chart's versions.
+    fn group_chart_location(&self, layout: &Layout) -> Result<(String, String)> {
+        let (url, version) = (config(layout, "helmRepoUrl"), config(layout, "clusterGroupChartVersion"));
+        let version = match version.is_empty() {
+            true if self.root.join("common/operator-install")?.exists() => "0.8.*".into(),
+            true => "0.9.*".into(),
+            false => version,
+        };
+        Ok((if url.is_empty() { CHARTS_URL.into() } else { url }, version))
+    }
+
+    /// The standard layers and the `global.*` parameters, which the operator and ACM have in common.
+    pub(super) fn standard_inputs(&self, group: &str, facts: &Facts) -> Result<RootInputs> {
+        let layout = self.pattern()?;
+        let (url, version) = self.group_chart_location(layout)?;
+        let others = [
+            ("multiSourceSupport", is_true(layout.global.dig("main.multiSourceConfig.enabled")).to_string()),
+            ("multiSourceRepoUrl", url),
+            ("multiSourceTargetRevision", version),
+            ("experimentalCapabilities", scalar_text(layout.global.dig("main.experimentalCapabilities"))),
+        ];
+        let injected = INJECTED.map(|name| (name, facts.text(name).to_owned())).into_iter().chain(others);
+        let injected = injected.chain(layout.has_variants.then(|| ("vpNewFolderDir", "true".into())));
+        let [platform, version, name] =
+            ["clusterPlatform", "clusterVersion", "localClusterName"].map(|name| facts.text(name));
+        Ok(RootInputs {
+            files: layout.layer_files(group, platform, version, name),
+            parameters: injected.map(|(name, value)| (format!("global.{name}"), value)).collect(),
+            extra: named_values(layout.global.dig("main.extraParameters")),
+        })
+    }
+
+    pub(super) fn operator_inputs(&self, group: &str, identity: &str, facts: &Facts) -> Result<RootInputs> {
+        let layout = self.pattern()?;
+        self.check_group(layout, group)?;
+        let mut inputs = self.standard_inputs(group, facts)?;
+        let extra_files = layout.global.dig("global.extraValueFiles").items();
+        inputs.files.extend(extra_files.iter().map(|file| from_root(&scalar_text(file))));
+        // The operator updates a copy of a parameter that is there already, so the first of a name stays.
+        for (name, value) in &inputs.extra {
+            if inputs.parameters.iter().all(|(known, _)| known != name) {
+                inputs.parameters.push((name.clone(), value.clone()));
+            }
+        }
+        let mut context = Map::new();
+        for (name, value) in &inputs.parameters {
+            let nested = name.rsplit('.').fold(Value::from(value), |inner, key| Map::new().with(key, inner).into());
+            values::merge(&mut context, nested.as_map().expect("a name has at least one part"));
+        }
+        values::merge(&mut context, &self.read_layers(&self.site(identity, facts), inputs.files.clone())?.merged);
+        let mut evaluator = Evaluator::new(&self.helm, &context, Map::new());
+        inputs.files.extend(evaluator.shared_files()?.iter().map(|file| from_root(file)));
+        Ok(inputs)
+    }
+
+    /// Without its file, a cluster would silently get the chart's example group.
+    fn check_group(&self, layout: &Layout, group: &str) -> Result<()> {
+        let path = layout.layer_file(group, group);
+        let file = self.root.join(&path)?;
+        if file.is_file() || (!layout.is_upstream && twin_of(&file)?.is_file()) {
+            return Ok(());
+        }
+        let mut error: Error = error!("there is no cluster group `{group}`: `{}` does not exist", &path[1..]);
+        if self.root.join(&path.replace(".yaml", ".yml"))?.exists() {
+            error = error.hint("rename the `.yml` file: Argo CD looks only for the ending `.yaml`");
+        }
+        let groups = self.groups().unwrap_or_default();
+        Err(error.suggest(group, &groups).note(format!("the groups are {}", groups.join(", "))))
+    }
+
+    pub(super) fn operator_application(&self, group: &str, identity: &str, facts: &Facts) -> Result<Value> {
+        let (layout, inputs) = (self.pattern()?, self.operator_inputs(group, identity, facts)?);
+        let source = |url: &str, revision: &str| Map::new().with("repoURL", url).with("targetRevision", revision);
+        let own = source(facts.text("repoURL"), facts.text("targetRevision"));
+        let spec = Map::new().with("project", "default").with(
+            "destination",
+            Map::new().with("server", IN_CLUSTER_SERVER).with("namespace", facts.text("namespace")),
+        );
+        let spec = if is_true(layout.global.dig("main.multiSourceConfig.enabled")) {
+            let [git_url, git_revision, pinned] =
+                ["clusterGroupGitRepoUrl", "clusterGroupChartGitRevision", "clusterGroupChartVersion"]
+                    .map(|key| config(layout, key));
+            let chart = if !git_url.is_empty() && !git_revision.is_empty() && pinned.is_empty() {
+                source(&git_url, &git_revision).with("path", ".")
+            } else {
+                let (url, version) = self.group_chart_location(layout)?;
+                source(&url, &version).with("chart", "clustergroup")
+            };
+            let chart = chart.with("helm", inputs.to_block(&format!("${REFERENCE}")));
+            spec.with("sources", [own.with("ref", REFERENCE), chart].into_iter().collect::<Value>())
+        } else {
+            spec.with("source", own.with("path", "common/clustergroup").with("helm", inputs.to_block("")))
+        };
+        Ok(application_object(&format!("{}-{group}", facts.text("pattern")), facts.text("vpArgoNamespace"), spec))
+    }
+}
+
+/// A root Application, which Argo CD keeps in sync by itself.
+pub(super) fn application_object(name: &str, namespace: &str, spec: Map) -> Value {
+    Map::new()
+        .with("apiVersion", "argoproj.io/v1alpha1")
+        .with("kind", "Application")
+        .with("metadata", Map::new().with("name", name).with("namespace", namespace))
+        .with("spec", spec.with("syncPolicy", Map::new().with("automated", Map::new())))
+        .into()
+}

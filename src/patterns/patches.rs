@@ -1,0 +1,141 @@
+//! The patches in values files: `pattern.patches` for many applications, then an application's own.
+
+use super::layout::is_true;
+use crate::argocd::Output;
+use crate::formats::glob::Glob;
+use crate::kustomize::PatchEntry;
+use crate::manifests::documents::Document;
+use crate::manifests::{Context, Fields, Object, Objects, Patch, PatchBody, PatchForm, Strictness, scalar};
+use crate::model::{Annotate, FastSet, Limits, Map, Result, Source, SourceId, Span, Text, TreePath, Value, error};
+
+/// An entry of a `patches` map or list, not read yet.
+#[derive(Clone)]
+pub struct Listed<'a> {
+    /// Its key, or its position from one.
+    pub name: String,
+    pub entry: &'a Value,
+    pub origin: Span,
+}
+
+/// The entries under `key` in the order of their first definition, without those that a later layer set to null.
+pub fn listed<'a>(owner: &'a Map, key: &str) -> Result<Vec<Listed<'a>>> {
+    let (patches, origin) = (owner.dig(key), owner.origin_at(key));
+    let mut all: Vec<Listed<'a>> = match patches {
+        Value::Null => Vec::new(),
+        Value::Map(map) => {
+            map.entries().map(|(name, entry, origin)| Listed { name: name.to_string(), entry, origin }).collect()
+        }
+        Value::List(items) => {
+            let start =
+                |entry: &Value| entry.as_map().and_then(|map| map.entries().next()).map_or(origin, |(.., first)| first);
+            items
+                .iter()
+                .zip(1..)
+                .map(|(entry, number)| Listed { name: format!("#{number}"), entry, origin: start(entry) })
+                .collect()
+        }
+        other => {
+            return Err(error!("`{key}` must be a map or a list of patches, not {}", other.describe()).at_span(origin));
+        }
+    };
+    all.retain(|listed| !listed.entry.is_null());
+    Ok(all)
+}
+
+impl Listed<'_> {
+    /// Whether the entry's `apps` let it reach an application.
+    pub fn reaches(&self, application: &str) -> Result<bool> {
+        let globs = match self.entry.dig("apps") {
+            Value::Null => return Ok(true),
+            Value::List(globs) => &globs[..],
+            single => std::slice::from_ref(single),
+        };
+        for glob in globs {
+            let text = glob.as_str().ok_or_else(|| error!("`apps` must list names or globs").at_span(self.origin))?;
+            if Glob::new(text, None).at_span(self.origin)?.matches(application) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn read(&self, root: &TreePath, limits: &Limits) -> Result<Patch> {
+        Fields::read(self.entry, Strictness::KnownKeys, |fields| {
+            // Asking for these two makes them known keys.
+            fields.value("apps");
+            fields.flag("optional")?;
+            let PatchEntry { path, target, options, .. } = PatchEntry::read_with_text(fields, Text::EMPTY)?;
+            let body = match (fields.value("patch"), path.as_str()) {
+                (None, "") => return Err(error!("a patch needs either `patch` or `path`")),
+                (Some(Value::Str(text)), "") => {
+                    let source = Source::generated("the inline patch", text.to_vec());
+                    PatchBody::parse(&source, SourceId::default(), PatchForm::Values, limits)?
+                }
+                (Some(data), "") => PatchBody::from_data(&with_integers(data))?,
+                (None, path) => {
+                    let source = root
+                        .join(path)
+                        .and_then(|file| file.source())
+                        .hint("the path starts at the repository's root")?;
+                    PatchBody::parse(&source, source.register(), PatchForm::Values, limits)?
+                }
+                _ => return Err(error!("a patch has both `patch` and `path`").hint("set one of them to null")),
+            };
+            Ok(Patch { body, target, options, form: PatchForm::Values })
+        })
+    }
+}
+
+/// Values files hold every number as a float, which would be spelled `1e+06`.
+fn with_integers(data: &Value) -> Value {
+    let mut data = data.clone();
+    scalar::for_each(&mut data, &|value| match *value {
+        Value::Float(float) if float.fract() == 0.0 && float.abs() < 2f64.powi(63) => *value = Value::Int(float as i64),
+        _ => {}
+    });
+    data
+}
+
+pub(super) struct Patches<'a> {
+    pub root: &'a TreePath,
+    pub application: &'a str,
+    pub shared: Vec<Listed<'a>>,
+    pub own: Vec<Listed<'a>>,
+}
+
+impl Patches<'_> {
+    /// An object that no patch touches keeps its text.
+    pub fn apply(&self, documents: Vec<Document>, output: &mut Output, limits: &Limits) -> Result<Vec<Document>> {
+        let mut reaching = Vec::new();
+        for (listed, is_own) in self.shared.iter().map(|one| (one, false)).chain(self.own.iter().map(|one| (one, true)))
+        {
+            reaching.extend(listed.reaches(self.application)?.then_some((listed, is_own)));
+        }
+        if reaching.is_empty() {
+            return Ok(documents);
+        }
+        let bodies = documents.iter().map(|document| document.object(limits).map(Object::new));
+        let mut objects = Objects::unchecked(bodies.collect::<Result<Vec<_>>>()?);
+        let (context, mut touched) = (Context::new(limits), FastSet::default());
+        for (listed, is_own) in reaching {
+            let mut apply = || {
+                let patch = listed.read(self.root, limits)?;
+                let positions = patch.apply(&mut objects, &context)?;
+                output.patches.push((listed.origin, !positions.is_empty()));
+                if positions.is_empty() && is_own && !is_true(listed.entry.dig("optional")) {
+                    return Err(patch.matches_nothing(&objects).hint("if that is meant, add `optional: true`"));
+                }
+                touched.extend(positions);
+                Ok(())
+            };
+            apply().map_err(|error| {
+                error.at_span(listed.origin).within_at(format!("the patch `{}`", listed.name), listed.origin.place())
+            })?;
+        }
+        let finished = objects.iter().map(|(position, object)| match touched.contains(&position) {
+            true => Document::write(&object.clone().into_data()?),
+            false => Ok(documents[position].clone()),
+        });
+        finished.collect()
+    }
+}

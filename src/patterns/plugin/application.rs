@@ -1,0 +1,148 @@
+//! One application through the plugin: its values, its source, and then patches, secrets and image digests.
+
+use crate::argocd::{ChartJob, HelmOptions, Output, Request, Tool, ValueFile, directory, output, source_folder};
+use crate::formats::repository_url::normalize;
+use crate::helm::Versions;
+use crate::kustomize::{self, ChartOutput, Kustomize};
+use crate::manifests::documents::Document;
+use crate::model::{Map, Result, TreePath, Value, error};
+use crate::patterns::entry::{Entry, release_name};
+use crate::patterns::layout::is_true;
+use crate::patterns::operator::CHARTS_URL;
+use crate::patterns::patches::{self, Patches};
+use crate::patterns::{Cluster, Parameters, Repository};
+use crate::values::Stack;
+
+impl Repository {
+    /// `declared` is the application's entry and the root's values, unless it stands alone.
+    pub(super) fn generate_application(
+        &self,
+        request: &Request,
+        parameters: &Parameters,
+        cluster: &Cluster,
+        declared: Option<(&Entry, &Map)>,
+        output: &mut Output,
+    ) -> Result<()> {
+        let (site, env, entry) = (self.site_of(cluster), request.template_env(), declared.map(|(entry, _)| entry));
+        let name = entry.map_or(request.variables.application(), |entry| &entry.name);
+        let mut options = match declared {
+            Some((entry, values)) => {
+                HelmOptions::read(&self.helm_block(cluster, values, entry, "")?.into(), &self.helm)?
+            }
+            None => HelmOptions::default(),
+        };
+        options.release_name = parameters.text("releaseName").map_or_else(|| release_name(name), String::from);
+        self.add_requested_values(&mut options, request, parameters)?;
+        let source = self.source_of(request, parameters, declared)?;
+        self.with_job(&site, (&request.variables, &request.folder), &options, Some(&env), |job| {
+            let values = job.values()?;
+            let own = entry.map(|entry| patches::listed(&entry.fields, "patches")).transpose()?.unwrap_or_default();
+            let patches = Patches {
+                root: &self.root,
+                application: name,
+                shared: patches::listed(&values.merged, "pattern.patches")?,
+                own,
+            };
+            let prefers_chart = entry.is_some_and(|entry| !is_true(entry.fields.dig("kustomize")));
+            let documents = self.render_source(job, &source, &values, prefers_chart, output)?;
+            let documents = patches.apply(documents, output, self.helm.world.limits())?;
+            output.documents.extend(documents);
+            Ok(())
+        })
+    }
+
+    fn add_requested_values(
+        &self,
+        options: &mut HelmOptions,
+        request: &Request,
+        parameters: &Parameters,
+    ) -> Result<()> {
+        // Argo CD substitutes nothing in a plugin's parameters.
+        let literal = |text: &str| text.replace('$', "$$");
+        options
+            .value_files
+            .extend(parameters.list("valueFiles").map(|path| ValueFile { path: literal(&path), is_optional: false }));
+        if let Some(text) = request.env.dig("HELM_VALUES").as_text() {
+            options.add_inline("`HELM_VALUES`", text, &self.helm)?;
+        }
+        options.add_inline(
+            "the parameter `values`",
+            &parameters.text("values").unwrap_or_default().into(),
+            &self.helm,
+        )?;
+        parameters.pairs("set").for_each(|(key, value)| options.set(&key.lossy(), &literal(&value)));
+        Ok(())
+    }
+
+    /// A folder, or a chart's archive.
+    fn source_of(
+        &self,
+        request: &Request,
+        parameters: &Parameters,
+        declared: Option<(&Entry, &Map)>,
+    ) -> Result<TreePath> {
+        let world = &self.helm.world;
+        if let Some(chart) = parameters.text("chart") {
+            let of_pattern =
+                declared.map(|(_, values)| values.dig("global.multiSourceRepoUrl").as_str().unwrap_or(CHARTS_URL));
+            let repository = parameters.text("chartRepo").or(of_pattern);
+            let repository =
+                repository.ok_or_else(|| error!("the parameter `chart` needs the parameter `chartRepo` beside it"))?;
+            return Ok(world.chart(repository, chart, parameters.text("chartVersion").unwrap_or_default())?.archive);
+        }
+        if let Some(name) = ["chartRepo", "chartVersion"].into_iter().find(|name| parameters.text(name).is_some()) {
+            return Err(error!("the parameter `{name}` needs the parameter `chart` beside it"));
+        }
+        let in_other_repository = |(entry, _): &(&Entry, &Map)| {
+            let url = entry.text("repoURL");
+            !self.is_upstream() && !url.is_empty() && normalize(&url) != normalize(&request.variables.url)
+        };
+        match declared.filter(in_other_repository) {
+            Some((entry, _)) => {
+                let revision = Some(entry.text("chartVersion")).filter(|version| !version.is_empty());
+                let checkout =
+                    world.git(&entry.text("repoURL"), &revision.unwrap_or_else(|| entry.text("targetRevision")))?;
+                source_folder(&checkout.root, &entry.text("path"))
+            }
+            None => Ok(request.folder.clone()),
+        }
+    }
+
+    /// Where a folder is both a chart and a kustomization of its own, `prefers_chart` decides.
+    fn render_source(
+        &self,
+        job: &ChartJob<'_>,
+        source: &TreePath,
+        values: &Stack,
+        prefers_chart: bool,
+        output: &mut Output,
+    ) -> Result<Vec<Document>> {
+        let (limits, mut documents) = (self.helm.world.limits(), Vec::new());
+        let detected = if source.is_file() { Tool::Helm } else { Tool::detect(source)? };
+        let is_chart = detected == Tool::Helm || source.join("Chart.yaml")?.exists();
+        let placeholder = match detected {
+            Tool::Kustomize if is_chart => kustomize::chart_output_file(source, limits)?,
+            _ => None,
+        };
+        let options =
+            kustomize::Options { helm: Some(job.site.for_kustomize(job.variables)), ..self.options.kustomize.clone() };
+        let kustomize = Kustomize::new(&self.helm, &options);
+        if is_chart && (detected == Tool::Helm || prefers_chart || placeholder.is_some()) {
+            let used = job.prepare(self.helm.chart_with_dependencies(source, Versions::Locked)?, values.clone())?;
+            output.charts.push(used.clone());
+            let (rendered, hooks) = job.render(&used, &mut output.warnings)?;
+            match placeholder.map(|file| ChartOutput::new(file, rendered.to_stream(hooks))) {
+                None => output::admit_release(&rendered, hooks, &mut documents, limits)?,
+                Some(manifests) => {
+                    let built = kustomize.with_chart_output(&manifests).build(source, ".", &mut output.warnings)?;
+                    output::admit_built(built, &mut documents, limits)?
+                }
+            }
+        } else if detected == Tool::Kustomize {
+            output::admit_built(kustomize.build(source, ".", &mut output.warnings)?, &mut documents, limits)?;
+        } else {
+            directory::render(source, &Value::Null, &mut documents, limits, &mut output.warnings)?;
+        }
+        Ok(documents)
+    }
+}

@@ -1,0 +1,29 @@
+//! Which sources the plugin claims, where an operator has asked for a discovery rule.
+//!
+//! A match takes the source away from Argo CD's own tools, so we claim only what those cannot render.
+
+use crate::argocd::{Request, Tool};
+use crate::kustomize::chart_output_file;
+use crate::model::Result;
+use crate::patterns::Repository;
+
+impl Repository {
+    /// Why the source needs us, if it does.
+    pub fn claim(&self, request: &Request) -> Result<Option<&'static str>> {
+        let (folder, limits) = (&request.folder, self.helm.world.limits());
+        let is_chart = folder.join("Chart.yaml")?.is_file();
+        Ok(if self.layout.as_ref().is_some_and(|layout| !layout.is_upstream) {
+            Some("a pattern")
+        } else if folder.list()?.iter().any(|(name, _)| {
+            name.starts_with("helmfile") && (name.contains(".yaml") || name.contains(".yml") || name == "helmfile.d")
+        }) {
+            Some("a helmfile")
+        } else if is_chart && Tool::detect(folder)? == Tool::Kustomize && chart_output_file(folder, limits)?.is_some() {
+            Some("a chart with a kustomization")
+        } else if is_chart && self.helm.chart(folder)?.has_jinja() {
+            Some("a chart with Jinja templates")
+        } else {
+            None
+        })
+    }
+}

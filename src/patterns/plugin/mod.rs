@@ -1,0 +1,199 @@
+//! What the plugin prints for one Application. A sidecar and `render` run this same code.
+
+use super::entry::{self, Entry};
+use super::facts::{Facts, Origin};
+use super::group::GroupValues;
+use super::own_root::CLUSTER_PART;
+use super::{Cluster, Layout, Parameters, Repository, Selection};
+use crate::argocd::{HelmOptions, Output, Request, output};
+use crate::model::{Error, Map, Result, Value, error};
+use crate::values::Layer;
+
+mod application;
+mod discovery;
+
+/// What the sidecar's own flags and variables say. An Application's parameters win over them.
+#[derive(Clone, Default)]
+pub struct Defaults {
+    pub selection: Selection,
+    pub parameters: Parameters,
+}
+
+impl Repository {
+    /// For a sidecar. It fails if the objects depend on a made-up fact, which nobody would be told of there.
+    pub fn generate_with_real_facts(&self, request: &Request, defaults: &Defaults) -> Result<Output> {
+        let mut output = Output::default();
+        let made_up = self.generate(request, defaults, &mut output)?.facts.made_up();
+        let depends_on = |varied: &[&'static str]| {
+            let (mut defaults, mut other) = (defaults.clone(), Output::default());
+            defaults.selection.varied = varied.to_vec();
+            self.generate(request, &defaults, &mut other).is_err()
+                || !other
+                    .documents
+                    .iter()
+                    .map(|document| &document.text)
+                    .eq(output.documents.iter().map(|document| &document.text))
+        };
+        if made_up.is_empty() || !depends_on(&made_up) {
+            return Ok(output);
+        }
+        let culprits: Vec<&str> =
+            made_up.iter().copied().filter(|name| made_up.len() == 1 || depends_on(&[name])).collect();
+        let names = if culprits.is_empty() { made_up } else { culprits };
+        Err(error!("the objects depend on `{}`, which nobody has stated for this cluster", names.join("`, `")).hint(
+            "state it in the cluster's file, in the parameter `facts`, or with `--fact` on the sidecar's command",
+        ))
+    }
+
+    /// Adds the Application's objects to `output`, and tells which cluster they are for.
+    pub(super) fn generate(&self, request: &Request, defaults: &Defaults, output: &mut Output) -> Result<Cluster> {
+        let root = request.folder.root();
+        if root != self.root {
+            let layout = Layout::find(&root, self.helm.world.limits())?;
+            return Repository::new(self.helm.clone(), root, layout, self.options.clone())?
+                .generate(request, defaults, output);
+        }
+        let parameters = Parameters::read(&request.parameters)?.or(&defaults.parameters);
+        let before = output.documents.len();
+        let cluster = self.generate_objects(request, &parameters, &defaults.selection, output)?;
+        if output.documents.len() == before && parameters.switch("allowEmpty") != Some(true) {
+            return Err(error!("the source gives no objects, so Argo CD would prune all that it has deployed")
+                .hint("if that is meant, set the plugin's parameter `allowEmpty` to `true`"));
+        }
+        Ok(cluster)
+    }
+
+    fn generate_objects(
+        &self,
+        request: &Request,
+        parameters: &Parameters,
+        defaults: &Selection,
+        output: &mut Output,
+    ) -> Result<Cluster> {
+        let is_standalone = parameters.switch("standalone") == Some(true);
+        let is_root = !is_standalone
+            && self.layout.as_ref().is_some_and(|layout| !layout.is_upstream)
+            && request.folder == self.root
+            && ["app", "chart"].iter().all(|name| parameters.text(name).is_none());
+        let mut selection = self.selection_for(request, parameters, defaults, is_root)?;
+        if is_standalone || self.layout.is_none() {
+            if let Some(group) = selection.group.as_ref().filter(|_| !is_standalone) {
+                return Err(not_in_a_pattern(group));
+            }
+            let cluster = self.plain_cluster(self.with_fleet_file(&selection)?)?;
+            self.generate_application(request, parameters, &cluster, None, output)?;
+            return Ok(cluster);
+        }
+        let name = parameters.text("app").unwrap_or(request.variables.application());
+        let is_group_stated = [&selection.stated, &selection.recorded, &selection.ambient]
+            .iter()
+            .any(|facts| facts.get("clusterGroup").is_some());
+        if selection.group.is_none() && selection.cluster.is_none() && !is_group_stated {
+            selection.group = self.only_group_with(name, is_root, &selection)?;
+        }
+        let cluster = self.cluster(&selection)?;
+        let values = self.group_values(&cluster, &self.site_of(&cluster))?;
+        let found = entry::entries(&values.all).into_iter().find(|entry| !is_root && entry.name == name);
+        match found {
+            Some(entry) => {
+                self.generate_application(request, parameters, &cluster, Some((&entry, &values.all)), output)?
+            }
+            None if is_root || (name == CLUSTER_PART && cluster.destination().is_some()) => {
+                self.generate_root(request, &cluster, values, !is_root, output)?
+            }
+            None => return Err(entry::not_declared(name, &values.all, &cluster.group)),
+        }
+        Ok(cluster)
+    }
+
+    fn selection_for(
+        &self,
+        request: &Request,
+        parameters: &Parameters,
+        defaults: &Selection,
+        is_root: bool,
+    ) -> Result<Selection> {
+        let mut selection = defaults.clone();
+        if let Some(name) = parameters.text("cluster").filter(|name| defaults.cluster.as_deref() != Some(name)) {
+            // What the sidecar says of its own cluster ranks below a file, and is not true of a served cluster.
+            let own = defaults.stated.clone().or(&defaults.recorded).or(&defaults.ambient);
+            selection = Selection { cluster: Some(name.into()), varied: selection.varied, ..Selection::default() };
+            if defaults.cluster.is_none() && !self.is_served(&selection)? {
+                selection.ambient = own;
+            }
+        }
+        selection.group = parameters.text("clusterGroup").map(String::from).or(selection.group);
+        selection.stated = parameters.facts(self.helm.world.limits())?.or(&selection.stated);
+        let mut known = Map::new()
+            .with("repoURL", &request.variables.url)
+            .with("targetRevision", &request.variables.target_revision);
+        // A served cluster's root goes to the hub, so Argo CD then speaks of the hub.
+        if !(is_root && self.is_served(&selection)?) {
+            known = known
+                .with("kubeVersion", &request.kube_version)
+                .with("apiVersions", request.api_versions.iter().collect::<Value>());
+        }
+        selection.known = Facts::from_map(&known, |_| Origin::ArgoCd)?;
+        Ok(selection)
+    }
+
+    fn is_served(&self, selection: &Selection) -> Result<bool> {
+        Ok(self.plain_cluster(self.with_fleet_file(selection)?)?.destination().is_some())
+    }
+
+    /// The group of an Application that states none. Guessing among several would deploy the wrong values.
+    fn only_group_with(&self, name: &str, is_root: bool, selection: &Selection) -> Result<Option<String>> {
+        let mut fitting = Vec::new();
+        for group in self.groups()? {
+            let cluster = self.cluster(&Selection { group: Some(group.clone()), ..selection.clone() })?;
+            let is_declared = |entry: &Entry| entry.name == name;
+            let fits = match is_root {
+                true => cluster.root_name() == name,
+                false => {
+                    entry::entries(&self.group_values(&cluster, &self.site_of(&cluster))?.all).iter().any(is_declared)
+                }
+            };
+            fitting.extend(fits.then_some(group));
+        }
+        if fitting.len() > 1 {
+            return Err(error!("the application `{name}` is in several cluster groups: {}", fitting.join(", "))
+                .hint("name this cluster's in the parameter `clusterGroup`, or with `--cluster-group` on the sidecar's command"));
+        }
+        Ok(fitting.pop())
+    }
+
+    fn generate_root(
+        &self,
+        request: &Request,
+        cluster: &Cluster,
+        values: GroupValues,
+        is_cluster_part: bool,
+        output: &mut Output,
+    ) -> Result<()> {
+        let (site, limits, env) = (self.site_of(cluster), self.helm.world.limits(), request.template_env());
+        let namespace = match request.variables.namespace.as_str() {
+            "" => self.argo_namespace(cluster)?,
+            given => given.to_owned(),
+        };
+        let context = self.root_context(cluster, &values.all, &namespace, is_cluster_part)?;
+        let mut stack = values.given;
+        stack.push(Layer::Inline { name: "the root's context".into(), values: context }, limits)?;
+        let options = HelmOptions {
+            release_name: entry::release_name(&cluster.root_name()),
+            namespace,
+            ..HelmOptions::default()
+        };
+        self.with_job(&site, (&request.variables, &self.root), &options, Some(&env), |job| {
+            let used = job.prepare(self.own_group_chart()?, stack)?;
+            output.charts.push(used.clone());
+            let (rendered, hooks) = job.render(&used, &mut output.warnings)?;
+            output::admit_release(&rendered, hooks, &mut output.documents, limits)
+        })
+    }
+}
+
+fn not_in_a_pattern(group: &str) -> Error {
+    error!("the source is in no pattern, so it would be rendered without the values of the group `{group}`")
+        .hint("if that is meant, set the plugin's parameter `standalone` to `true`")
+        .hint("for a remote chart, use the pattern's repository with the parameters `chart`, `chartRepo` and `chartVersion`")
+}

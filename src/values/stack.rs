@@ -1,0 +1,82 @@
+//! The values of one release with the layers that made them, so that each key can be traced to its source.
+
+use bytes::Bytes;
+
+use super::{SetKind, assign, merge};
+use crate::model::{Annotate, Limits, Map, Result, Span, TreePath};
+
+/// One value that an Application sets by its key.
+#[derive(Clone)]
+pub struct Parameter {
+    pub kind: SetKind,
+    /// In the syntax of `--set`.
+    pub key: String,
+    /// For [`SetKind::File`], the file's text.
+    pub value: Bytes,
+    /// Where a values file asked for it. Nowhere for a fact.
+    pub origin: Span,
+}
+
+impl Parameter {
+    /// Sets the key as Argo CD has Helm do it: a comma is part of the value, except in a `{list}`.
+    pub fn apply(&self, values: &mut Map, limits: &Limits) -> Result<()> {
+        let mut line = format!("{}=", self.key);
+        let text = String::from_utf8_lossy(&self.value);
+        match self.kind {
+            SetKind::File => line += "file",
+            _ if text.starts_with('{') && text.ends_with('}') => line += &text,
+            _ => {
+                for character in text.chars() {
+                    line.extend((character == ',' && !line.ends_with('\\')).then_some('\\'));
+                    line.push(character);
+                }
+            }
+        }
+        assign(values, self.kind, &line, limits, &|_| Ok(self.value.clone()))
+            .at_span(self.origin)
+            .within(|| format!("the parameter `{}`", self.key))
+    }
+}
+
+#[derive(Clone)]
+pub enum Layer {
+    File {
+        file: TreePath,
+        values: Map,
+    },
+    /// A file that was looked for.
+    Absent(TreePath),
+    /// Values from no file of the repository, under a name such as "`helm.values`".
+    Inline {
+        name: String,
+        values: Map,
+    },
+    Parameter(Parameter),
+}
+
+/// Lowest first. A null stays in `merged`, since Helm lets it delete the chart's default.
+#[derive(Clone, Default)]
+pub struct Stack {
+    pub layers: Vec<Layer>,
+    pub merged: Map,
+}
+
+impl Stack {
+    pub fn push(&mut self, layer: Layer, limits: &Limits) -> Result<()> {
+        match &layer {
+            Layer::File { values, .. } | Layer::Inline { values, .. } => merge(&mut self.merged, values),
+            Layer::Parameter(parameter) => parameter.apply(&mut self.merged, limits)?,
+            Layer::Absent(_) => {}
+        }
+        self.layers.push(layer);
+        Ok(())
+    }
+
+    /// The files that were read or looked for.
+    pub fn files(&self) -> impl Iterator<Item = &TreePath> {
+        self.layers.iter().filter_map(|layer| match layer {
+            Layer::File { file, .. } | Layer::Absent(file) => Some(file),
+            _ => None,
+        })
+    }
+}
