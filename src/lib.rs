@@ -5,6 +5,7 @@ mod cli;
 mod formats;
 mod helm;
 mod helmfile;
+mod inspect;
 mod kustomize;
 mod manifests;
 mod model;
