@@ -20,6 +20,8 @@ pub struct Output {
     /// The patches from values files that were tried: where each is written, and whether it matched an object.
     pub patches: Vec<(Span, bool)>,
     pub is_from_plugin: bool,
+    /// Argo CD itself resolves a range, a branch or an address for it, and so knows nothing of our lock.
+    pub floats: bool,
     pub warnings: Warnings,
 }
 

@@ -3,7 +3,8 @@
 use super::application::{Source, TOOL_BLOCKS};
 use super::{Application, ChartJob, HelmOptions, Output, Request, Roots, Site, Variables};
 use super::{directory, kustomization, output};
-use crate::formats::repository_url::{normalize, redacted};
+use crate::formats::repository_url::{has_scheme, is_commit, normalize, redacted};
+use crate::formats::semver::is_exact;
 use crate::formats::yaml::{Dialect, Reader};
 use crate::helm::Versions;
 use crate::kustomize::{self, Kustomize};
@@ -59,6 +60,7 @@ struct Located {
 impl RepoServer<'_> {
     pub fn render(&self, application: &Application, output: &mut Output) -> Result<()> {
         let sources = application.sources()?;
+        output.floats |= sources.iter().any(|(source, _)| self.floats(source));
         let referred = |name: &str| {
             let (source, _) = sources.iter().rfind(|(source, _)| !name.is_empty() && source.reference == name)?;
             Some(self.checkout(&source.url, &source.revision).map(|checkout| checkout.root))
@@ -69,10 +71,21 @@ impl RepoServer<'_> {
         Ok(())
     }
 
+    fn is_own(&self, url: &str) -> bool {
+        url == self.own.url || normalize(url) == normalize(&self.own.url)
+    }
+
+    fn floats(&self, source: &Source) -> bool {
+        match source.chart.is_empty() {
+            true => !self.is_own(&source.url) && !is_commit(&source.revision),
+            false => !is_exact(&source.revision),
+        }
+    }
+
     /// A git repository at a revision.
     pub fn checkout(&self, url: &str, revision: &str) -> Result<Checkout> {
         let (own, world) = (&self.own, &self.site.helm.world);
-        if url != own.url && normalize(url) != normalize(&own.url) {
+        if !self.is_own(url) {
             world.git(url, revision)
         } else if matches!(revision, "" | "HEAD") || revision == own.revision {
             Ok(own.checkout.clone())
@@ -122,6 +135,8 @@ impl RepoServer<'_> {
                 let roots = Roots { folder: &folder, referred };
                 let job = ChartJob { site, variables: &variables, options: &options, roots, plugin_env: None };
                 let values = job.values()?;
+                output.floats |= options.value_files.iter().any(|file| has_scheme(&file.path))
+                    || site.helm.chart(&chart)?.has_floating_dependencies();
                 let used = job.prepare(site.helm.chart_with_dependencies(&chart, Versions::Locked)?, values)?;
                 output.charts.push(used.clone());
                 let (rendered, hooks) = job.render(&used, &mut output.warnings)?;
@@ -132,7 +147,9 @@ impl RepoServer<'_> {
                 let helm = self.kustomize.helm.as_ref().map(|_| site.for_kustomize(&variables));
                 let options = kustomize::Options { helm, ..self.kustomize.clone() };
                 let build = Kustomize::new(site.helm, &options).with_overrides(&overrides);
-                output::admit_built(build.build(&folder, ".", &mut output.warnings)?, &mut output.documents, limits)
+                let built = build.build(&folder, ".", &mut output.warnings)?;
+                output.floats |= built.floats;
+                output::admit_built(built, &mut output.documents, limits)
             }
             Tool::Directory => {
                 directory::render(&folder, blocks.dig("directory"), &mut output.documents, limits, &mut output.warnings)

@@ -3,6 +3,7 @@
 use clap::{Args, Subcommand};
 
 use super::pattern_args::{ClusterArgs, EngineArgs};
+use super::service::ServiceUrl;
 use crate::argocd::Request;
 use crate::formats::json;
 use crate::manifests::documents;
@@ -46,6 +47,9 @@ pub struct GenerateArgs {
     /// Its version, or a range of versions
     #[arg(long, value_name = "RANGE")]
     chart_version: Option<String>,
+    /// Take the objects from a service; each ${NAME} is an entry of the Application's plugin.env
+    #[arg(long, value_name = "URL")]
+    url: Option<String>,
     /// Render the source without a pattern's values
     #[arg(long)]
     standalone: bool,
@@ -82,6 +86,9 @@ impl CmpCommand {
 impl GenerateArgs {
     fn generate(&self, warnings: &mut Warnings) -> Result<Vec<u8>> {
         let (workspace, request) = self.open(warnings)?;
+        if let Some(service) = self.service()? {
+            return Ok(documents::to_stream(&service.objects(&workspace.host, &request, &self.parameters()?)?));
+        }
         let defaults =
             Defaults { selection: self.cluster.selection(&*workspace.host)?, parameters: self.parameters()? };
         let mut output = workspace.repository.generate_with_real_facts(&request, &defaults)?;
@@ -100,9 +107,14 @@ impl GenerateArgs {
         Ok((workspace, request))
     }
 
+    /// It is not left to the argument parser, whose message would show a login in the address.
+    fn service(&self) -> Result<Option<ServiceUrl>> {
+        self.url.as_deref().map(ServiceUrl::parse).transpose()
+    }
+
     fn sandboxed_host(&self) -> Result<Host> {
         let mut host = self.engine.world.host()?;
-        host.allowed_hosts.get_or_insert_with(AllowedHosts::default);
+        host.allowed_hosts.get_or_insert_with(AllowedHosts::default).extend(self.service()?.map(|url| url.origin));
         // The check for made-up facts renders twice, and compares.
         host.repeat_within_run()?;
         Ok(host)
@@ -118,6 +130,7 @@ impl GenerateArgs {
             ("chartVersion", self.chart_version.clone()),
             ("standalone", switch(self.standalone)),
             ("allowEmpty", switch(self.allow_empty)),
+            ("pinImages", switch(self.engine.pin_images)),
         ];
         Parameters::read(&flags.into_iter().filter_map(|(name, value)| Some((name, value?))).collect::<Map>())
     }

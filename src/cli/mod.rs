@@ -11,10 +11,13 @@ mod helm_flags;
 mod helmfile;
 mod image_args;
 mod kustomize;
+mod lock;
 mod pattern_args;
 mod render;
 mod report;
 mod repository_args;
+mod service;
+mod survey;
 mod template;
 mod values_args;
 mod world_args;
@@ -39,6 +42,10 @@ enum Command {
     Render(Box<render::RenderArgs>),
     /// Print a cluster's facts, and where each comes from
     Facts(Box<facts::FactsArgs>),
+    /// Record what each remote chart, git source and pinned image stands for, in pattern.lock
+    Lock(Box<lock::LockArgs>),
+    /// Copy the remote charts, git sources and files into a mirror folder
+    Vendor(Box<lock::VendorArgs>),
     /// Print a cluster's root Application
     Bootstrap(Box<bootstrap::BootstrapArgs>),
     /// Serve as Argo CD's Config Management Plugin
@@ -72,6 +79,8 @@ fn run(command: Command, warnings: &mut Warnings) -> Result<Vec<u8>> {
     match command {
         Command::Render(args) => args.run(warnings),
         Command::Facts(args) => args.run(warnings),
+        Command::Lock(args) => args.run(warnings),
+        Command::Vendor(args) => args.run(warnings),
         Command::Bootstrap(args) => args.run(warnings),
         Command::Cmp(command) => command.run(warnings),
         Command::Template(args) => template::run(&args, warnings),

@@ -13,7 +13,7 @@ use crate::patterns::{Options, Scope, Selection};
 use crate::system::workspace::{self, Opening, Workspace};
 use crate::system::{Host, disk};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "The cluster")]
 pub struct ClusterArgs {
     /// A cluster group [default: the hub's]
@@ -56,7 +56,7 @@ pub fn live_facts(world: &dyn World) -> Result<Facts> {
     Facts::from_map(&world.cluster_facts()?.unwrap_or_default(), |_| Origin::Live)
 }
 
-fn parse_fact(text: &str) -> Result<(String, String), &'static str> {
+pub fn parse_fact(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.to_owned())).ok_or("write it as NAME=VALUE")
 }
 
@@ -70,6 +70,9 @@ pub struct EngineArgs {
     /// Argo CD's kustomize.buildOptions, such as '--enable-helm --load-restrictor LoadRestrictionsNone'
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, value_parser = parse_build_options)]
     kustomize_build_options: Option<kustomize::Options>,
+    /// Let the plugin replace each image's tag by its digest, as kbld does
+    #[arg(long)]
+    pub pin_images: bool,
     #[command(flatten)]
     values: ValuesArgs,
     #[command(flatten)]
@@ -79,7 +82,12 @@ pub struct EngineArgs {
 impl EngineArgs {
     pub fn opening<'a>(&self, host: &Host, folder: &'a Path) -> Result<Opening<'a>> {
         let kustomize = self.kustomize_build_options.clone().unwrap_or_default();
-        let options = Options { what_if: self.values.what_if(host)?, kustomize, ..Options::default() };
+        let options = Options {
+            what_if: self.values.what_if(host)?,
+            kustomize,
+            pins_images: self.pin_images,
+            ..Options::default()
+        };
         Ok(Opening { folder, revision: None, helm_version: helm_version(self.helm_version, host)?, options })
     }
 }
@@ -116,7 +124,7 @@ pub struct ReadingArgs {
     pub rev: Option<String>,
     /// Leave an application's source unread; its Application object stays
     #[arg(long, value_name = "NAME")]
-    skip_app: Vec<String>,
+    pub skip_app: Vec<String>,
     /// Let another plugin's name count as ours, to preview a migration
     #[arg(long, value_name = "NAME")]
     plugin_name: Vec<String>,

@@ -137,7 +137,7 @@ fn stage(folder: &OutputFolder, rendered: &ClusterOutput) -> Result<()> {
         .try_for_each(|(application, bytes)| folder.stage(&rendered.cluster.name, application, bytes))
 }
 
-fn read_roots(file: &str, limits: &Limits) -> Result<Vec<Value>> {
+pub(super) fn read_roots(file: &str, limits: &Limits) -> Result<Vec<Value>> {
     let mut documents = Vec::new();
     admit_stream(&Source::new(file, disk::read_argument(file)?), b"", &mut documents, limits)?;
     documents.retain(|document| {

@@ -97,6 +97,12 @@ pub fn check_metadata(text: &str) -> Result<()> {
     Ok(())
 }
 
+/// Whether a range is one whole version, such as `1.2.3` but not `1.2`.
+pub fn is_exact(range: &str) -> bool {
+    let core = range.split(['-', '+']).next().unwrap_or_default();
+    Version::parse(range).is_ok() && core.split('.').count() == 3
+}
+
 impl Version {
     /// Takes a leading `v`, leading zeros, and a missing minor or patch number.
     pub fn parse(text: &str) -> Result<Version> {

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
+use super::chart_lock::ChartLock;
 use super::metadata::{Metadata, Requirement};
 use super::schema::Schema;
 use crate::model::{Limit, Limits, Map, Result, Source, Span, TreePath};
@@ -17,7 +18,7 @@ pub struct Chart {
     /// What `values.yaml` holds.
     pub defaults: Map,
     /// What `Chart.lock` holds.
-    pub(super) locked: Option<Vec<Requirement>>,
+    pub(super) locked: Option<ChartLock>,
     pub(super) schema: Option<Arc<Schema>>,
     pub(super) templates: Arc<[TemplateFile]>,
     /// What templates see as `.Files`, in the order of loading.

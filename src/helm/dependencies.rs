@@ -6,6 +6,7 @@ use super::family::fits;
 use super::metadata::Requirement;
 use super::{Chart, Helm};
 use crate::formats::repository_url::has_scheme;
+use crate::formats::semver::is_exact;
 use crate::model::{Annotate, Result, TreePath, error, parallel};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -21,8 +22,9 @@ pub fn complete(helm: &Helm, path: &TreePath, versions: Versions) -> Result<Arc<
     if chart.missing_dependencies().next().is_none() || !path.is_folder() {
         return Ok(chart);
     }
-    let listed =
-        chart.locked.as_ref().filter(|_| versions == Versions::Locked).or(chart.metadata.dependencies.as_ref());
+    let lock = chart.locked.as_ref().filter(|_| versions == Versions::Locked);
+    lock.map_or(Ok(()), |lock| lock.check(&chart.metadata))?;
+    let listed = lock.map(|lock| &lock.dependencies).or(chart.metadata.dependencies.as_ref());
     let is_unpacked =
         |name: &str| chart.subcharts.iter().any(|subchart| !subchart.is_packaged && subchart.metadata.name == name);
     let wanted: Vec<_> = listed
@@ -44,6 +46,17 @@ pub fn complete(helm: &Helm, path: &TreePath, versions: Versions) -> Result<Arc<
         }
     }
     Ok(Arc::new(completed))
+}
+
+impl Chart {
+    /// Whether `helm dependency build` could fetch other versions tomorrow.
+    pub fn has_floating_dependencies(&self) -> bool {
+        let floats = |entry: &Requirement| {
+            !entry.repository.is_empty() && !entry.repository.starts_with("file://") && !is_exact(&entry.version)
+        };
+        let is_built = self.locked.is_none() && self.missing_dependencies().next().is_some();
+        is_built && self.metadata.dependencies.iter().flatten().any(floats)
+    }
 }
 
 fn fetch(helm: &Helm, folder: &TreePath, entry: &Requirement) -> Result<Arc<Chart>> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::chart_lock::ChartLock;
 use crate::formats::semver::Version;
 use crate::formats::yaml::{Dialect, Reader};
 use crate::formats::{number, unicode};
@@ -119,8 +120,10 @@ fn read_map(source: &Arc<Source>, limits: &Limits) -> Result<Map> {
     }
 }
 
-pub fn read_lock(source: &Arc<Source>, limits: &Limits) -> Result<Vec<Requirement>> {
-    Ok(Fields(&read_map(source, limits)?).records("dependencies", Requirement::read)?.unwrap_or_default())
+pub fn read_lock(source: &Arc<Source>, limits: &Limits) -> Result<ChartLock> {
+    let written = read_map(source, limits)?;
+    let dependencies = Fields(&written).records("dependencies", Requirement::read)?.unwrap_or_default();
+    Ok(ChartLock { dependencies, digest: Fields(&written).raw_text("digest")?, origin: written.origin("digest") })
 }
 
 impl Metadata {

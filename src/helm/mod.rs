@@ -4,6 +4,7 @@
 mod archive;
 mod capabilities;
 mod chart;
+mod chart_lock;
 mod coalesce;
 mod dependencies;
 mod engine;

@@ -47,6 +47,8 @@ pub struct Builder<'a> {
     has_chosen_schema: bool,
     /// Once kustomize has had a use for its own schema, a schema file adds to it and does not replace it.
     pub has_used_schema: bool,
+    /// See [`Built::floats`].
+    pub floats: std::cell::Cell<bool>,
 }
 
 impl<'a> Builder<'a> {
@@ -59,6 +61,7 @@ impl<'a> Builder<'a> {
             open_folders: Vec::new(),
             has_chosen_schema: false,
             has_used_schema: false,
+            floats: false.into(),
         }
     }
 
@@ -102,7 +105,7 @@ impl<'a> Builder<'a> {
         for object in &mut objects {
             object.tidy_metadata("annotations", |key| provenance::is_shown(key, self.provenance));
         }
-        Ok(Built { objects, bytes: self.context.bytes() })
+        Ok(Built { objects, floats: self.floats.get(), bytes: self.context.bytes() })
     }
 
     fn run_level(&mut self, mut level: Level, kustomization: &Kustomization, gathered: &mut Gathered) -> Result<()> {

@@ -157,6 +157,7 @@ impl HelmChart {
             }
             (false, repository) => {
                 let range = if self.version.is_empty() && self.allows_prereleases { ">0.0.0-0" } else { &self.version };
+                builder.floats.update(|floats| floats || !crate::formats::semver::is_exact(range));
                 helm.chart(&helm.world.chart(repository, &self.name, range)?.archive)?
             }
         };

@@ -7,7 +7,7 @@ use super::kustomization::{self, Kustomization};
 use super::provenance::Origin;
 use super::remote::{Remote, is_web_address};
 use super::{Options, Overrides};
-use crate::formats::repository_url::redacted;
+use crate::formats::repository_url::{is_commit, redacted};
 use crate::formats::yaml::{Dialect, Reader};
 use crate::model::{Annotate, Error, Result, Source, SourceId, Text, TreePath, Value, error};
 
@@ -98,6 +98,7 @@ impl Builder<'_> {
     /// A file by its path from the kustomization, or by its URL.
     pub fn load(&self, level: &Level, path: &str) -> Result<Loaded> {
         if is_web_address(path) {
+            self.floats.set(true);
             return self.account(Source::new(redacted(path), self.run.helm.world.download(path)?));
         }
         self.load_file(level, &level.folder.join(path)?)
@@ -177,6 +178,7 @@ impl Builder<'_> {
     }
 
     fn check_out(&self, remote: &Remote) -> Result<TreePath> {
+        self.floats.update(|floats| floats || !is_commit(&remote.revision));
         let checkout = self.run.helm.world.git(&remote.repository, &remote.revision)?;
         let folder = checkout.root.join(&remote.folder)?;
         expect_folder(&folder).within(|| format!("the repository `{}`", redacted(&remote.repository)))?;

@@ -74,6 +74,8 @@ pub struct Kustomize<'a> {
 /// Finished objects, in the order of the output.
 pub struct Built {
     pub objects: Vec<Object>,
+    /// It read a branch, an address or a range of versions, which may hold something else tomorrow.
+    pub floats: bool,
     bytes: usize,
 }
 

@@ -3,19 +3,30 @@
 //! There is no pool: one costs start-up time, and a work-stealing one deadlocks when a task that is filling a
 //! [`Memo`](super::Memo) picks up another task that waits for the same entry.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{LazyLock, OnceLock};
 use std::thread;
 
 const STACK_BYTES: usize = 8 << 20;
 
+/// How many tasks may wait for servers at a time.
+const WAITING_AT_ONCE: usize = 8;
+
+/// What the user allows.
 static THREADS: OnceLock<usize> = OnceLock::new();
+static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+static USES_NETWORK: AtomicBool = AtomicBool::new(false);
 /// Threads at work beside the main one.
 static HELPERS: AtomicUsize = AtomicUsize::new(0);
 
-/// Caps the threads of this process. Only a call before the first parallel work has an effect.
+/// Caps the threads of this process. Only the first call has an effect.
 pub fn limit_threads(count: usize) {
     THREADS.get_or_init(|| count.max(1));
+}
+
+/// From now on a task may be waiting for a download, and so more of them run than there are cores.
+pub fn expect_waiting() {
+    USES_NETWORK.store(true, Ordering::Relaxed);
 }
 
 /// The right to run one more thread.
@@ -23,7 +34,8 @@ struct Permit;
 
 impl Permit {
     fn take() -> Option<Permit> {
-        let threads = *THREADS.get_or_init(|| thread::available_parallelism().map_or(1, usize::from));
+        let fewest = if USES_NETWORK.load(Ordering::Relaxed) { WAITING_AT_ONCE } else { 1 };
+        let threads = THREADS.get().copied().unwrap_or_else(|| fewest.max(*CORES));
         let one_more = |busy: usize| (busy + 1 < threads).then_some(busy + 1);
         HELPERS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok().map(|_| Permit)
     }
@@ -67,19 +79,10 @@ pub fn map<T: Sync, R: Send>(items: &[T], task: impl Fn(&T) -> R + Sync) -> Vec<
     done.into_iter().map(|(_, result)| result).collect()
 }
 
-/// The same for tasks that mostly wait for a server, so that the number of cores does not matter.
+/// The same for tasks that each start by asking a server.
 pub fn map_waiting<T: Sync, R: Send>(items: &[T], task: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    const AT_ONCE: usize = 8;
-    let shares: Vec<&[T]> = items.chunks(items.len().div_ceil(AT_ONCE).max(1)).collect();
-    let run = |share: &[T]| share.iter().map(&task).collect::<Vec<_>>();
-    thread::scope(|scope| {
-        let start = |share| thread::Builder::new().spawn_scoped(scope, move || run(share)).map_err(|_| share);
-        let started: Vec<_> = shares.into_iter().map(start).collect();
-        let finish = |helper: thread::ScopedJoinHandle<'_, _>| {
-            helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        };
-        started.into_iter().flat_map(|helper| helper.map_or_else(run, finish)).collect()
-    })
+    expect_waiting();
+    map(items, task)
 }
 
 #[cfg(test)]

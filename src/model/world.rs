@@ -109,6 +109,9 @@ pub trait World: Send + Sync {
     /// Fact name to text, and `apiVersions` to a list; `None` without `--live`.
     fn cluster_facts(&self) -> Result<Option<Map>>;
 
+    /// Whether a lock decides what ranges, branches and tags stand for.
+    fn has_lock(&self) -> bool;
+
     /// The highest version of a chart that meets `constraint`, from an `index.yaml` repository or a registry.
     fn chart(&self, repository: &str, name: &str, constraint: &str) -> Result<ChartVersion>;
 

@@ -76,6 +76,19 @@ impl Parameters {
         self
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &Text> {
+        self.0.keys()
+    }
+
+    /// Fails if the output has no objects, unless that is allowed.
+    pub fn check_count(&self, objects: usize) -> Result<()> {
+        if objects == 0 && self.switch("allowEmpty") != Some(true) {
+            return Err(error!("the source gives no objects, so Argo CD would prune all that it has deployed")
+                .hint("if that is meant, set the plugin's parameter `allowEmpty` to `true`"));
+        }
+        Ok(())
+    }
+
     pub fn text(&self, name: &str) -> Option<&str> {
         self.0.get(name)?.as_str()
     }

@@ -61,6 +61,7 @@ impl Repository {
         if scope.roots.is_none() {
             self.check_traps(&cluster, &mut walked.rendered, &mut warnings)?;
         }
+        warnings.extend(self.lock_warning(&walked.rendered));
         warnings.extend(cluster.made_up_warning().filter(|_| self.layout.is_some()));
         warnings.extend(left_out(&walked).filter(|_| scope.roots.is_some() && scope.app.is_none()));
         walked.rendered.iter_mut().for_each(|rendered| warnings.append(&mut rendered.output.warnings));

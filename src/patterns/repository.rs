@@ -8,7 +8,7 @@ use super::{Cluster, Layout, Selection};
 use crate::argocd::{ChartJob, HelmOptions, Roots, Site, ValueFile, Variables, WhatIf};
 use crate::helm::{Chart, Helm};
 use crate::kustomize;
-use crate::model::{GitState, Map, Memo, Result, TreePath, Value};
+use crate::model::{GitState, Map, Memo, Result, TreePath, Value, error};
 use crate::values::{Stack, sops};
 
 /// What Applications call our plugin.
@@ -25,6 +25,8 @@ pub struct Options {
     pub kustomize: kustomize::Options,
     /// No branch, remote or commit shows in the output, so that it is the same in every clone.
     pub ignores_git: bool,
+    /// `--pin-images`, which wins over `pattern.pinImages`.
+    pub pins_images: bool,
 }
 
 pub struct Repository {
@@ -62,6 +64,16 @@ impl Repository {
 
     pub fn is_upstream(&self) -> bool {
         self.layout.as_ref().is_some_and(|layout| layout.is_upstream)
+    }
+
+    /// Whether the plugin pins the images of an application with these values, if its parameters do not say.
+    pub(super) fn pins_images(&self, values: &Map) -> Result<bool> {
+        match values.dig("pattern.pinImages") {
+            Value::Null => Ok(self.options.pins_images),
+            Value::Bool(is_on) => Ok(*is_on || self.options.pins_images),
+            other => Err(error!("`pattern.pinImages` must be `true` or `false`, not {}", other.describe())
+                .at_span(values.origin_at("pattern.pinImages"))),
+        }
     }
 
     pub(super) fn git_state(&self) -> Result<GitState> {

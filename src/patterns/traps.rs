@@ -41,6 +41,9 @@ impl Repository {
         for twin in twins.iter().filter(|_| !by_argo.is_empty()) {
             warnings.push(unreached(&format!("`{twin}`"), &by_argo));
         }
+        if self.pins_images(&values.merged)? && !by_argo.is_empty() {
+            warnings.push(unreached("the pinning of images", &by_argo));
+        }
         for patch in patches::listed(&values.merged, "pattern.patches")? {
             let missed: Vec<&str> =
                 by_argo.iter().copied().filter(|name| patch.reaches(name).unwrap_or(true)).collect();
@@ -49,6 +52,16 @@ impl Repository {
             }
         }
         Ok(())
+    }
+
+    /// The laptop obeys the lock for every application, but on the cluster only the plugin does.
+    pub(super) fn lock_warning(&self, rendered: &[Rendered]) -> Option<Error> {
+        let floating = rendered.iter().filter(|rendered| rendered.output.floats);
+        let names: Vec<&str> = floating.map(|rendered| rendered.application.name.as_str()).collect();
+        (self.helm.world.has_lock() && !names.is_empty()).then(|| {
+            error!("`pattern.lock` does not reach what Argo CD fetches itself, for: `{}`", names.join("`, `"))
+                .hint("name an exact version or a commit there, or let the plugin fetch the source")
+        })
     }
 
     fn is_our_plugin(&self, name: &str) -> bool {

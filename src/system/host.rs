@@ -227,6 +227,10 @@ impl World for Host {
         self.live.as_ref().map(|live| live.facts(self)).transpose()
     }
 
+    fn has_lock(&self) -> bool {
+        self.sources.lock.is_some() || self.sources.is_recording()
+    }
+
     fn chart(&self, repository: &str, name: &str, constraint: &str) -> Result<ChartVersion> {
         self.find_chart(repository, name, constraint)
     }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::sources::EVERYTHING;
 use super::{Host, disk};
 use crate::formats::repository_url::has_scheme;
 use crate::helm::Helm;
@@ -36,6 +37,7 @@ impl Opening<'_> {
         for mirror in &settings.mirrors {
             match has_scheme(&mirror.target) {
                 true => host.add_url_mirror(&mirror.url, &mirror.target),
+                false if host.sources.passes_over_vendor && mirror.url == EVERYTHING => {}
                 false => host.add_mirror(&mirror.url, mirror_folder(&root, &mirror.target).at_span(mirror.origin)?),
             }
         }

@@ -5,6 +5,7 @@ use crate::formats::repository_url::normalize;
 use crate::helm::Versions;
 use crate::kustomize::{self, ChartOutput, Kustomize};
 use crate::manifests::documents::Document;
+use crate::manifests::pin_images;
 use crate::model::{Map, Result, TreePath, Value, error};
 use crate::patterns::entry::{Entry, release_name};
 use crate::patterns::layout::is_true;
@@ -46,6 +47,8 @@ impl Repository {
             let prefers_chart = entry.is_some_and(|entry| !is_true(entry.fields.dig("kustomize")));
             let documents = self.render_source(job, &source, &values, prefers_chart, output)?;
             let documents = patches.apply(documents, output, self.helm.world.limits())?;
+            let pins_images = parameters.switch("pinImages").map_or_else(|| self.pins_images(&values.merged), Ok)?;
+            let documents = if pins_images { pin_images(&documents, &*self.helm.world)? } else { documents };
             output.documents.extend(documents);
             Ok(())
         })

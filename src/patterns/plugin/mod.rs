@@ -56,10 +56,7 @@ impl Repository {
         let parameters = Parameters::read(&request.parameters)?.or(&defaults.parameters);
         let before = output.documents.len();
         let cluster = self.generate_objects(request, &parameters, &defaults.selection, output)?;
-        if output.documents.len() == before && parameters.switch("allowEmpty") != Some(true) {
-            return Err(error!("the source gives no objects, so Argo CD would prune all that it has deployed")
-                .hint("if that is meant, set the plugin's parameter `allowEmpty` to `true`"));
-        }
+        parameters.check_count(output.documents.len() - before)?;
         Ok(cluster)
     }
 

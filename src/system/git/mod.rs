@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use bytes::Bytes;
 use git2::{ErrorCode, Indexer, Odb, Oid, Repository};
 
+pub use crate::formats::repository_url::is_commit;
 use crate::model::{Checkout, Error, GitState, Kind, Result, Tree, TreePath, bail, error, paths};
 
 const LINK_MODE: i32 = 0o120_000;
@@ -18,11 +19,6 @@ const SUBMODULE_MODE: i32 = 0o160_000;
 
 pub fn is_checkout(folder: &Path) -> bool {
     folder.join(".git").exists()
-}
-
-/// Whether the text is a commit's full name.
-pub fn is_commit(text: &str) -> bool {
-    text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 fn open(folder: &Path) -> Result<Repository> {

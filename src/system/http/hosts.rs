@@ -23,6 +23,10 @@ impl AllowedHosts {
         entries(list).map(entry).collect::<Result<_>>().map(AllowedHosts)
     }
 
+    pub fn extend(&mut self, origins: impl IntoIterator<Item = Origin>) {
+        self.0.extend(origins.into_iter().map(|origin| (origin.host, Some(origin.port))));
+    }
+
     pub(super) fn allows(&self, origin: &Origin) -> bool {
         self.0.iter().any(|(host, port)| {
             let matches = host.strip_prefix('*').map_or(*host == origin.host, |ending| origin.host.ends_with(ending));

@@ -96,6 +96,12 @@ impl Response {
         (200..300).contains(&self.status)
     }
 
+    /// If not, the body ended with the connection, and that looks the same when a server dies halfway.
+    pub fn marks_its_end(&self) -> bool {
+        let is_chunked = self.header("transfer-encoding").is_some_and(|name| name.eq_ignore_ascii_case("chunked"));
+        is_chunked || self.header("content-length").is_some()
+    }
+
     /// The server may well answer later.
     pub(super) fn is_outage(&self) -> bool {
         matches!(self.status, 408 | 429 | 500 | 502..=504)

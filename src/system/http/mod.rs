@@ -21,7 +21,7 @@ pub use self::hosts::AllowedHosts;
 pub use self::message::{Request, Response, basic};
 pub use self::tls::Tls;
 use super::variable;
-use crate::model::{Error, Limit, Limits, Memo, Result, error};
+use crate::model::{Error, Limit, Limits, Memo, Result, error, parallel};
 
 const MOST_REDIRECTS: usize = 10;
 const MOST_ATTEMPTS: u32 = 4;
@@ -151,6 +151,7 @@ impl Client {
     }
 
     fn attempt(&self, request: &Request) -> Result<Response, Failure> {
+        parallel::expect_waiting();
         let address = &request.address;
         let agent = self.agents.get(address.origin.clone(), || self.agent(&address.origin))?;
         let mut builder = ureq::http::Request::builder().method(request.method.clone()).uri(address.uri()?);

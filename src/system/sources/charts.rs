@@ -12,7 +12,7 @@ use super::mirrors::{Location, repository_key};
 use super::registry::Registry;
 use super::{Content, check_locked};
 use crate::formats::repository_url::redacted;
-use crate::formats::semver::Version;
+use crate::formats::semver::is_exact;
 use crate::model::{ChartVersion, Error, Memo, MemoryTree, Result, Source, TreePath, bail, error, paths};
 use crate::system::Host;
 use crate::system::http::{Address, Request};
@@ -115,8 +115,7 @@ impl Host {
             }
             Server::Registry(repository) => {
                 let registry = Registry::open(self, repository)?;
-                let core = range.split(['-', '+']).next().unwrap_or_default();
-                let version = if Version::parse(range).is_ok() && core.split('.').count() == 3 {
+                let version = if is_exact(range) {
                     range.to_owned()
                 } else {
                     // A tag cannot hold a plus sign, so Helm writes an underscore.

@@ -1,6 +1,6 @@
 //! `pattern.lock`: what each range, branch, address and tag stands for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -49,6 +49,10 @@ impl Wanted {
     /// What `lock --update` calls it.
     pub fn name(&self) -> &str {
         paths::base(self.source.split('?').next().unwrap_or_default())
+    }
+
+    fn answers_to(&self, name: &str) -> bool {
+        name.is_empty() || [self.name(), &self.source].iter().any(|own| own.eq_ignore_ascii_case(name))
     }
 }
 
@@ -154,6 +158,12 @@ impl Lock {
         format!("# Written by `pattern lock`.\n{}", text.expect("strings can be written"))
     }
 
+    pub fn keep_others_of(&mut self, older: &Lock) {
+        for (wanted, pin) in &older.0 {
+            self.0.entry(wanted.clone()).or_insert_with(|| pin.clone());
+        }
+    }
+
     /// One line for each entry that `newer` adds, changes or drops.
     pub fn changes_to(&self, newer: &Lock) -> Vec<String> {
         let changed = newer.0.iter().filter_map(|(wanted, pin)| match self.0.get(wanted) {
@@ -162,6 +172,31 @@ impl Lock {
         });
         let dropped = self.0.keys().filter(|wanted| !newer.0.contains_key(wanted));
         changed.chain(dropped.map(|wanted| format!("drop the {wanted}"))).collect()
+    }
+}
+
+/// The entries that `lock --update` resolves anew.
+#[derive(Default)]
+pub struct Renewal(Vec<String>);
+
+impl Renewal {
+    /// Each is an entry's `source`, or the last part of it. An empty one stands for all.
+    pub fn named(names: &[String]) -> Renewal {
+        Renewal(names.to_vec())
+    }
+
+    pub(super) fn covers(&self, wanted: &Wanted) -> bool {
+        self.0.iter().any(|name| wanted.answers_to(name))
+    }
+
+    /// Fails for a name that no entry has.
+    pub fn check_names(&self, locks: &[&Lock]) -> Result<()> {
+        let entries = || locks.iter().flat_map(|lock| lock.0.keys());
+        let is_unknown = |name: &&String| !name.is_empty() && !entries().any(|wanted| wanted.answers_to(name));
+        let Some(unknown) = self.0.iter().find(is_unknown) else { return Ok(()) };
+        let names = Vec::from_iter(entries().map(Wanted::name).collect::<BTreeSet<_>>());
+        let known = if names.is_empty() { "it has none".into() } else { format!("its names are {}", names.join(", ")) };
+        Err(error!("`{LOCK_FILE}` has no entry `{unknown}`").suggest(unknown, &names).note(known))
     }
 }
 

@@ -4,7 +4,7 @@ use crate::formats::repository_url::{normalize, without_credentials};
 use crate::model::{Result, TreePath};
 
 /// As a mirror's address: every host, each in the folder of its name. `pattern vendor` writes that layout.
-const EVERYTHING: &str = "*";
+pub const EVERYTHING: &str = "*";
 
 #[derive(Clone)]
 pub enum Location {

@@ -23,10 +23,10 @@ use bytes::Bytes;
 pub use self::cache::{Cache, Shelf};
 pub use self::credentials::{Credentials, Repository};
 use self::digest::Digest;
-pub use self::lock::{LOCK_FILE, Lock};
+pub use self::lock::{LOCK_FILE, Lock, Renewal};
 use self::lock::{Pin, Section, Wanted};
-pub use self::mirrors::Location;
 use self::mirrors::Mirrors;
+pub use self::mirrors::{EVERYTHING, Location};
 pub use self::vendor::vendor;
 use super::Host;
 use super::http::{Address, Client, Request, Response};
@@ -38,8 +38,10 @@ pub struct Sources {
     pub mirrors: Mirrors,
     pub credentials: Credentials,
     pub lock: Option<Lock>,
-    /// Fail if a server is down, rather than take its last answer. An offline run takes it all the same.
-    pub needs_fresh_answers: bool,
+    /// The entries of the lock that are not obeyed.
+    pub renewal: Renewal,
+    /// The run looks for what is new, so the repository's own `*` mirror must not answer.
+    pub passes_over_vendor: bool,
     /// Set while `lock` or `vendor` watch a render.
     used: Option<Mutex<Used>>,
     cache: OnceLock<Cache>,
@@ -68,21 +70,29 @@ impl Used {
     pub fn to_lock(&self) -> Lock {
         Lock(self.0.iter().map(|(wanted, (pin, _))| (wanted.clone(), pin.clone())).collect())
     }
+
+    pub fn has_images_beyond(&self, lock: Option<&Lock>) -> bool {
+        let is_image = |wanted: &&Wanted| matches!(wanted.section, Section::Images | Section::ImageTags);
+        self.0.keys().filter(is_image).any(|wanted| lock.is_none_or(|lock| !lock.0.contains_key(wanted)))
+    }
 }
 
 impl Sources {
     /// From now on, [`Sources::used`] learns of every source.
     pub fn start_recording(&mut self) {
         self.used = Some(Mutex::default());
-        self.needs_fresh_answers = true;
     }
 
     pub fn used(&self) -> Used {
         self.used.as_ref().map(|used| used.lock().unwrap_or_else(PoisonError::into_inner).clone()).unwrap_or_default()
     }
 
-    fn is_recording(&self) -> bool {
+    pub(super) fn is_recording(&self) -> bool {
         self.used.is_some()
+    }
+
+    fn pinned(&self, wanted: &Wanted) -> Option<&Pin> {
+        self.lock.as_ref()?.0.get(wanted).filter(|_| !self.renewal.covers(wanted))
     }
 }
 
@@ -163,8 +173,8 @@ impl Host {
 
     /// The lock's answer. Where there is a lock, a source that it lacks earns a warning.
     fn locked(&self, wanted: &Wanted) -> Option<&Pin> {
-        let pin = self.sources.lock.as_ref()?.0.get(wanted);
-        if pin.is_none() && !self.sources.is_recording() {
+        let pin = self.sources.pinned(wanted);
+        if pin.is_none() && self.sources.lock.is_some() && !self.sources.is_recording() {
             (self.warn)(error!("the {wanted} is not in `{LOCK_FILE}`").hint("add it with `pattern lock`"));
         }
         pin
@@ -182,7 +192,8 @@ impl Host {
                     self.store(Shelf::Answers, &key, &serde_json::to_vec(&pin).expect("strings can be written"));
                     Ok(pin)
                 }
-                Err(failure) if failure.is_outage() && (self.offline || !self.sources.needs_fresh_answers) => {
+                // What goes into a lock must be fresh, unless the user chose to be offline.
+                Err(failure) if failure.is_outage() && (self.offline || !self.sources.is_recording()) => {
                     let last =
                         self.cache().read(Shelf::Answers, &key).and_then(|text| serde_json::from_slice(&text).ok());
                     let Some(pin) = last.filter(|pin: &Pin| pin.is_valid(wanted.section)) else { return Err(failure) };
@@ -204,7 +215,7 @@ impl Host {
         }
         let bytes = download()?;
         let found = Digest::of(&bytes);
-        check_locked(wanted, self.sources.lock.as_ref().and_then(|lock| lock.0.get(wanted)), &found)?;
+        check_locked(wanted, self.sources.pinned(wanted), &found)?;
         if found != expected {
             return Err(error!("the {wanted} does not have the digest that its repository lists")
                 .note(format!("listed: {expected}"))

@@ -15,6 +15,7 @@ use crate::system::disk;
 
 /// Returns a line for each source.
 pub fn vendor(used: &Used, top: &Path, limits: &Limits, warnings: &mut Warnings) -> Result<Vec<String>> {
+    fs::create_dir_all(top).map_err(|cause| disk::failure("write", top, &cause))?;
     let mut lines = Vec::new();
     for (wanted, (pin, content)) in &used.0 {
         let place = || inside(top, &path_in_vendor(&wanted.source));
