@@ -2,6 +2,7 @@
 
 #![expect(clippy::disallowed_methods, reason = "tests lay out files and start the program")]
 
+mod app_of_apps;
 mod bundle;
 mod helm_probes;
 mod jinja;

@@ -85,3 +85,31 @@ impl Run {
         }
     }
 }
+
+impl Run {
+    /// The objects in the output of a run that must have succeeded.
+    #[track_caller]
+    pub fn objects(&self) -> Vec<serde_json::Value> {
+        let output = self.output();
+        let documents = serde_yaml::Deserializer::from_str(&output).map(serde::Deserialize::deserialize);
+        documents.map(Result::unwrap).filter(|object: &serde_json::Value| !object.is_null()).collect()
+    }
+
+    /// Each object as `KIND/NAME`.
+    #[track_caller]
+    pub fn names(&self) -> Vec<String> {
+        let text = |value: &serde_json::Value| value.as_str().unwrap().to_owned();
+        self.objects().iter().map(|object| text(&object["kind"]) + "/" + &text(&object["metadata"]["name"])).collect()
+    }
+}
+
+/// Runs each `sh` block of a page in a shell, from the project's root.
+pub fn run_page(page: &str) -> Vec<Run> {
+    let (text, program) = (fs::read_to_string(project(page)).unwrap(), Path::new(env!("CARGO_BIN_EXE_pattern")));
+    let run_block = |rest: &str| {
+        let mut shell = Command::new("/bin/sh");
+        shell.current_dir(project("")).env_clear().env("PATH", program.parent().unwrap());
+        run(&mut shell, ["-ec", rest.split("```").next().unwrap()])
+    };
+    text.split("```sh\n").skip(1).map(run_block).collect()
+}

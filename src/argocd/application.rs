@@ -6,6 +6,10 @@ use crate::model::{Map, Result, Value, error};
 pub const IN_CLUSTER_NAME: &str = "in-cluster";
 pub const IN_CLUSTER_SERVER: &str = "https://kubernetes.default.svc";
 
+/// No Application's name can start with this, as it has capitals.
+const SET_PREFIX: &str = "ApplicationSet-";
+
+/// An ApplicationSet counts as one too, whose objects are the Applications that it generates.
 #[derive(Clone)]
 pub struct Application {
     pub name: String,
@@ -47,11 +51,31 @@ impl Application {
             && object.dig("apiVersion").as_str().is_some_and(|version| version.starts_with("argoproj.io/"))
     }
 
+    /// Whether the object is an Application or an ApplicationSet.
+    pub fn is_one(object: &Value) -> bool {
+        Application::is_kind(object, "Application") || Application::is_kind(object, "ApplicationSet")
+    }
+
+    /// The `metadata.name` of an ApplicationSet.
+    pub fn set_name(&self) -> Option<&str> {
+        self.name.strip_prefix(SET_PREFIX)
+    }
+
     pub fn read(object: Value) -> Result<Application> {
         let metadata = |fields: &Fields<'_>| Ok((fields.string("name")?, fields.string("namespace")?));
         let (name, namespace) = Fields::read(object.dig("metadata"), Strictness::Pruned, metadata)?;
         if name.is_empty() {
-            return Err(error!("an Application has no `metadata.name`"));
+            return Err(error!("an Application or ApplicationSet has no `metadata.name`"));
+        }
+        if Application::is_kind(&object, "ApplicationSet") {
+            let destination = Destination { name: IN_CLUSTER_NAME.into(), ..Destination::default() };
+            return Ok(Application {
+                name: format!("{SET_PREFIX}{name}"),
+                namespace,
+                project: String::new(),
+                destination,
+                object,
+            });
         }
         let spec =
             |fields: &Fields<'_>| Ok((fields.string("project")?, fields.child("destination", Destination::read)?));

@@ -3,12 +3,13 @@
 use bstr::ByteSlice;
 
 use super::output::{admit, admit_stream, source_comment};
+use super::{Variables, jsonnet};
 use crate::formats::glob::Glob;
 use crate::formats::json::{self, Numbers};
 use crate::formats::yaml;
 use crate::manifests::documents::Document;
 use crate::manifests::{Fields, Strictness};
-use crate::model::{Kind, Limits, Result, Source, TreePath, Value, Warnings, error, paths};
+use crate::model::{Kind, Limits, Result, Source, TreePath, Value, Warnings, World, paths};
 
 const SKIP_MARK: &str = "+argocd:skip-file-rendering";
 
@@ -16,8 +17,9 @@ const SKIP_MARK: &str = "+argocd:skip-file-rendering";
 pub fn render(
     folder: &TreePath,
     options: &Value,
+    variables: &Variables,
     objects: &mut Vec<Document>,
-    limits: &Limits,
+    world: &dyn World,
     warnings: &mut Warnings,
 ) -> Result<()> {
     let read =
@@ -38,8 +40,12 @@ pub fn render(
             waiting.extend(entries(&parent.enter(paths::base(&name), kind)?, &name)?);
         } else if kind != Kind::Folder && is_wanted(&name) {
             let file = parent.enter(paths::base(&name), kind)?;
-            if file.is_file() {
-                add_file(&file, &name, objects, limits, warnings)?;
+            if file.is_file() && name.ends_with(".jsonnet") {
+                for object in jsonnet::evaluate(&file, options.dig("jsonnet"), folder, variables, world)? {
+                    objects.push(Document::write(&object)?);
+                }
+            } else if file.is_file() {
+                add_file(&file, &name, objects, world.limits(), warnings)?;
             }
         }
     }
@@ -66,7 +72,6 @@ fn add_file(
     }
     let source = Source::new(saved.name.clone(), text.to_vec());
     match paths::extension(name) {
-        ".jsonnet" => Err(error!("`{file}`: Jsonnet is not supported")),
         ".json" => admit(Document::write(&json::read_file(&source, Numbers::Exact, limits)?)?, objects, limits)
             .map_err(|error| error.at(source.place(0..1))),
         _ => {

@@ -19,6 +19,7 @@ use jrsonnet_evaluator::{AsPathLike, IStr, ImportResolver, SourcePath, SourceVir
 use jrsonnet_gcmodule::{Acyclic, Trace};
 use jrsonnet_stdlib::{ContextInitializer, TracePrinter};
 
+use super::Variables;
 use crate::formats::json::{self, Numbers};
 use crate::model::{Annotate, Error, Limit, Place, Result, Source, TreePath, Value, World, error};
 
@@ -48,26 +49,25 @@ struct Program {
     arguments: Vec<Variable>,
 }
 
-/// The objects of `file`. `options` is the source's `directory.jsonnet`, `folder` its `path` in the repository at
-/// `root`, and `substitute` puts Argo CD's build variables into a text.
+/// The objects of `file`. `options` is the source's `directory.jsonnet`, and `folder` its `path`.
 pub fn evaluate(
     file: &TreePath,
     options: &Value,
-    (root, folder): (&TreePath, &TreePath),
-    substitute: &dyn Fn(&str) -> String,
+    folder: &TreePath,
+    build: &Variables,
     world: &dyn World,
 ) -> Result<Vec<Value>> {
     let variables = |key| {
         let variable = |entry: &Value| Variable {
             name: entry.dig("name").as_str().unwrap_or_default().into(),
-            value: substitute(entry.dig("value").as_str().unwrap_or_default()),
+            value: build.expand(entry.dig("value").as_str().unwrap_or_default()).into_owned(),
             is_code: entry.dig("code").as_bool() == Some(true),
         };
         options.dig(key).items().iter().map(variable).collect()
     };
     // As with `jsonnet -J`, the last library comes first.
     let libraries = options.dig("libs").items().iter().rev().filter_map(Value::as_str);
-    let libraries = libraries.map(|path| root.join(path.trim_start_matches('/'))).chain([Ok(folder.clone())]);
+    let libraries = libraries.map(|path| folder.root().join(path.trim_start_matches('/'))).chain([Ok(folder.clone())]);
     let program = Program {
         file: file.clone(),
         libraries: libraries.collect::<Result<_>>()?,

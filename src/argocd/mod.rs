@@ -2,9 +2,11 @@
 //! among those objects.
 
 mod application;
+pub mod application_set;
 mod chart;
 pub mod directory;
 mod helm_options;
+mod jsonnet;
 mod kustomization;
 pub mod output;
 mod request;
@@ -14,7 +16,7 @@ mod value_files;
 mod variables;
 mod walk;
 
-pub use application::{Application, Destination, IN_CLUSTER_SERVER};
+pub use application::{Application, Destination, IN_CLUSTER_NAME, IN_CLUSTER_SERVER};
 pub use chart::{ChartJob, ChartUse};
 pub use helm_options::{HelmOptions, ValueFile};
 pub use output::Output;

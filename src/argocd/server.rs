@@ -152,7 +152,8 @@ impl RepoServer<'_> {
                 output::admit_built(built, &mut output.documents, limits)
             }
             Tool::Directory => {
-                directory::render(&folder, blocks.dig("directory"), &mut output.documents, limits, &mut output.warnings)
+                let (options, world) = (blocks.dig("directory"), &*site.helm.world);
+                directory::render(&folder, options, &variables, &mut output.documents, world, &mut output.warnings)
             }
             Tool::Plugin => {
                 self.check_plugin_name(blocks.dig("plugin.name").as_str().unwrap_or_default(), &application.name)?;

@@ -2,6 +2,7 @@
 
 use clap::{Args, Subcommand};
 
+use super::install::InstallArgs;
 use super::pattern_args::{ClusterArgs, EngineArgs};
 use super::service::ServiceUrl;
 use crate::argocd::Request;
@@ -27,6 +28,8 @@ pub enum CmpCommand {
     /// Announce the plugin's parameters to Argo CD's UI
     #[command(after_help = "Example:\n  pattern cmp parameters")]
     Parameters(GenerateArgs),
+    /// Print the configuration that adds this plugin to Argo CD
+    Install(InstallArgs),
 }
 
 /// The flags are the operator's defaults, which an Application's parameters win over.
@@ -66,12 +69,14 @@ impl CmpCommand {
     pub fn run(&self, warnings: &mut Warnings) -> Result<Vec<u8>> {
         match self {
             CmpCommand::Generate(args) => args.generate(warnings),
+            CmpCommand::Install(args) => args.run(warnings),
             CmpCommand::Init(args) => args.generate(warnings).map(|_| Vec::new()),
             CmpCommand::Discover(args) => {
                 let (workspace, request) = args.open(warnings)?;
+                let has_plugin_block = workspace.host.variable("ARGOCD_APP_PARAMETERS").is_some();
                 Ok(workspace
                     .repository
-                    .claim(&request)?
+                    .claim(&request, has_plugin_block)?
                     .map(|reason| format!("{reason}\n").into_bytes())
                     .unwrap_or_default())
             }

@@ -10,6 +10,7 @@ mod fleet_args;
 mod helm_flags;
 mod helmfile;
 mod image_args;
+mod install;
 mod kustomize;
 mod lock;
 mod pattern_args;

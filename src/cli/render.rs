@@ -140,9 +140,7 @@ fn stage(folder: &OutputFolder, rendered: &ClusterOutput) -> Result<()> {
 pub(super) fn read_roots(file: &str, limits: &Limits) -> Result<Vec<Value>> {
     let mut documents = Vec::new();
     admit_stream(&Source::new(file, disk::read_argument(file)?), b"", &mut documents, limits)?;
-    documents.retain(|document| {
-        ["Application", "ApplicationSet"].iter().any(|kind| Application::is_kind(&document.head, kind))
-    });
+    documents.retain(|document| Application::is_one(&document.head));
     if documents.is_empty() {
         return Err(error!("`{file}` holds no Application and no ApplicationSet of argoproj.io"));
     }

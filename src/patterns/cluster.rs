@@ -22,6 +22,14 @@ pub struct Selection {
     pub varied: Vec<&'static str>,
 }
 
+impl Selection {
+    /// The group, if a flag, a parameter or a fact names it.
+    pub(super) fn stated_group(&self) -> Option<&str> {
+        let facts = [&self.stated, &self.recorded, &self.ambient].map(|facts| facts.text("clusterGroup"));
+        self.group.as_deref().or_else(|| facts.into_iter().find(|group| !group.is_empty()))
+    }
+}
+
 #[derive(Clone)]
 pub struct Cluster {
     /// Its name in the fleet, else its group's.

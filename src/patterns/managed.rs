@@ -68,7 +68,9 @@ impl Repository {
         let hub = self.unmanaged_cluster(Selection { group: Some(group), stated: facts, ..Selection::default() })?;
         let root = Application::read(self.operator_application(&hub.group, hub.identity(), &hub.facts)?)?;
         let walked = self.with_server(&hub, |server| {
-            Walk { server, until: &[ACM.to_owned()], skipped: &[], destination: None }.run(vec![root])
+            let clusters = || self.registered_clusters(&hub);
+            Walk { server, until: &[ACM.to_owned()], skipped: &[], destination: None, clusters: &clusters }
+                .run(vec![root])
         })?;
         walked.check()?;
         let acm = walked.rendered.iter().filter(|rendered| rendered.application.name == ACM);

@@ -13,7 +13,7 @@ const ARGO_NAMESPACE: &str = "argocd";
 /// The application that takes a served cluster's namespaces and subscriptions to it.
 pub(super) const CLUSTER_PART: &str = "clustergroup";
 /// Argo CD tells the plugin the first four, and the group has a parameter of its own.
-const NOT_PASSED_ON: [&str; 5] = ["kubeVersion", "apiVersions", "repoURL", "targetRevision", "clusterGroup"];
+pub(super) const NOT_PASSED_ON: [&str; 5] = ["kubeVersion", "apiVersions", "repoURL", "targetRevision", "clusterGroup"];
 
 /// The plugin parameters that name the cluster. A made-up fact is never among them.
 fn cluster_parameters(cluster: &Cluster) -> Result<Vec<Value>> {
@@ -64,9 +64,9 @@ impl Repository {
         Ok(stated.map_or(ARGO_NAMESPACE.into(), scalar_text))
     }
 
-    fn serving_hub(&self) -> Result<Option<Cluster>> {
+    pub(super) fn serving_hub(&self) -> Result<Option<Cluster>> {
         for member in self.recorded_clusters()? {
-            let cluster = self.cluster(&Selection { cluster: Some(member.name), ..Selection::default() })?;
+            let cluster = self.any_cluster(&Selection { cluster: Some(member.name), ..Selection::default() })?;
             if cluster.is_hub() && cluster.destination().is_none() {
                 return Ok(Some(cluster));
             }

@@ -51,10 +51,11 @@ impl Repository {
         let until: Vec<String> = scope.app.iter().flat_map(spellings).collect();
         let skipped: Vec<String> =
             scope.skipped.iter().flat_map(spellings).filter(|name| !until.contains(name)).collect();
-        let destination = cluster.destination();
+        let (destination, clusters) = (cluster.address(), || self.registered_clusters(&cluster));
         let mut walked = self.with_server(&cluster, |server| {
             let roots = roots.into_iter().map(Application::read).collect::<Result<_>>()?;
-            Walk { server, until: &until, skipped: &skipped, destination: destination.as_ref() }.run(roots)
+            Walk { server, until: &until, skipped: &skipped, destination: destination.as_ref(), clusters: &clusters }
+                .run(roots)
         })?;
 
         let mut warnings = Warnings::new();

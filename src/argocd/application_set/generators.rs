@@ -2,7 +2,8 @@
 
 use super::parameters::{self, normalize};
 use super::substitute::Substituter;
-use super::{Cluster, Inputs, git};
+use super::{Inputs, Registered, git};
+use crate::argocd::{IN_CLUSTER_NAME, IN_CLUSTER_SERVER};
 use crate::formats::json;
 use crate::formats::yaml::{Dialect, Reader};
 use crate::manifests::Selector;
@@ -14,7 +15,7 @@ const KINDS: [&str; 5] = ["list", "clusters", "git", "matrix", "merge"];
 const KINDS_OF_SERVICES: [&str; 4] = ["scmProvider", "pullRequest", "clusterDecisionResource", "plugin"];
 /// Argo CD's schema has a matrix or merge inside another, and no deeper.
 const DEEPEST: usize = 2;
-const IN_CLUSTER: (&str, &str) = ("in-cluster", "https://kubernetes.default.svc");
+
 const CLUSTER_LABEL: (&str, &str) = ("argocd.argoproj.io/secret-type", "cluster");
 
 pub struct Generated {
@@ -121,16 +122,16 @@ impl Generators<'_> {
 
     fn clusters(&mut self, generator: &Value) -> Result<Vec<Dict>> {
         let selector = Selector::read(generator.dig("selector"))?;
-        let mut all = Vec::new();
-        for cluster in self.inputs.clusters {
+        let (known, mut all) = ((self.inputs.clusters)()?, Vec::new());
+        for cluster in &known {
             let labels = cluster.labels.clone().with(CLUSTER_LABEL.0, CLUSTER_LABEL.1);
             if selector.matches(Some(&labels)) {
                 all.push(self.describe(cluster, labels));
             }
         }
         // Argo CD's own cluster needs no Secret, and without one it has no labels to select.
-        if selector.is_empty() && !self.inputs.clusters.iter().any(|cluster| cluster.server == IN_CLUSTER.1) {
-            all.push(address(IN_CLUSTER.0, IN_CLUSTER.1));
+        if selector.is_empty() && !known.iter().any(|cluster| cluster.server == IN_CLUSTER_SERVER) {
+            all.push(address(IN_CLUSTER_NAME, IN_CLUSTER_SERVER));
         }
         all.iter().try_for_each(|parameters| self.substituter.add_values(generator, parameters))?;
         if generator.dig("flatList").as_bool() == Some(true) {
@@ -140,7 +141,7 @@ impl Generators<'_> {
         Ok(all)
     }
 
-    fn describe(&self, cluster: &Cluster, labels: Map) -> Dict {
+    fn describe(&self, cluster: &Registered, labels: Map) -> Dict {
         let (described, metadata) = (address(&cluster.name, &cluster.server), Dict::new());
         for (part, pairs) in [("labels", labels), ("annotations", cluster.annotations.clone())] {
             if !self.substituter.uses_go_templates {

@@ -16,9 +16,10 @@ use substitute::Substituter;
 const RESOURCES_FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
 
 /// What Argo CD would have in a cluster's Secret.
-#[derive(Clone, Debug, Default)]
-pub struct Cluster {
+
+pub struct Registered {
     pub name: String,
+    /// Empty if nobody has stated it.
     pub server: String,
     pub labels: Map,
     pub annotations: Map,
@@ -28,16 +29,11 @@ pub struct Inputs<'a> {
     pub world: &'a Arc<dyn World>,
     /// A repository by its URL and revision.
     pub git: &'a dyn Fn(&str, &str) -> Result<Checkout>,
-    pub clusters: &'a [Cluster],
+    pub clusters: &'a dyn Fn() -> Result<Vec<Registered>>,
 }
 
 /// The Applications of `set`, in the order of its generators.
-pub fn expand(set: &Value, inputs: &Inputs<'_>) -> Result<Vec<Value>> {
-    let name = set.dig("metadata.name").as_str().unwrap_or_default();
-    applications(set, inputs).within(|| format!("the ApplicationSet `{name}`"))
-}
-
-fn applications(set: &Value, inputs: &Inputs<'_>) -> Result<Vec<Value>> {
+pub fn expand(set: &Value, namespace: &str, inputs: &Inputs<'_>) -> Result<Vec<Value>> {
     let spec = set.dig("spec");
     if spec.dig("generators").as_list().is_none() || spec.dig("template").as_map().is_none() {
         return Err(error!("it needs a list `spec.generators` and a map `spec.template`"));
@@ -49,9 +45,16 @@ fn applications(set: &Value, inputs: &Inputs<'_>) -> Result<Vec<Value>> {
             let mut template = generated.template;
             fill_in(&mut template, spec.dig("template"));
             for parameters in &generated.parameters {
-                let application = instantiate(set, &template, parameters, &mut generators.substituter)?;
+                let mut application = instantiate(set, &template, parameters, &mut generators.substituter)?;
                 let name = application.dig("metadata.name").as_text().cloned().unwrap_or_default();
                 check_name(&name, &mut names)?;
+                check_destination(&name, application.dig("spec.destination"))?;
+                set_field(
+                    &mut application,
+                    "metadata",
+                    "namespace",
+                    if namespace.is_empty() { Value::Null } else { namespace.into() },
+                );
                 applications.push(application.into());
             }
         }
@@ -68,6 +71,15 @@ fn check_name(name: &Text, taken: &mut FastSet<Text>) -> Result<()> {
     if !taken.insert(name.clone()) {
         return Err(error!("two of its Applications are named `{name}`")
             .hint("put a parameter that tells them apart in `template.metadata.name`"));
+    }
+    Ok(())
+}
+
+fn check_destination(name: &Text, destination: &Value) -> Result<()> {
+    if ["name", "server"].iter().all(|key| destination.dig(key).as_str().is_none_or(str::is_empty)) {
+        return Err(error!("the destination of `{name}` has neither a `name` nor a `server`").hint(
+            "the `clusters` generator knows a `server` only if the cluster's file has `destination: {server: URL}`",
+        ));
     }
     Ok(())
 }
@@ -110,7 +122,7 @@ fn instantiate(set: &Value, template: &Value, parameters: &Dict, substituter: &m
     if let Some(patch) = set.dig("spec.templatePatch").as_text() {
         apply_template_patch(&mut application, patch, parameters, substituter).within(|| "`templatePatch`")?;
     }
-    set_field(&mut application, "metadata", "namespace", set.dig("metadata.namespace").clone());
+
     Ok(application)
 }
 

@@ -114,7 +114,7 @@ pub struct Fact {
 pub struct Facts(OrderedMap<&'static str, Fact>);
 
 /// `PATTERN_FACT_REPO_URL` for `repoURL`.
-fn variable_name(fact: &str) -> String {
+pub(super) fn variable_name(fact: &str) -> String {
     let mut name = String::from("PATTERN_FACT_");
     let mut follows_lower_case = false;
     for character in fact.chars() {

@@ -144,7 +144,14 @@ impl Repository {
         } else if detected == Tool::Kustomize {
             output::admit_built(kustomize.build(source, ".", &mut output.warnings)?, &mut documents, limits)?;
         } else {
-            directory::render(source, &Value::Null, &mut documents, limits, &mut output.warnings)?;
+            directory::render(
+                source,
+                &Value::Null,
+                job.variables,
+                &mut documents,
+                &*self.helm.world,
+                &mut output.warnings,
+            )?;
         }
         Ok(documents)
     }

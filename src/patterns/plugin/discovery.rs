@@ -5,14 +5,17 @@
 use crate::argocd::{Request, Tool};
 use crate::kustomize::chart_output_file;
 use crate::model::Result;
-use crate::patterns::Repository;
+use crate::patterns::{Parameters, Repository};
 
 impl Repository {
-    /// Why the source needs us, if it does.
-    pub fn claim(&self, request: &Request) -> Result<Option<&'static str>> {
+    /// Why the source needs us, if it does. Argo CD asks even if the Application names us, and tells only whether it
+    /// has a `plugin` block.
+    pub fn claim(&self, request: &Request, has_plugin_block: bool) -> Result<Option<&'static str>> {
         let (folder, limits) = (&request.folder, self.helm.world.limits());
         let is_chart = folder.join("Chart.yaml")?.is_file();
-        Ok(if self.layout.as_ref().is_some_and(|layout| !layout.is_upstream) {
+        let is_own = self.layout.as_ref().is_some_and(|layout| !layout.is_upstream);
+        // An own pattern's other folders may be applications that say `plugin: false`.
+        Ok(if (is_own && (is_chart || *folder == self.root)) || (has_plugin_block && self.layout.is_some()) {
             Some("a pattern")
         } else if folder.list()?.iter().any(|(name, _)| {
             name.starts_with("helmfile") && (name.contains(".yaml") || name.contains(".yml") || name == "helmfile.d")
@@ -22,6 +25,9 @@ impl Repository {
             Some("a chart with a kustomization")
         } else if is_chart && self.helm.chart(folder)?.has_jinja() {
             Some("a chart with Jinja templates")
+        } else if has_plugin_block && Parameters::read(&request.parameters).is_ok() {
+            let is_for_us = !request.parameters.is_empty() || Tool::detect(folder)? != Tool::Directory;
+            is_for_us.then_some("a source that asks for a plugin")
         } else {
             None
         })

@@ -73,8 +73,9 @@ impl Repository {
             && request.folder == self.root
             && ["app", "chart"].iter().all(|name| parameters.text(name).is_none());
         let mut selection = self.selection_for(request, parameters, defaults, is_root)?;
+        let stated_group = selection.stated_group().map(String::from);
         if is_standalone || self.layout.is_none() {
-            if let Some(group) = selection.group.as_ref().filter(|_| !is_standalone) {
+            if let Some(group) = stated_group.as_ref().filter(|_| !is_standalone) {
                 return Err(not_in_a_pattern(group));
             }
             let cluster = self.plain_cluster(self.with_fleet_file(&selection)?)?;
@@ -82,10 +83,7 @@ impl Repository {
             return Ok(cluster);
         }
         let name = parameters.text("app").unwrap_or(request.variables.application());
-        let is_group_stated = [&selection.stated, &selection.recorded, &selection.ambient]
-            .iter()
-            .any(|facts| facts.get("clusterGroup").is_some());
-        if selection.group.is_none() && selection.cluster.is_none() && !is_group_stated {
+        if stated_group.is_none() && selection.cluster.is_none() {
             selection.group = self.only_group_with(name, is_root, &selection)?;
         }
         let cluster = self.cluster(&selection)?;

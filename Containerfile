@@ -1,0 +1,18 @@
+# The Argo CD sidecar: one static binary, its plugin.yaml and CA roots. Argo CD brings the entry point.
+FROM docker.io/library/rust:1.95-bookworm AS build
+WORKDIR /source
+COPY . .
+RUN target=$(rustc --print host-tuple) \
+ && RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --release --target "$target" \
+ && install -D "target/$target/release/pattern" /image/usr/local/bin/pattern
+RUN install -D -m 644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt \
+ && install -d /image/home/argocd/cmp-server/config \
+ && install -d -m 1777 /image/tmp \
+ && /image/usr/local/bin/pattern cmp install --for plugin > /image/home/argocd/cmp-server/config/plugin.yaml
+
+FROM scratch
+COPY --from=build /image/ /
+ENV PATH=/usr/local/bin
+# Argo CD's own user, who must be able to open the plugin's socket.
+USER 999
+ENTRYPOINT ["pattern"]

@@ -1,0 +1,3 @@
+destination: {server: "https://prod.example.com:6443"}
+extra:
+  labels: {replicas: "5"}

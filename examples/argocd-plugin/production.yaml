@@ -1,0 +1,5 @@
+pattern:
+  patches:
+    frozen:
+      target: {kind: ConfigMap}
+      patch: {immutable: true}

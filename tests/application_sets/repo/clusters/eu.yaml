@@ -1,0 +1,4 @@
+destination: {server: "https://eu.example.com"}
+extra:
+  labels: {env: prod, region: eu}
+  annotations: {owner: ops}

@@ -1,0 +1,3 @@
+destination: {server: "https://us.example.com"}
+extra:
+  labels: {env: dev}
