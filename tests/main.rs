@@ -5,11 +5,13 @@
 mod app_of_apps;
 mod bundle;
 mod helm_probes;
+mod helmfile;
 mod jinja;
 mod kustomize;
 mod layering;
 mod real;
 mod remote;
 mod sandbox;
+mod sops;
 mod template;
 mod web;

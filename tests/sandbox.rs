@@ -32,10 +32,13 @@ pub fn run<S: AsRef<OsStr>>(command: &mut Command, arguments: impl IntoIterator<
 
 /// Runs a command line, split as a shell would. Leading `NAME=value` words are variables.
 pub fn run_in(folder: &Path, line: &str) -> Run {
-    let words = shlex::split(line).unwrap();
+    run_words(&mut command(folder), &shlex::split(line).unwrap())
+}
+
+pub fn run_words(command: &mut Command, words: &[String]) -> Run {
     let is_variable = |word: &&String| word.starts_with(|first: char| first.is_ascii_uppercase()) && word.contains('=');
     let (variables, arguments) = words.split_at(words.iter().take_while(is_variable).count());
-    run(command(folder).envs(variables.iter().filter_map(|word| word.split_once('='))), arguments)
+    run(command.envs(variables.iter().filter_map(|word| word.split_once('='))), arguments)
 }
 
 impl Sandbox {

@@ -8,7 +8,7 @@ use super::usage_error;
 use super::world_args::{WorldArgs, helm_version, setting};
 use crate::helm::Helm;
 use crate::helmfile::{self, HelmFlags, Needs, Options, Selector, StateValues};
-use crate::manifests::documents;
+use crate::manifests::{documents, placeholders};
 use crate::model::{HelmVersion, Result, Warnings, error};
 use crate::system::{self, Host, disk};
 use crate::values::{Assignments, SetKind};
@@ -166,10 +166,11 @@ impl HelmfileArgs {
         let version = helm_version(self.helm.helm_version, &host)?.unwrap_or_default();
         let options = self.options(&host)?;
         let helm = Helm::new(Arc::new(host), version);
-        let output = documents::to_stream(&helmfile::render(&helm, &disk::current_folder()?, &options, warnings)?);
+        let mut rendered = helmfile::render(&helm, &disk::current_folder()?, &options, warnings)?;
+        placeholders::fill(&mut rendered, &*helm.world)?;
         // The process is about to end, and freeing every chart takes time.
         std::mem::forget(helm);
-        Ok(output)
+        Ok(documents::to_stream(&rendered))
     }
 
     fn options(self, host: &Host) -> Result<Options> {

@@ -9,7 +9,7 @@ use super::image_args::ImageArgs;
 use super::world_args::{WorldArgs, helm_version};
 use crate::helm::Helm;
 use crate::kustomize::{Built, ChartOutput, HelmOptions, Kustomize, Options, chart_output_file};
-use crate::manifests::{Id, stream};
+use crate::manifests::{Id, placeholders, stream};
 use crate::model::{FastSet, HelmVersion, Result, Warnings, World, error};
 use crate::system::disk;
 
@@ -95,13 +95,14 @@ impl KustomizeArgs {
         let version = helm_version(self.helm_version, &host)?.unwrap_or_default();
         let helm = Helm::new(Arc::new(host), version);
         let built = Kustomize::new(&helm, &options).build(&disk::current_folder()?, &self.target, warnings)?;
+        let finished = |stream| self.images.apply(placeholders::fill_stream(stream, &*helm.world)?, &*helm.world);
         match self.output.filter(|path| !path.as_os_str().is_empty()) {
-            None => return self.images.apply(built.into_yaml()?, &*helm.world),
+            None => return finished(built.into_yaml()?),
             Some(folder) if disk::is_folder(&folder) && self.images.pin_images => {
                 return Err(error!("`--pin-images` writes one file, and `{}` is a folder", folder.display()));
             }
-            Some(folder) if disk::is_folder(&folder) => write_each(built, &folder)?,
-            Some(file) => disk::write_atomically(&file, &self.images.apply(built.into_yaml()?, &*helm.world)?)?,
+            Some(folder) if disk::is_folder(&folder) => write_each(built, &folder, &*helm.world)?,
+            Some(file) => disk::write_atomically(&file, &finished(built.into_yaml()?)?)?,
         }
         Ok(Vec::new())
     }
@@ -119,7 +120,7 @@ pub fn post_render(helm: &Helm, folder: &str, manifests: Vec<u8>, warnings: &mut
 }
 
 /// Writes nothing unless every object can be written.
-fn write_each(built: Built, folder: &Path) -> Result<()> {
+fn write_each(built: Built, folder: &Path, world: &dyn World) -> Result<()> {
     let namespaced = built.objects.iter().map(|object| object.id()).filter(|id| !id.is_cluster_wide);
     let has_several_namespaces = namespaced.map(Id::scope).collect::<FastSet<_>>().len() > 1;
     let (mut files, mut names) = (Vec::new(), FastSet::default());
@@ -133,7 +134,7 @@ fn write_each(built: Built, folder: &Path) -> Result<()> {
         if name.contains(['/', '\\', '\0']) || !names.insert(name.clone()) {
             return Err(error!("{id} cannot have the file `{name}` to itself").hint("write all objects to one file"));
         }
-        files.push((folder.join(name), stream::to_yaml(object)?));
+        files.push((folder.join(name), placeholders::fill_stream(stream::to_yaml(object)?, world)?));
     }
     files.iter().try_for_each(|(path, bytes)| disk::write_atomically(path, bytes))
 }

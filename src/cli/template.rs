@@ -13,6 +13,7 @@ use super::values_args::{self, ValuesArgs};
 use super::world_args::{WorldArgs, helm_version, setting};
 use crate::formats::repository_url::has_scheme;
 use crate::helm::{self, Capabilities, Chart, Helm, Hooks, JinjaScope, KubeVersion, Release, Rendered, Versions};
+use crate::manifests::placeholders;
 use crate::model::{HelmVersion, Map, MemoryTree, OrderedMap, Result, Warnings, World, bail, paths};
 use crate::system::disk;
 use crate::system::sources::Credentials;
@@ -143,10 +144,10 @@ pub fn run(args: &TemplateArgs, warnings: &mut Warnings) -> Result<Vec<u8>> {
         (Some(folder), ..) => super::kustomize::post_render(&helm, folder, rendered.to_stream(args.hooks()), warnings)?,
         (_, None, []) => rendered.to_stream(args.hooks()),
         (_, None, globs) => rendered.show_only(args.hooks(), globs)?,
-        (_, Some(folder), []) => args.write_files(&rendered, folder, &release.name)?,
+        (_, Some(folder), []) => return args.write_files(&rendered, folder, &release.name, &*helm.world),
         (_, Some(_), _) => bail!("`--show-only` finds nothing to show when `--output-dir` takes all the output"),
     };
-    let stream = args.images.apply(stream, &*helm.world);
+    let stream = args.images.apply(placeholders::fill_stream(stream, &*helm.world)?, &*helm.world);
     // The process is about to end, and freeing every chart would take a tenth of its time.
     std::mem::forget(helm);
     stream
@@ -218,7 +219,7 @@ impl TemplateArgs {
     }
 
     /// Helm appends a hook to a file from an earlier run, so that each run repeats it. We replace the file.
-    fn write_files(&self, rendered: &Rendered, folder: &str, release: &str) -> Result<Vec<u8>> {
+    fn write_files(&self, rendered: &Rendered, folder: &str, release: &str, world: &dyn World) -> Result<Vec<u8>> {
         let own_folder =
             if self.release_name { format!("{}/{release}", paths::clean(folder)) } else { folder.to_owned() };
         let others = rendered.manifests.iter().chain(rendered.chosen_hooks(self.hooks()));
@@ -229,6 +230,9 @@ impl TemplateArgs {
             let path = format!("{folder}/{}", manifest.source);
             log += &format!("wrote {path}\n");
             manifest.write_entry(files.entry(path).or_default());
+        }
+        for bytes in files.values_mut() {
+            *bytes = placeholders::fill_stream(std::mem::take(bytes), world)?;
         }
         files.iter().try_for_each(|(path, bytes)| disk::write_atomically(Path::new(path), bytes))?;
         Ok((log + "\n").into_bytes())

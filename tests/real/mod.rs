@@ -9,6 +9,8 @@ mod certificates;
 mod cluster;
 mod git;
 mod registry;
+mod sops;
+mod vault;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;

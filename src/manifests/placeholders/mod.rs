@@ -7,7 +7,7 @@ mod modifiers;
 
 use data_encoding::BASE64;
 
-use super::documents::Document;
+use super::documents::{self, Document};
 use crate::formats::radix::decode_base64;
 use crate::formats::{json, regex};
 use crate::model::{Annotate, Error, KvEngine, Map, Result, SecretQuery, Text, Value, World, bail, error, secrets};
@@ -19,11 +19,8 @@ const ANY: &str = "<.*?>";
 
 /// Fills the placeholders, if the operator has set `AVP_TYPE` and the world reveals secrets.
 pub fn fill(documents: &mut [Document], world: &dyn World) -> Result<()> {
-    match world.variable("AVP_TYPE").as_deref() {
-        None | Some("") => return Ok(()),
-        Some("vault") if !world.reveals_secrets() => return Ok(()),
-        Some("vault") => {}
-        Some(other) => return Err(error!("`AVP_TYPE={other}` is not supported").hint("only `vault` is")),
+    if !is_wanted(world)? {
+        return Ok(());
     }
     let mut errors = Vec::new();
     for document in documents.iter_mut().filter(|document| may_hold_placeholder(document)) {
@@ -33,6 +30,23 @@ pub fn fill(documents: &mut [Document], world: &dyn World) -> Result<()> {
     // A failed login would be told once for every placeholder.
     errors.dedup_by(|later, earlier| later.message() == earlier.message());
     Error::gather(errors)
+}
+
+/// The same for a YAML stream.
+pub fn fill_stream(stream: Vec<u8>, world: &dyn World) -> Result<Vec<u8>> {
+    if !is_wanted(world)? {
+        return Ok(stream);
+    }
+    let mut all = documents::read_all(&stream, world.limits())?;
+    fill(&mut all, world).map(|()| documents::to_stream(&all))
+}
+
+fn is_wanted(world: &dyn World) -> Result<bool> {
+    match world.variable("AVP_TYPE").as_deref() {
+        None | Some("") => Ok(false),
+        Some("vault") => Ok(world.reveals_secrets()),
+        Some(other) => Err(error!("`AVP_TYPE={other}` is not supported").hint("only `vault` is")),
+    }
 }
 
 /// JSON writes `<` as an escape, and a Secret can hold it in base64.

@@ -1,0 +1,4 @@
+exposure: NodePort
+replicas: {}
+reports:
+  enabled: false

@@ -1,0 +1,6 @@
+exposure: LoadBalancer
+replicas:
+  api: 4
+  web: 3
+reports:
+  enabled: true

@@ -1,0 +1,4 @@
+database:
+  user: shop
+  port: 5432
+  password: ""

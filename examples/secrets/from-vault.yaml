@@ -1,0 +1,2 @@
+database:
+  password: <path:secret/data/shop/database#password>

@@ -1,0 +1,171 @@
+//! Our decryption against `sops decrypt`, on generated files of every leaf type and selection rule.
+
+use std::process::Command;
+
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
+
+use super::output_of;
+use crate::helmfile::{objects, with_echo_chart};
+use crate::sandbox::{Run, Sandbox};
+
+const RULES: &[&[&str]] = &[
+    &[],
+    &["--unencrypted-suffix", "_open"],
+    &["--encrypted-suffix", "_shut"],
+    &["--unencrypted-regex", "^(a|.*_open)$"],
+    &["--encrypted-regex", "^(b|text)"],
+    &["--unencrypted-comment-regex", "marked"],
+    &["--encrypted-comment-regex", "marked"],
+];
+const LEAVES: &[&str] = &[
+    "word",
+    "''",
+    "yes",
+    "'007'",
+    "\"two\\nlines\\n\"",
+    "\"é \\U0001F511\"",
+    "'a: b'",
+    "0",
+    "-7",
+    "0x1F",
+    "9007199254740993",
+    "1.50",
+    "-0.25",
+    "1e21",
+    "2.0",
+    "true",
+    "False",
+    "null",
+    "2024-01-02",
+    "2024-01-02T03:04:05.5+02:00",
+    "[]",
+    "{}",
+];
+
+fn every_leaf() -> String {
+    let items: String = LEAVES.iter().map(|leaf| format!("  - {leaf}\n")).collect();
+    ["a", "b", "c_unencrypted", "d_open", "e_shut"]
+        .map(|key| format!("# marked\n{key}:\n  # inside\n{items}{key}2: x\n"))
+        .concat()
+}
+
+fn random_values() -> impl Strategy<Value = String> {
+    let key = || prop::sample::select(&["a", "b", "text", "x_unencrypted", "x_open", "x_shut", "'k:y'", "'é'"][..]);
+    let map = move |value: BoxedStrategy<String>| {
+        prop::collection::btree_map(key(), value, 1..5).prop_map(|entries| {
+            format!(
+                "{{{}}}",
+                entries.iter().map(|(key, value)| format!("{key}: {value}")).collect::<Vec<_>>().join(", ")
+            )
+        })
+    };
+    let value = prop::sample::select(LEAVES).prop_map(String::from).prop_recursive(3, 30, 4, move |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 1..4).prop_map(|items| format!("[{}]", items.join(", "))),
+            map(inner)
+        ]
+    });
+    map(value.boxed()).prop_map(|values| format!("random: {values}\n"))
+}
+
+struct Keyed {
+    sandbox: Sandbox,
+    recipient: String,
+}
+
+impl Keyed {
+    fn new() -> Keyed {
+        let sandbox = with_echo_chart(&[]);
+        let keygen =
+            |arguments: [&str; 2]| output_of(Command::new("age-keygen").current_dir(sandbox.path()), arguments);
+        keygen(["-o", "key.txt"]);
+        Keyed { recipient: keygen(["-y", "key.txt"]).trim().into(), sandbox }
+    }
+
+    fn sops(&self, arguments: &[&str]) -> String {
+        let mut sops = Command::new("sops");
+        sops.current_dir(self.sandbox.path())
+            .env("SOPS_DISABLE_VERSION_CHECK", "1")
+            .env("SOPS_AGE_KEY_FILE", "key.txt");
+        output_of(&mut sops, arguments)
+    }
+
+    fn encrypt(&self, file: &str, text: &str, flags: &[&str]) {
+        self.sandbox.write(file, text);
+        self.sops(&[flags, &["--encrypt", "--in-place", "--age", &self.recipient, file]].concat());
+    }
+
+    fn template(&self, file: &str) -> Run {
+        self.sandbox.run(&format!("SOPS_AGE_KEY_FILE=key.txt template echo -f {file}"))
+    }
+
+    #[track_caller]
+    fn assert_same_as_sops(&self, file: &str) {
+        self.sandbox.write("decrypted.yaml", self.sops(&["decrypt", file]));
+        assert_eq!(
+            self.template(file).output(),
+            self.template("decrypted.yaml").output(),
+            "{}",
+            self.sandbox.read(file)
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs sops and age-keygen"]
+fn decryption_equals_sops_for_every_leaf_and_rule() {
+    let (keyed, mut runner) = (Keyed::new(), TestRunner::deterministic());
+    for rule in RULES {
+        for mac in [&[][..], &["--mac-only-encrypted"]] {
+            for round in 0..4 {
+                let random = random_values().new_tree(&mut runner).unwrap().current();
+                let text = if round == 0 { format!("{}---\n{random}", every_leaf()) } else { random };
+                keyed.encrypt("secrets.yaml", &text, &[rule, mac].concat());
+                keyed.assert_same_as_sops("secrets.yaml");
+            }
+        }
+    }
+    keyed.encrypt("secrets.json", r#"{"a": [1, 2.5, true, null, "", "x"], "b_unencrypted": {"c": 3, "d": 0.5}}"#, &[]);
+    keyed.assert_same_as_sops("secrets.json");
+}
+
+#[test]
+#[ignore = "needs sops and age-keygen"]
+fn any_flipped_byte_of_a_key_or_value_is_refused() {
+    let keyed = Keyed::new();
+    keyed.encrypt("secrets.yaml", "user: admin\nport: 8080\n", &[]);
+    let text = keyed.sandbox.read("secrets.yaml");
+    for at in 0..text.find("\nsops:").unwrap() {
+        let mut changed = text.clone().into_bytes();
+        changed[at] ^= 1;
+        keyed.sandbox.write("changed.yaml", changed);
+        keyed.template("changed.yaml").refused(&["changed.yaml"]);
+    }
+}
+
+#[test]
+#[ignore = "needs sops and age-keygen"]
+fn a_value_cannot_be_added_where_the_mac_covers_only_encrypted_ones() {
+    let keyed = Keyed::new();
+    keyed.encrypt("secrets.yaml", "user: admin\n", &["--mac-only-encrypted"]);
+    keyed.sandbox.write("secrets.yaml", format!("added: true\n{}", keyed.sandbox.read("secrets.yaml")));
+    keyed.template("secrets.yaml").refused(&["`added` is not an encrypted value"]);
+}
+
+#[test]
+#[ignore = "needs sops and age-keygen"]
+fn a_helmfile_renders_a_decrypted_template_and_takes_secrets_inline() {
+    let keyed = Keyed::new();
+    let as_yaml = ["--input-type", "yaml", "--output-type", "yaml"];
+    keyed.encrypt("secrets.yaml.gotmpl", "login: '{{ .Release.Name }}:hunter2'\n", &as_yaml);
+    keyed.encrypt("inline.json", r#"{"token": "abc"}"#, &[]);
+    let inline: String = keyed.sandbox.read("inline.json").lines().map(str::trim).collect();
+    keyed.sandbox.write(
+        "helmfile.yaml",
+        format!("releases: [{{name: a, chart: ./echo, secrets: [secrets.yaml.gotmpl, {inline}]}}]"),
+    );
+    let output = keyed.sandbox.run("SOPS_AGE_KEY_FILE=key.txt helmfile template").output();
+    assert_eq!(objects(&output)[0]["values"], serde_json::json!({"login": "a:hunter2", "token": "abc"}));
+}
