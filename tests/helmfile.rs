@@ -37,18 +37,16 @@ fn as_sorted_json(run: Run) -> Run {
 
 #[test]
 fn objects_match_helmfile() {
+    let words = |call: &Call| if call.arguments.is_empty() { vec!["template".into()] } else { call.arguments.clone() };
     let real = |sandbox: &Sandbox, call: &Call| {
         let (mut command, home) = (Command::new("helmfile"), Sandbox::new());
         command.current_dir(sandbox.path()).env_clear().env("PATH", env::var_os("PATH").unwrap());
         command.env("HOME", home.path()).env("HELMFILE_UPGRADE_NOTICE_DISABLED", "1").arg("--skip-deps");
-        as_sorted_json(run_words(&mut command, &call.arguments))
+        as_sorted_json(run_words(&mut command, &words(call)))
     };
     let ours = |sandbox: &Sandbox, call: &Call| {
         let mut command = command(sandbox.path());
-        as_sorted_json(run_words(
-            command.env("PATTERN_OFFLINE", "1").args(["helmfile", "--skip-deps"]),
-            &call.arguments,
-        ))
+        as_sorted_json(run_words(command.env("PATTERN_OFFLINE", "1").args(["helmfile", "--skip-deps"]), &words(call)))
     };
     assert_each(&Bundle::all("tests/helmfile", |_| true), |bundle| {
         if env::var_os("RECORD_HELMFILE").is_some() {

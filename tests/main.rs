@@ -6,6 +6,7 @@ mod app_of_apps;
 mod bundle;
 mod helm_probes;
 mod helmfile;
+mod helmfile_plugin;
 mod jinja;
 mod kustomize;
 mod layering;

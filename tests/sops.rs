@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use crate::helmfile::{objects, with_echo_chart};
 use crate::sandbox::{Run, Sandbox, project, run_in};
 
-const PASSWORD: &str = "correct-horse-battery";
-const IN_BASE64: &str = "Y29ycmVjdC1ob3JzZS1iYXR0ZXJ5";
+pub const PASSWORD: &str = "correct-horse-battery";
+pub const IN_BASE64: &str = "Y29ycmVjdC1ob3JzZS1iYXR0ZXJ5";
 /// Valid, and no recipient of the file.
 const OTHER_KEY: &str = "AGE-SECRET-KEY-1JYNXJC887AE5Z398PGQEY6MDTNE47LLUP6APHH4SKXS5ZAY5JHGQUU2FR3";
 
-fn example(name: &str) -> String {
+pub fn example(name: &str) -> String {
     fs::read_to_string(project("examples/secrets").join(name)).unwrap()
 }
 

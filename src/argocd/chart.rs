@@ -60,7 +60,7 @@ impl ChartJob<'_> {
         if !what_if.is_default {
             what_if.push_assignments(&mut stack, site.helm)?;
         }
-        Ok(stack)
+        values::sops::refuse_encrypted(&stack.merged).map(|()| stack)
     }
 
     fn push_file(&self, stack: &mut Stack, Found { path, is_optional, .. }: Found) -> Result<()> {
@@ -99,21 +99,27 @@ impl ChartJob<'_> {
         }
     }
 
+    pub fn capabilities(&self) -> Result<Capabilities> {
+        let (site, options) = (self.site, self.options);
+        let kube_version = if options.kube_version.is_empty() { &site.kube_version } else { &options.kube_version };
+        let numbers = kube_version.trim_start_matches('v').split(|c: char| !c.is_ascii_digit() && c != '.').next();
+        let api_versions = if options.api_versions.is_empty() { &site.api_versions } else { &options.api_versions };
+        Ok(Capabilities {
+            kube_version: numbers.filter(|text| !text.is_empty()).map(KubeVersion::parse).transpose()?,
+            api_versions: api_versions.clone(),
+        })
+    }
+
     /// The chart with its values, ready to render.
     pub fn prepare(&self, chart: Arc<Chart>, values: Stack) -> Result<ChartUse> {
         let (site, options) = (self.site, self.options);
         let either = |first: &str, second: &str| if first.is_empty() { second } else { first }.to_owned();
         let name = either(&options.release_name, self.variables.application());
-        let kube_version = either(&options.kube_version, &site.kube_version);
-        let numbers = kube_version.trim_start_matches('v').split(|c: char| !c.is_ascii_digit() && c != '.').next();
-        let api_versions = if options.api_versions.is_empty() { &site.api_versions } else { &options.api_versions };
+
         let release = Release {
             name: if name.contains("{{") { helm::name_from_template(site.helm, &name)? } else { name },
             namespace: either(&options.namespace, &self.variables.namespace),
-            capabilities: Capabilities {
-                kube_version: numbers.filter(|text| !text.is_empty()).map(KubeVersion::parse).transpose()?,
-                api_versions: api_versions.clone(),
-            },
+            capabilities: self.capabilities()?,
             include_crds: !options.skips_crds,
             skip_schema_validation: options.skips_schema_validation,
             random_scope: site.random_scope(self.variables),

@@ -6,6 +6,8 @@ use crate::manifests::{Fields, Strictness};
 use crate::model::{Annotate, Limits, Map, Result, TreePath, Value, error};
 
 const ENV_PREFIX: &str = "ARGOCD_ENV_";
+/// helmfile obeys these where the operator has set them on the sidecar, so they are defaults for `plugin.env`.
+const SIDECAR_DEFAULTS: [&str; 2] = ["HELMFILE_ENVIRONMENT", "HELMFILE_RENDER_YAML"];
 const PARAMETERS: &str = "ARGOCD_APP_PARAMETERS";
 
 #[derive(Clone)]
@@ -34,12 +36,16 @@ impl Request {
         let mut env: Vec<_> =
             process.iter().filter_map(|(key, value)| Some((key.strip_prefix(ENV_PREFIX)?, value))).collect();
         env.sort();
+        let defaults = process.iter().filter(|(key, _)| SIDECAR_DEFAULTS.contains(&key.as_str()));
         Ok(Request {
             variables: Variables::read(variable),
             folder,
             kube_version: variable("KUBE_VERSION").unwrap_or_default(),
             api_versions: api_versions.split(',').filter(|version| !version.is_empty()).map(String::from).collect(),
-            env: env.into_iter().collect(),
+            env: defaults
+                .map(|(key, value)| (key.as_str(), value))
+                .chain(env)
+                .fold(Map::new(), |all, (key, value)| all.with(key, value)),
             parameters: listed.map(read).transpose().within(|| format!("`{PARAMETERS}`"))?.unwrap_or_default(),
         })
     }
@@ -64,6 +70,13 @@ impl Request {
         let mut env = self.env.clone();
         self.variables.to_map().iter().for_each(|(name, value)| env.insert(name, value.clone()));
         env.with("KUBE_VERSION", &self.kube_version).with("KUBE_API_VERSIONS", self.api_versions.join(","))
+    }
+
+    /// The same, with the entries of `plugin.env` also under the names that a plugin's process has for them.
+    pub fn prefixed_env(&self) -> Map {
+        let mut env = self.template_env();
+        self.env.iter().for_each(|(name, value)| env.insert(format!("{ENV_PREFIX}{name}"), value.clone()));
+        env
     }
 }
 

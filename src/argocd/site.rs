@@ -60,7 +60,7 @@ impl WhatIf {
         for source in &self.files {
             let values = match source.name.ends_with(".j2") {
                 true => helm.templated_values(source, &stack.merged, &site.jinja_scope(&Map::new()), scope)?,
-                false => values::read(source, helm.version, helm.world.limits())?,
+                false => values::read_decrypted(source, helm.version, &*helm.world)?,
             };
             stack.push(Layer::Inline { name: format!("`-f {}`", source.name), values }, helm.world.limits())?;
         }

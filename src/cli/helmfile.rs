@@ -9,7 +9,7 @@ use super::world_args::{WorldArgs, helm_version, setting};
 use crate::helm::Helm;
 use crate::helmfile::{self, HelmFlags, Needs, Options, Selector, StateValues};
 use crate::manifests::{documents, placeholders};
-use crate::model::{HelmVersion, Result, Warnings, error};
+use crate::model::{HelmVersion, Map, Result, Warnings, error};
 use crate::system::{self, Host, disk};
 use crate::values::{Assignments, SetKind};
 
@@ -190,6 +190,7 @@ impl HelmfileArgs {
             kube_context: or_variable(self.world.context.clone(), "HELMFILE_KUBE_CONTEXT"),
             chart: self.chart.unwrap_or_default(),
             state_values: StateValues {
+                inline: Map::new(),
                 files: self.state_values_file,
                 set: self.state_values_set,
                 set_string: self.state_values_set_string,

@@ -172,12 +172,7 @@ impl TemplateArgs {
                     &JinjaScope::default(),
                     &[release.effective_namespace().into(), (&release.name).into()],
                 )?,
-                false => values::decrypted(
-                    values::read(&source, helm.version, world.limits())?,
-                    &source,
-                    helm.version,
-                    world,
-                )?,
+                false => values::read_decrypted(&source, helm.version, world)?,
             };
             values::merge(&mut user, &layer);
         }

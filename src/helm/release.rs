@@ -11,6 +11,7 @@ use crate::manifests::documents::Document;
 use crate::model::{Error, Map, Result, Source, Text, Value, Warnings, error, paths};
 use crate::templating::cells::{Dict, Val};
 use crate::templating::{Machine, MissingKey, Template};
+use crate::values::sops;
 
 const LONGEST_NAME: usize = 53;
 
@@ -69,6 +70,7 @@ impl Helm {
     ) -> Result<Rendered> {
         check_installable(chart)?;
         release.check_name()?;
+        sops::refuse_encrypted(user).and(sops::refuse_encrypted(&chart.defaults))?;
         let (family, values, machine) = self.prepare(chart, user, release, warnings)?;
         let engine = Engine::new(machine, &family, &values, release);
         let frozen = if release.skip_schema_validation {

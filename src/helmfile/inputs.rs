@@ -80,9 +80,7 @@ impl Run<'_> {
     pub(super) fn helm_values(&self, job: &Job, layer: &Layer) -> Result<Map> {
         let (world, version) = (&*self.helm.world, self.helm.version);
         let expanded = |data: Map| go_data::for_helm(&Spec::of(&self.references(job).expand(&data.into())?).0);
-        let parse = |source: &Arc<Source>| {
-            values::decrypted(values::read(source, version, world.limits())?, source, version, world)
-        };
+        let parse = |source: &Arc<Source>| values::read_decrypted(source, version, world);
         // helmfile reads a file itself only if it has a reference, and then `yes` is a string.
         let with_references = |source: &Arc<Source>| {
             let data = typed_values(&first_document(source, self)?)?;

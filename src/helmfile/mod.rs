@@ -38,7 +38,7 @@ use crate::model::{
 use crate::templating::Template;
 
 const DEFAULT_ENVIRONMENT: &str = "default";
-const DEFAULT_FILES: [&str; 3] = ["helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.d"];
+pub const DEFAULT_FILES: [&str; 3] = ["helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.d"];
 const DEEPEST_NESTING: usize = 32;
 
 /// What helmfile learns from its flags and variables.

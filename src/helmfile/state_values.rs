@@ -12,6 +12,8 @@ const MOST_PARTS: usize = 100;
 
 #[derive(Clone, Default)]
 pub struct StateValues {
+    /// Below the files.
+    pub inline: Map,
     pub files: Vec<String>,
     pub set: Vec<String>,
     pub set_string: Vec<String>,
@@ -19,8 +21,9 @@ pub struct StateValues {
 
 impl StateValues {
     pub(super) fn load(&self, run: &Run<'_>, from: &TreePath, scope: &str) -> Result<Option<Environment>> {
-        let files: Vec<Value> = self.files.iter().map(Value::from).collect();
-        run.given_values(&files, self.assigned()?, from, scope)
+        let inline = (!self.inline.is_empty()).then(|| self.inline.clone().into());
+        let entries: Vec<Value> = inline.into_iter().chain(self.files.iter().map(Value::from)).collect();
+        run.given_values(&entries, self.assigned()?, from, scope)
     }
 
     fn assigned(&self) -> Result<Map> {

@@ -1,5 +1,8 @@
 //! What this process has decrypted or fetched, so that no message shows it. A chart can put any value into a
 //! failure, cut, quoted or encoded, so reports are cleaned on their way out.
+//!
+//! Output that people read or keep needs no cleaning: its world does not [reveal secrets](super::World::reveals_secrets),
+//! so each encrypted value is a stand-in that derives from its ciphertext.
 
 use std::sync::{Mutex, PoisonError};
 

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use super::facts::{Facts, Origin};
 use super::{Repository, Selection};
 use crate::model::{Error, Kind, Result, TreePath, error, parallel};
+use crate::values::sops;
 
 /// Clusters are rendered this many at a time, which bounds the output that is held in memory.
 const BATCH: usize = 32;
@@ -113,8 +114,9 @@ impl Repository {
         {
             return Ok(None);
         }
-        let values = if plain.is_file() {
-            self.helm.values_file(&plain)?
+        let as_written = plain.is_file().then(|| self.helm.values_file(&plain)).transpose()?;
+        let values = if let Some(values) = as_written.filter(|values| !sops::is_encrypted(values)) {
+            values
         } else {
             let mut given = Facts::default();
             given.replace("clusterGroup", name, Origin::Flag);

@@ -34,6 +34,11 @@ pub fn read(source: &Arc<Source>, helm: HelmVersion, limits: &Limits) -> Result<
     Ok(values)
 }
 
+/// [`read`], for a file that sops may have encrypted.
+pub fn read_decrypted(source: &Arc<Source>, helm: HelmVersion, world: &dyn World) -> Result<Map> {
+    decrypted(read(source, helm, world.limits())?, source, helm, world)
+}
+
 /// `values`, which [`read`] gave for `source`; or its decrypted values, if sops encrypted it.
 pub fn decrypted(values: Map, source: &Arc<Source>, helm: HelmVersion, world: &dyn World) -> Result<Map> {
     if !sops::is_encrypted(&values) {

@@ -7,6 +7,6 @@ mod set;
 pub mod sops;
 mod stack;
 
-pub use layers::{decrypted, merge, read};
+pub use layers::{decrypted, merge, read, read_decrypted};
 pub use set::{Assignments, SetKind, assign};
 pub use stack::{Layer, Parameter, Stack};

@@ -1,11 +1,12 @@
 //! One application through the plugin: its values, its source, and then patches, secrets and image digests.
 
+use super::helmfile;
 use crate::argocd::{ChartJob, HelmOptions, Output, Request, Tool, ValueFile, directory, output, source_folder};
 use crate::formats::repository_url::normalize;
 use crate::helm::Versions;
 use crate::kustomize::{self, ChartOutput, Kustomize};
 use crate::manifests::documents::Document;
-use crate::manifests::pin_images;
+use crate::manifests::{pin_images, placeholders};
 use crate::model::{Map, Result, TreePath, Value, error};
 use crate::patterns::entry::{Entry, release_name};
 use crate::patterns::layout::is_true;
@@ -45,8 +46,12 @@ impl Repository {
                 own,
             };
             let prefers_chart = entry.is_some_and(|entry| !is_true(entry.fields.dig("kustomize")));
-            let documents = self.render_source(job, &source, &values, prefers_chart, output)?;
-            let documents = patches.apply(documents, output, self.helm.world.limits())?;
+            let documents = match helmfile::is_source(request, &source, entry.is_some())? {
+                true => helmfile::render(job, request, &source, &values.merged, &mut output.warnings)?,
+                false => self.render_source(job, &source, &values, prefers_chart, output)?,
+            };
+            let mut documents = patches.apply(documents, output, self.helm.world.limits())?;
+            placeholders::fill(&mut documents, &*self.helm.world)?;
             let pins_images = parameters.switch("pinImages").map_or_else(|| self.pins_images(&values.merged), Ok)?;
             let documents = if pins_images { pin_images(&documents, &*self.helm.world)? } else { documents };
             output.documents.extend(documents);

@@ -2,6 +2,7 @@
 //!
 //! A match takes the source away from Argo CD's own tools, so we claim only what those cannot render.
 
+use super::helmfile;
 use crate::argocd::{Request, Tool};
 use crate::kustomize::chart_output_file;
 use crate::model::Result;
@@ -17,9 +18,7 @@ impl Repository {
         // An own pattern's other folders may be applications that say `plugin: false`.
         Ok(if (is_own && (is_chart || *folder == self.root)) || (has_plugin_block && self.layout.is_some()) {
             Some("a pattern")
-        } else if folder.list()?.iter().any(|(name, _)| {
-            name.starts_with("helmfile") && (name.contains(".yaml") || name.contains(".yml") || name == "helmfile.d")
-        }) {
+        } else if !helmfile::states_in(folder)?.is_empty() {
             Some("a helmfile")
         } else if is_chart && Tool::detect(folder)? == Tool::Kustomize && chart_output_file(folder, limits)?.is_some() {
             Some("a chart with a kustomization")

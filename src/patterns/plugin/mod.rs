@@ -11,6 +11,7 @@ use crate::values::Layer;
 
 mod application;
 mod discovery;
+mod helmfile;
 
 /// What the sidecar's own flags and variables say. An Application's parameters win over them.
 #[derive(Clone, Default)]

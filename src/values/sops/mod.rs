@@ -25,6 +25,17 @@ pub fn is_encrypted(values: &Map) -> bool {
     values.get(METADATA).is_some_and(|metadata| metadata.get("mac").or(metadata.get("lastmodified")).is_some())
 }
 
+/// The last check on values that are about to be used, so that no ciphertext is deployed in place of its secret.
+pub fn refuse_encrypted(values: &Map) -> Result<()> {
+    if !is_encrypted(values) {
+        return Ok(());
+    }
+    Err(error!("these values are encrypted with sops, and stand where nothing is decrypted")
+        .at_span(values.origin(METADATA))
+        .note("a chart's own `values.yaml`, inline values, `.j2` files and those of `helmCharts` are read as they are")
+        .hint("move them to a values file of their own, and pass it with `-f`, `extraValueFiles` or `secrets`"))
+}
+
 /// Each document of an encrypted file, as [`go_data`]. The origins of its keys lie in the encrypted text.
 pub fn decrypt_file(source: &Arc<Source>, world: &dyn World) -> Result<Vec<Map>> {
     let reader = Reader::new(Dialect::Verbatim, world.limits());
