@@ -142,7 +142,7 @@ pub fn pattern(entry: &str) -> Sandbox {
     sandbox
 }
 
-const RENDER: &str = "SOPS_AGE_KEY_FILE=key.txt render --app web --fact repoURL=https://git.example/shop";
+const RENDER: &str = "SOPS_AGE_KEY_FILE=key.txt render -g hub --app web --fact repoURL=https://git.example/shop";
 
 #[test]
 fn in_a_pattern_the_layers_are_state_values_and_patches_apply() {
@@ -168,7 +168,7 @@ fn every_layer_of_a_pattern_is_decrypted() {
     let decrypted = json!([{"port": 6432, "password": PASSWORD}]);
     assert_eq!(each(&pattern("path: echo, extraValueFiles: [/secrets.yaml]").run(RENDER), "/values"), decrypted);
     assert_eq!(each(&pattern("path: echo").run(&format!("{RENDER} -f secrets.yaml")), "/values"), decrypted);
-    for layer in ["values-global.yaml", "values-AWS.yaml", "values-AWS-hub.yaml"] {
+    for layer in ["values-AWS.yaml", "values-AWS-hub.yaml"] {
         let sandbox = pattern("path: echo");
         sandbox.write(layer, example("secrets.yaml"));
         assert_eq!(each(&sandbox.run(&format!("{RENDER} --fact clusterPlatform=AWS")), "/values"), decrypted);

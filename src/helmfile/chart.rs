@@ -75,7 +75,12 @@ impl Run<'_> {
         flags
             .add_words(&state.texts("helmDefaults.args").collect::<Vec<_>>().join(" "))
             .at_span(state.0.origin_at("helmDefaults.args"))?;
-        let path = self.chart_path(job, spec).at_span(spec.origin("chart"))?;
+        // The state's `chart` replaces the release's this late, so templates still see the release's own.
+        let mut wanted = spec.clone();
+        if !state.text("chart").is_empty() {
+            wanted.set("chart", state.text("chart"));
+        }
+        let path = self.chart_path(job, &wanted).at_span(spec.origin("chart"))?;
         let rendered = match self.reworked(job, &path, &flags, warnings)? {
             Some(reworked) => reworked,
             None => {

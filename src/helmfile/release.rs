@@ -8,7 +8,7 @@ use super::environment::first_document;
 use super::schema::{self, Lists, Spec};
 use super::templates::Shared;
 use crate::formats::yaml::{self, Layout};
-use crate::model::{Annotate, Error, FastMap, Limit, Map, Result, Source, Text, Value, error};
+use crate::model::{Annotate, Error, FastMap, FastSet, Limit, Map, Result, Source, Text, Value, error};
 use crate::values::go_data;
 
 const EXCEPTABLE: [&str; 7] = ["values", "valuesTemplate", "set", "setString", "setTemplate", "secrets", "labels"];
@@ -50,12 +50,11 @@ fn id_of(context: &str, namespace: &str, name: &str) -> String {
 impl Run<'_> {
     pub(super) fn releases(&self, shared: &Shared<'_>) -> Result<Vec<Release>> {
         let state = &shared.state.spec;
-        let mut ancestry =
-            Ancestry { templates: state.map("templates"), resolved: FastMap::default(), open: Vec::new() };
+        let mut ancestry = Ancestry { templates: state.map("templates"), ..Ancestry::default() };
         let complete = |(index, written): (usize, Spec)| {
-            let inherited = ancestry.resolve(&with_default_parents(&written, state), self);
+            let inherited = ancestry.resolve(&with_default_parents(&written, state), None, self);
             let rendered = inherited.and_then(|own| {
-                self.render_fields(&with_defaults(own, state, &self.options.kube_context), shared, index)
+                self.render_fields(&with_defaults(own.spec, state, &self.options.kube_context), shared, index)
             });
             rendered.map(|rendered| finish(rendered, state)).map_err(|error| frame(&written, error))
         };
@@ -141,15 +140,27 @@ fn with_default_parents(release: &Spec, state: &Spec) -> Spec {
 }
 
 /// The state's `templates`, each with what it inherits.
+#[derive(Default)]
 struct Ancestry {
     templates: Map,
-    resolved: FastMap<String, Spec>,
+    resolved: FastMap<String, Heir>,
     open: Vec<String>,
+    /// helmfile's `releaseWithInheritedTemplate` shares a template's `installed` through a pointer. A release that says
+    /// `true` thus turns it on in the template, for all later releases. Those are deployed, so they must stay.
+    turned_on: FastSet<String>,
+}
+
+#[derive(Clone, Default)]
+struct Heir {
+    spec: Spec,
+    /// The template that its `installed` comes from.
+    installed_by: Option<String>,
 }
 
 impl Ancestry {
-    fn resolve(&mut self, own: &Spec, run: &Run<'_>) -> Result<Spec> {
-        let mut merged = Spec::default();
+    /// `name` is that of a template.
+    fn resolve(&mut self, own: &Spec, name: Option<&str>, run: &Run<'_>) -> Result<Heir> {
+        let mut merged = Heir::default();
         for parent in own.records("inherit").filter(|parent| !parent.text("template").is_empty()) {
             let mut template = self.template(parent.text("template"), run).at_span(parent.origin("template"))?;
             for key in parent.texts("except") {
@@ -157,19 +168,32 @@ impl Ancestry {
                     let error = error!("`{key}` cannot be left out of a template").at_span(parent.origin("except"));
                     return Err(error.hint(format!("`except` takes `{}`", EXCEPTABLE.join("`, `"))));
                 }
-                template.0.remove(key);
+                template.spec.0.remove(key);
             }
-            merged.merge(&template, Lists::Join);
+            self.merge(&mut merged, template);
             // Templates that each inherit the one before twice would double their lists every time.
-            let items: usize = merged.0.values().map(|value| value.items().len()).sum();
+            let items: usize = merged.spec.0.values().map(|value| value.items().len()).sum();
             run.helm.world.limits().check(Limit::Aliases, items, "inherited lists grow")?;
         }
-        merged.merge(own, Lists::Join);
-        merged.0.remove("inherit");
+        self.merge(&mut merged, Heir { spec: own.clone(), installed_by: name.map(String::from) });
+        merged.spec.0.remove("inherit");
         Ok(merged)
     }
 
-    fn template(&mut self, name: &str, run: &Run<'_>) -> Result<Spec> {
+    fn merge(&mut self, below: &mut Heir, mut above: Heir) {
+        if above.spec.has("installed") && above.installed_by.as_ref().is_some_and(|name| self.turned_on.contains(name))
+        {
+            above.spec.set("installed", true);
+        }
+        if !below.spec.has("installed") {
+            below.installed_by = above.installed_by;
+        } else if above.spec.is_on("installed") {
+            self.turned_on.extend(below.installed_by.clone());
+        }
+        below.spec.merge(&above.spec, Lists::Join);
+    }
+
+    fn template(&mut self, name: &str, run: &Run<'_>) -> Result<Heir> {
         if let Some(resolved) = self.resolved.get(name) {
             return Ok(resolved.clone());
         }
@@ -181,7 +205,7 @@ impl Ancestry {
             return Err(error!("templates inherit in a cycle, or too deep: {} → {name}", self.open.join(" → ")));
         }
         self.open.push(name.into());
-        let resolved = self.resolve(&template, run)?;
+        let resolved = self.resolve(&template, Some(name), run)?;
         self.open.pop();
         self.resolved.insert(name.into(), resolved.clone());
         Ok(resolved)
@@ -219,8 +243,6 @@ fn finish(mut spec: Spec, state: &Spec) -> Release {
     let chart = spec.text("chart").rsplit('/').next().unwrap_or_default();
     let labels = spec.map("labels").with("name", name).with("namespace", namespace).with("chart", chart);
     spec.set("labels", labels);
-    if !state.text("chart").is_empty() {
-        spec.set("chart", state.text("chart"));
-    }
+
     Release { spec, id, needs }
 }
