@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::bundle::{Bundle, Call, assert_each};
-use crate::sandbox::{Run, Sandbox, command, run_words};
+use crate::sandbox::{Run, Sandbox, command, run_page, run_words};
 
 /// A chart in `echo/` whose one object holds the values and the chart's version.
 pub fn with_echo_chart(files: &[(&str, &str)]) -> Sandbox {
@@ -54,6 +54,16 @@ fn objects_match_helmfile() {
         }
         bundle.check(ours)
     });
+}
+
+#[test]
+fn the_example_runs() {
+    let services = |run: &Run| {
+        let all = objects(&run.output()).into_iter().filter(|object| object["kind"] == "Service");
+        all.map(|service| service["metadata"]["name"].clone()).collect::<Vec<_>>()
+    };
+    let found: Vec<_> = run_page("examples/helmfile/README.md").iter().map(services).collect();
+    assert_eq!(found, [&["api", "reports", "web"][..], &["api", "web"]]);
 }
 
 fn run_state(state: &str) -> Run {

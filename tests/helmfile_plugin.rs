@@ -129,7 +129,7 @@ fn no_host_is_asked_unless_the_operator_allows_it() {
 }
 
 /// A pattern whose application `web` is the chart `echo`.
-pub fn pattern(entry: &str) -> Sandbox {
+fn pattern(entry: &str) -> Sandbox {
     let group = format!("clusterGroup: {{name: hub, applications: {{web: {{name: web, namespace: shop, {entry}}}}}}}");
     let sandbox = with_echo_chart(&[
         ("values-global.yaml", "global: {pattern: shop, team: red}"),

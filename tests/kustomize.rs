@@ -4,7 +4,7 @@ use std::env;
 use std::process::Command;
 
 use crate::bundle::{Bundle, Call, assert_each};
-use crate::sandbox::{Sandbox, command, project, run, run_in};
+use crate::sandbox::{Sandbox, command, project, run, run_in, run_page};
 
 const CONFIG_MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
 
@@ -99,7 +99,7 @@ fn a_kustomization_over_a_chart_equals_building_its_output() {
 
 #[test]
 fn a_policy_generator_needs_no_flag_and_cannot_read_itself() {
-    let policies = run_in(&project("examples/policies"), "kustomize").output();
+    let policies = run_page("examples/policies/README.md")[0].output();
     assert_eq!(policies.matches("\nkind: Policy\n").count(), 2);
 
     let generator = "apiVersion: policy.open-cluster-management.io/v1\nkind: PolicyGenerator\nmetadata: {name: g}\n\

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::helmfile::{objects, with_echo_chart};
-use crate::sandbox::{Run, Sandbox, project, run_in};
+use crate::sandbox::{Run, Sandbox, project, run_page};
 
 pub const PASSWORD: &str = "correct-horse-battery";
 pub const IN_BASE64: &str = "Y29ycmVjdC1ob3JzZS1iYXR0ZXJ5";
@@ -30,8 +30,7 @@ fn values(run: &Run) -> Value {
 
 #[test]
 fn the_example_decrypts() {
-    let line = "SOPS_AGE_KEY_FILE=example-key.txt template shop chart -f secrets.yaml";
-    let secret = objects(&run_in(&project("examples/secrets"), line).output()).remove(0);
+    let secret = objects(&run_page("examples/secrets/README.md")[0].output()).remove(0);
     assert_eq!((&secret["data"]["password"], &secret["stringData"]["port"]), (&json!(IN_BASE64), &json!("6432")));
 }
 

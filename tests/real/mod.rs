@@ -8,6 +8,7 @@ mod certificates;
 
 mod cluster;
 mod git;
+mod helmfile;
 mod registry;
 mod sops;
 mod vault;

@@ -169,3 +169,19 @@ fn a_helmfile_renders_a_decrypted_template_and_takes_secrets_inline() {
     let output = keyed.sandbox.run("SOPS_AGE_KEY_FILE=key.txt helmfile template").output();
     assert_eq!(objects(&output)[0]["values"], serde_json::json!({"login": "a:hunter2", "token": "abc"}));
 }
+
+#[test]
+#[ignore = "needs sops and age-keygen"]
+fn a_pattern_can_be_encrypted_as_a_whole() {
+    let keyed = Keyed::new();
+    let group = "clusterGroup: {name: hub, applications: {web: {name: web, namespace: shop, path: echo}}}";
+    keyed.encrypt(
+        "values-global.yaml",
+        "{global: {pattern: shop, token: hunter2}, main: {clusterGroupName: hub}}",
+        &[],
+    );
+    keyed.encrypt("values-hub.yaml", group, &[]);
+    let run =
+        keyed.sandbox.run("SOPS_AGE_KEY_FILE=key.txt render --all --app web --fact repoURL=https://git.example/shop");
+    assert_eq!(objects(&run.output())[0]["values"]["global"]["token"], "hunter2");
+}

@@ -6,8 +6,7 @@ use super::{Server, output_of};
 use crate::helmfile::{objects, with_echo_chart};
 use crate::sandbox::{Run, Sandbox, project, run_in};
 
-const PASSWORD: &str = "correct-horse-battery";
-const IN_BASE64: &str = "Y29ycmVjdC1ob3JzZS1iYXR0ZXJ5";
+use crate::sops::{IN_BASE64, PASSWORD};
 
 struct Vault {
     server: Server,
