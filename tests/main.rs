@@ -4,14 +4,19 @@
 
 mod app_of_apps;
 mod bundle;
+mod command_line;
+mod facts;
+mod fleet;
 mod helm_probes;
 mod helmfile;
 mod helmfile_plugin;
 mod jinja;
 mod kustomize;
 mod layering;
+mod patches;
 mod real;
 mod remote;
+mod render;
 mod sandbox;
 mod sops;
 mod template;

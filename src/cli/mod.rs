@@ -26,7 +26,7 @@ mod world_args;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::model::{Result, Warnings, error};
 
@@ -60,6 +60,9 @@ enum Command {
     Helmfile(Box<helmfile::HelmfileArgs>),
     /// Show or clear the cache of downloads
     Cache(cache::CacheArgs),
+    /// Print a script that completes commands and flags in a shell
+    #[command(after_help = "Example:\n  source <(pattern completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the `pattern` program with the process's arguments.
@@ -88,7 +91,14 @@ fn run(command: Command, warnings: &mut Warnings) -> Result<Vec<u8>> {
         Command::Kustomize(args) => args.run(warnings),
         Command::Helmfile(args) => args.run(warnings),
         Command::Cache(args) => args.run(),
+        Command::Completions { shell } => Ok(completions(shell)),
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Vec<u8> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "pattern", &mut script);
+    script
 }
 
 /// Ends the program with exit status 2, for wrong usage that the argument parser cannot see.

@@ -87,7 +87,9 @@ struct Writer<'a> {
     limits: &'a Limits,
 }
 
-fn partition(entries: &[(Text, Item)]) -> (Vec<&(Text, Item)>, Vec<&(Text, Item)>) {
+type Entry = (Text, Item);
+
+fn partition(entries: &[Entry]) -> (Vec<&Entry>, Vec<&Entry>) {
     entries.iter().partition(|entry| !entry.1.is_section())
 }
 

@@ -83,8 +83,8 @@ impl<'a> Coalescer<'a> {
             match (given.get(&key), default) {
                 (None, default) => given.insert(key, default),
                 (Some(Val::Nil), default) => {
-                    if nulls == Nulls::Delete && (!default.is_nil() || self.machine.helm.null_deletes_a_null_default())
-                    {
+                    let has_default = !default.is_nil() || self.machine.helm.null_deletes_a_null_default();
+                    if nulls == Nulls::Delete && has_default {
                         given.remove(&key);
                     }
                 }

@@ -119,7 +119,10 @@ impl<'a> Engine<'a> {
         let results = parallel::map(&tasks, |task| match task {
             None => check(),
             // A file keeps its error for when it is added.
-            Some(files) => Ok(files.iter().for_each(|file| drop(file.parsed(library, limits)))),
+            Some(files) => {
+                files.iter().for_each(|file| drop(file.parsed(library, limits)));
+                Ok(())
+            }
         });
         results.into_iter().collect()
     }

@@ -60,6 +60,7 @@ impl Loaded {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "an entry is only returned, never stored")]
 pub enum Entry {
     File(Loaded),
     Folder(Level),

@@ -257,7 +257,7 @@ fn in_rfc_3339(timestamp: &str) -> String {
 
 #[cold]
 fn refuse_bad_keys(map: &mut Map) -> Result<()> {
-    for (note, _, origin) in map.entries().filter(|(key, ..)| is_key_note(key) && map.contains(&key[1..])) {
+    if let Some((note, _, origin)) = map.entries().find(|(key, ..)| is_key_note(key) && map.contains(&key[1..])) {
         let key = Text::from(&note[1..]);
         let error = match note[0] {
             REPEATED_KEY => error!("the key `{key}` is repeated").hint("keep one of the two"),

@@ -29,10 +29,12 @@ pub enum MissingKey {
     Error,
 }
 
+/// The outer count is local, so that threads which share a template do not fight over its count.
+type LocalTemplate = Rc<Arc<Template>>;
+
 #[derive(Clone)]
 struct Definition {
-    /// The outer count is local, so that threads which share a template do not fight over its count.
-    template: Rc<Arc<Template>>,
+    template: LocalTemplate,
     body: Body,
 }
 
@@ -99,7 +101,7 @@ impl Machine {
     }
 
     /// Returns what it replaced, unless the name keeps its earlier body.
-    fn define(&mut self, name: Text, template: &Rc<Arc<Template>>, body: Body) -> Option<Option<Definition>> {
+    fn define(&mut self, name: Text, template: &LocalTemplate, body: Body) -> Option<Option<Definition>> {
         let keeps_earlier = body.is_blank && self.definitions.contains_key(&name);
         (!keeps_earlier).then(|| self.definitions.insert(name, Definition { template: template.clone(), body }))
     }

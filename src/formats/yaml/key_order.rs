@@ -22,7 +22,8 @@ pub fn sort<T: Copy>(items: &mut [T], key: &impl Fn(&T) -> &[u8], schema: Schema
     let middle = items.len() / 2;
     sort(&mut items[..middle], key, schema);
     sort(&mut items[middle..], key, schema);
-    let (mut left, mut right) = (items[..middle].to_vec().into_iter().peekable(), middle);
+    let first_half = items[..middle].to_vec();
+    let (mut left, mut right) = (first_half.into_iter().peekable(), middle);
     for at in 0..items.len() {
         let Some(next) = left.peek() else { break };
         if right < items.len() && precedes(&items[right], next) {

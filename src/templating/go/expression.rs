@@ -6,6 +6,8 @@ use super::scope::Binding;
 use super::syntax::{Arguments, Flaw, Stretch, Term, TermId, TermKind};
 use crate::model::{Limit, Result, bail, error};
 
+type VariableNames<'a> = smallvec::SmallVec<[&'a [u8]; 2]>;
+
 impl<'a> Parser<'a> {
     fn push(&mut self, kind: TermKind, start: usize) -> TermId {
         self.template.terms.push(Term { kind, text: Stretch::of(start..self.at) });
@@ -55,7 +57,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads `$a :=`, `$a =` or `$a, $b :=`, if one is next: the names, and whether they are new.
-    fn variables_to_set(&mut self, most: usize) -> Result<Option<(smallvec::SmallVec<[&'a [u8]; 2]>, bool)>> {
+    fn variables_to_set(&mut self, most: usize) -> Result<Option<(VariableNames<'a>, bool)>> {
         let (start, mut names) = (self.at, smallvec::SmallVec::new());
         while self.peek() == b'$' {
             names.push(self.variable_name()?);
