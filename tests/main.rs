@@ -13,6 +13,7 @@ mod helmfile_plugin;
 mod jinja;
 mod kustomize;
 mod layering;
+mod manual;
 mod patches;
 mod real;
 mod remote;

@@ -7,7 +7,7 @@ use crate::model::Result;
 use crate::system::sources::{Cache, Shelf};
 
 #[derive(Args)]
-#[command(after_help = "PATTERN_CACHE_DIR names another folder.")]
+#[command(after_help = "PATTERN_CACHE_DIR names another folder.\n\nExample:\n  pattern cache clear")]
 pub struct CacheArgs {
     #[arg(default_value = "show")]
     action: Action,

@@ -14,6 +14,7 @@ use crate::model::{FastSet, HelmVersion, Result, Warnings, World, error};
 use crate::system::disk;
 
 #[derive(Args)]
+#[command(after_help = "Example:\n  pattern kustomize overlays/production --enable-helm")]
 pub struct KustomizeArgs {
     /// A folder with a kustomization, or the address of one in a git repository
     #[arg(value_name = "DIR", default_value = ".")]

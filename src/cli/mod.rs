@@ -31,7 +31,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::model::{Result, Warnings, error};
 
 #[derive(Parser)]
-#[command(name = "pattern", version, about)]
+#[command(name = "pattern", version, about, after_help = "Example:\n  pattern render --cluster-group hub")]
 struct Arguments {
     #[command(subcommand)]
     command: Command,

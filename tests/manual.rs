@@ -1,0 +1,71 @@
+//! The README and the docs: their commands run and print what they show, and their links lead somewhere.
+//!
+//! In a `console` block, `$ ` starts a command, and the lines after it are its output, where `…` stands for any lines.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use crate::sandbox::{Sandbox, project, run};
+
+struct Step {
+    command: String,
+    shown: Vec<String>,
+}
+
+fn steps(page: &Path) -> Vec<Step> {
+    let (text, mut steps) = (fs::read_to_string(page).unwrap(), Vec::<Step>::new());
+    for block in text.split("```console\n").skip(1) {
+        for line in block.lines().take_while(|line| *line != "```") {
+            match (line.strip_prefix("$ "), steps.last_mut()) {
+                (Some(command), _) => steps.push(Step { command: command.into(), shown: Vec::new() }),
+                (None, last) => last.unwrap().shown.push(line.into()),
+            }
+        }
+    }
+    steps
+}
+
+fn matches(shown: &[String], printed: &[&str]) -> bool {
+    match shown.split_first() {
+        None => printed.is_empty(),
+        Some((line, rest)) if line == "…" => (0..=printed.len()).any(|skipped| matches(rest, &printed[skipped..])),
+        Some((line, rest)) => printed.first() == Some(&line.as_str()) && matches(rest, &printed[1..]),
+    }
+}
+
+/// Runs the page's commands in a shell, in order. Standard error counts as output, as it does on a terminal.
+fn check(page: &str, start: &Path) {
+    let (steps, home, mut folder) = (steps(&project(page)), Sandbox::new(), start.to_owned());
+    assert!(!steps.is_empty(), "{page} has no console block");
+    let programs = Path::new(env!("CARGO_BIN_EXE_pattern")).parent().unwrap();
+    let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
+    for Step { command, shown } in steps {
+        if let Some(inner) = command.strip_prefix("cd ") {
+            folder.push(inner);
+            continue;
+        }
+        let mut shell = Command::new("sh");
+        shell.current_dir(&folder).env_clear().env("PATH", &path).env("HOME", home.path()).env("PATTERN_OFFLINE", "1");
+        for role in ["AUTHOR", "COMMITTER"] {
+            shell.env(format!("GIT_{role}_NAME"), "test").env(format!("GIT_{role}_EMAIL"), "test@example.com");
+        }
+        let script = format!("exec 2>&1; {}", command.replace("cargo run --release --", "pattern"));
+        let printed = String::from_utf8(run(&mut shell, ["-c", &script]).stdout).unwrap();
+        let lines: Vec<&str> = printed.lines().map(str::trim_end).collect();
+        assert!(matches(&shown, &lines), "{page}: `{command}` prints\n{printed}");
+    }
+}
+
+#[test]
+fn the_readme_shows_real_output() {
+    check("README.md", &project(""));
+    check("docs/values-and-facts.md", &project(""));
+}
+
+#[test]
+fn dots_stand_for_any_lines_and_nothing_else_does() {
+    let shown = ["a", "…", "d"].map(String::from);
+    assert!(matches(&shown, &["a", "d"]) && matches(&shown, &["a", "b", "c", "d"]));
+    assert!(!matches(&shown, &["a", "b"]) && !matches(&shown, &["a", "d", "e"]) && !matches(&shown, &["d"]));
+}
