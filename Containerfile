@@ -2,9 +2,7 @@
 FROM docker.io/library/rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN target=$(rustc --print host-tuple) \
- && RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --release --target "$target" \
- && install -D "target/$target/release/pattern" /image/usr/local/bin/pattern
+RUN install -D "$(.ci/build-static)" /image/usr/local/bin/pattern
 RUN install -D -m 644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt \
  && install -d /image/home/argocd/cmp-server/config \
  && install -d -m 1777 /image/tmp \
