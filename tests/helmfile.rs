@@ -169,6 +169,19 @@ fn a_repository_chart_has_the_version_of_the_lock_file() {
 }
 
 #[test]
+fn dependencies_are_built_unless_they_are_skipped() {
+    let sandbox = with_echo_chart(&[
+        ("helmfile.yaml", "releases: [{name: a, chart: ./top}]"),
+        (
+            "top/Chart.yaml",
+            "{apiVersion: v2, name: top, version: 1.0.0, dependencies: [{name: echo, version: 1.0.0, repository: 'file://../echo'}]}",
+        ),
+    ]);
+    assert_eq!(objects(&sandbox.run("helmfile template").output())[0]["kind"], "Echo");
+    sandbox.run("helmfile template --skip-deps").refused(&["`echo` is missing", "`--skip-deps`"]);
+}
+
+#[test]
 fn states_values_and_charts_come_from_git_and_from_addresses() {
     let state = "helmfiles: ['git::http://127.0.0.1:1/team/repo.git@apps/helmfile.yaml']\n";
     let nested = "releases: [{name: a, chart: ../echo, values: ['http://127.0.0.1:1/files/v.yaml']}]";

@@ -138,7 +138,7 @@ impl Chart {
     }
 
     /// The listed dependencies that no subchart is named after.
-    pub(super) fn missing_dependencies(&self) -> impl Iterator<Item = &Requirement> {
+    pub fn missing_dependencies(&self) -> impl Iterator<Item = &Requirement> {
         let is_present = |name: &str| self.subcharts.iter().any(|subchart| subchart.metadata.name == name);
         self.metadata.dependencies.iter().flatten().filter(move |wanted| !is_present(&wanted.name))
     }

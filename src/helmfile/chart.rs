@@ -154,10 +154,16 @@ impl Run<'_> {
         let (spec, state) = (&job.release.spec, &job.state.spec);
         let skips = self.options.skips_dependencies
             || spec.flag("skipDeps").or(state.flag("helmDefaults.skipDeps")) == Some(true);
-        let mut chart = match skips && spec.list("dependencies").is_empty() {
+        let skips = skips && spec.list("dependencies").is_empty();
+        let mut chart = match skips {
             true => self.helm.chart(path)?,
             false => self.helm.chart_with_dependencies(path, Versions::Locked)?,
         };
+        if let Some(missing) = chart.missing_dependencies().next().filter(|_| skips) {
+            return Err(error!("the dependency `{}` is missing from the `charts/` folder of `{path}`", missing.name)
+                .at_span(missing.origin)
+                .hint("put it there, or leave out `--skip-deps` and `skipDeps`"));
+        }
         for dependency in spec.records("dependencies") {
             let subchart = self.chart_path(job, &dependency).and_then(|path| self.helm.chart(&path));
             chart = Arc::new(

@@ -8,7 +8,7 @@ use super::schema::Spec;
 use super::templates::{self, Scene};
 use crate::formats::number::small_integer;
 use crate::formats::yaml::{Dialect, Reader};
-use crate::model::{Annotate, Map, Result, Source, TreePath, Value, Warnings, error};
+use crate::model::{Annotate, Map, Result, Source, TreePath, Value, Warnings, error, parallel};
 use crate::values::{self, go_data, sops};
 
 /// Weakest first: `defaults`, `values`, `set`. All hold [`go_data`].
@@ -79,6 +79,12 @@ pub enum Winner {
     First,
 }
 
+enum Layer<'a> {
+    Inline(&'a Value),
+    /// With the path that led to it.
+    File(String, TreePath),
+}
+
 /// Reads lists of values.
 pub struct Loader<'a> {
     pub run: &'a Run<'a>,
@@ -132,20 +138,32 @@ impl Loader<'_> {
         winner: Winner,
         warnings: &mut Warnings,
     ) -> Result<Map> {
-        let mut all = Map::new();
-        let add = |all: &mut Map, layer: &Map| match winner {
-            Winner::Last => values::merge(all, layer),
-            Winner::First => *all = overlay(layer, all, Items::ByIndexIfSparse),
-        };
+        let mut layers = Vec::new();
         for entry in entries {
             let Some(pattern) = entry.as_str() else {
-                add(&mut all, &state_data(entry)?);
+                layers.push(Layer::Inline(entry));
                 continue;
             };
-            for (path, file) in self.run.find(self.folder, pattern, || Ok(if_missing), warnings)? {
-                let layer = self.file(&path, &file, (winner == Winner::First).then_some(&all))?;
-                add(&mut all, &layer);
-            }
+            let found = self.run.find(self.folder, pattern, || Ok(if_missing), warnings)?;
+            layers.extend(found.into_iter().map(|(path, file)| Layer::File(path, file)));
+        }
+        let read = |layer: &Layer<'_>, earlier: Option<&Map>| match layer {
+            Layer::Inline(entry) => state_data(entry),
+            Layer::File(path, file) => self.file(path, file, earlier),
+        };
+        let mut all = Map::new();
+        if winner == Winner::First {
+            return layers
+                .iter()
+                .try_fold(all, |all, layer| Ok(overlay(&read(layer, Some(&all))?, &all, Items::ByIndexIfSparse)));
+        }
+        // Here no file sees another. Only templates can take long enough to be worth a thread.
+        let templates = layers.iter().filter(|layer| matches!(layer, Layer::File(_, file) if is_template(file)));
+        let alone = |layer: &Layer<'_>| read(layer, None);
+        let each =
+            if templates.count() > 1 { parallel::map(&layers, alone) } else { layers.iter().map(alone).collect() };
+        for layer in each {
+            values::merge(&mut all, &layer?);
         }
         Ok(all)
     }

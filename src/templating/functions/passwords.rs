@@ -1,6 +1,6 @@
 //! Password hashes, derived passwords and AES. Like Sprig, some of these give a failure's text as their result.
 
-use std::cell::RefCell;
+use std::sync::LazyLock;
 
 use aes::Aes256;
 use cbc::cipher::block_padding::{NoPadding, Pkcs7};
@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use super::signature::FromVal;
 use super::{Function, Int, functions, random};
 use crate::formats::radix::decode_base64;
-use crate::model::{FastMap, Result, Text, bail, error};
+use crate::model::{Memo, Result, Text, bail, error};
 use crate::templating::Machine;
 use crate::templating::cells::Val;
 
@@ -96,23 +96,20 @@ fn derive(
     user: Text,
     site: Text,
 ) -> Result<Vec<u8>> {
-    thread_local! {
-        /// A chart derives many passwords from one master password, and its key takes a tenth of a second.
-        static KEYS: RefCell<FastMap<[u8; 32], [u8; 64]>> = RefCell::default();
-    }
+    /// A chart derives many passwords from one master password, and its key takes a tenth of a second.
+    static KEYS: LazyLock<Memo<[u8; 32], [u8; 64]>> = LazyLock::new(Memo::default);
     let Some(shapes) = shapes(&kind) else { return Ok([b"cannot find password template ", &*kind].concat()) };
     let scoped = |name: &[u8]| [b"com.lyndir.masterpassword", &(name.len() as u32).to_be_bytes()[..], name].concat();
     let salt = scoped(&user);
     let inputs = Sha256::new().chain_update(&salt).chain_update(&password).finalize().into();
-    let key = KEYS.with_borrow_mut(|keys| -> Result<[u8; 64]> {
-        if let Some(key) = keys.get(&inputs) {
-            return Ok(*key);
-        }
-        machine.budget.spend(SCRYPT_STEPS)?;
+    let mut steps = 0;
+    let key = KEYS.get(inputs, || {
+        steps = SCRYPT_STEPS;
         let (mut key, cost) = ([0; 64], scrypt::Params::new(15, 8, 2).expect("the algorithm's own parameters"));
         scrypt::scrypt(&password, &salt, &cost, &mut key).expect("64 bytes is a valid length");
-        Ok(*keys.entry(inputs).or_insert(key))
-    })?;
+        key
+    });
+    machine.budget.spend(steps)?;
     let mac = Hmac::<Sha256>::new_from_slice(&key).expect("HMAC takes any key");
     let seed = mac.chain_update(scoped(&site)).chain_update(counter.0.to_be_bytes()).finalize().into_bytes();
     let shapes: Vec<&str> = shapes.split(' ').collect();
