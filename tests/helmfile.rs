@@ -137,7 +137,7 @@ fn states_that_multiply_end_at_a_limit() {
     with_echo_chart(&[("helmfile.yaml", &state)]).run("helmfile template --limit aliases=1000").refused(&["aliases="]);
 }
 
-fn archive(version: &str) -> Vec<u8> {
+pub fn archive(version: &str) -> Vec<u8> {
     let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
     let metadata = format!("{{apiVersion: v2, name: echo, version: {version}}}");
     for (path, text) in [("echo/Chart.yaml", metadata.as_str()), ("echo/templates/echo.yaml", ECHO)] {

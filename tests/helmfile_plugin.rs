@@ -1,10 +1,15 @@
 //! Helmfiles and secrets through the plugin: in a sidecar, and in `render`, which runs the same code.
 
+use std::fs;
+use std::path::Path;
+
+use data_encoding::BASE64;
 use serde_json::{Value, json};
 
-use crate::helmfile::{objects, with_echo_chart};
+use crate::helmfile::{archive, objects, with_echo_chart};
 use crate::sandbox::{Run, Sandbox, run_in};
 use crate::sops::{PASSWORD, example};
+use crate::web::{Reply, Web};
 
 const BUILD: &str =
     "ARGOCD_APP_NAME=shop ARGOCD_APP_NAMESPACE=store ARGOCD_APP_REVISION=9f8e7d6c5b KUBE_VERSION=1.31.2";
@@ -104,7 +109,7 @@ fn no_path_leads_out_of_the_repository() {
     for state in states {
         for way_out in ["../outside", "link", outside.to_str().unwrap()] {
             sandbox.write("repo/helmfile.yaml.gotmpl", state.replace("OUT", way_out));
-            let resource = std::path::Path::new("..").join(way_out).join("file.yaml");
+            let resource = Path::new("..").join(way_out).join("file.yaml");
             sandbox.write("repo/kustomized/kustomization.yaml", format!("resources: [{}]", resource.display()));
             let run = |command: &str| run_in(&repository, &format!("{BUILD} SOPS_AGE_KEY_FILE=../key.txt {command}"));
             // The stand-in reaches as far as helmfile, which shows that the state is otherwise sound.
@@ -186,4 +191,40 @@ fn ciphertext_is_refused_wherever_nothing_decrypts_it() {
     let sandbox = with_echo_chart(&[("helmfile.yaml", "releases: [{name: a, chart: ./echo}]")]);
     generate(&sandbox, &format!("ARGOCD_ENV_HELM_VALUES='{}'", example("secrets.yaml")))
         .refused(&["encrypted with sops"]);
+}
+
+fn assert_no_file_holds(folder: &Path, secret: &str) {
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        assert!(!path.to_string_lossy().contains(secret), "{}", path.display());
+        match path.is_dir() {
+            true => assert_no_file_holds(&path, secret),
+            false => {
+                assert!(!String::from_utf8_lossy(&fs::read(&path).unwrap()).contains(secret), "{}", path.display())
+            }
+        }
+    }
+}
+
+#[test]
+fn a_decrypted_login_reaches_the_repository_and_no_file() {
+    let login = format!("Basic {}", BASE64.encode(format!("me:{PASSWORD}").as_bytes()));
+    let web = Web::start(move |request| match &*request.path {
+        _ if request.header("authorization") != login => Reply::status(401),
+        "/index.yaml" => Reply::ok("entries: {echo: [{name: echo, version: 1.0.0, urls: [echo.tgz]}]}"),
+        _ => Reply::ok(archive("1.0.0")),
+    });
+    let sandbox = pattern("path: app, extraValueFiles: [/secrets.yaml]");
+    let shelf = format!("name: shelf, url: '{}', username: me, password: {{{{ .Values.database.password }}}}", web.url);
+    let state = format!("repositories: [{{ {shelf} }}]\nreleases: [{{name: a, chart: shelf/echo}}]");
+    sandbox.write("app/helmfile.yaml.gotmpl", state);
+    let run = |line: &str| sandbox.run(&format!("PATTERN_CACHE_DIR=cache {line}"));
+    assert_eq!(each(&run(RENDER), "/version"), json!(["1.0.0"]));
+    // These decrypt nothing, so they use the user's own login.
+    let host = web.url.trim_start_matches("http://");
+    let own = format!("PATTERN_AUTH_HOSTNAME={host} PATTERN_AUTH_USERNAME=me PATTERN_AUTH_PASSWORD={PASSWORD}");
+    for command in ["lock", "vendor vendor"] {
+        run(&format!("{own} {command}")).output();
+    }
+    assert!(sandbox.read("pattern.lock").contains(&web.url));
+    assert_no_file_holds(sandbox.path(), PASSWORD);
 }

@@ -6,14 +6,14 @@ use super::files::is_remote;
 use super::inputs::{Job, Layer};
 use super::schema::Spec;
 use super::state::State;
-use super::{HelmFlags, Run};
+use super::{HelmFlags, Run, references};
 use crate::formats::semver::{Constraint, Version};
 use crate::formats::url;
 use crate::formats::yaml::{Dialect, Reader};
 use crate::helm::{self, Capabilities, Chart, KubeVersion, Rendered, Versions};
 use crate::manifests::documents::{self, Document};
 use crate::model::{Annotate, Map, Result, Text, TreePath, Value, Warnings, error, paths};
-use crate::values::{self, Assignments, SetKind};
+use crate::values::{self, Assignments, SetKind, sops};
 
 /// What `helmfile deps` wrote.
 pub struct Lock {
@@ -141,7 +141,10 @@ impl Run<'_> {
             let given = Some(repository.text(key)).filter(|text| !text.is_empty());
             let text =
                 given.or_else(|| self.options.variables.get(variable)?.as_str()).filter(|text| !text.is_empty())?;
-            Some(String::from_utf8_lossy(&url::escape(text.as_bytes(), b"")).into_owned())
+            // A secret that stays hidden is no login, and would displace the user's own.
+            let is_hidden = !self.helm.world.reveals_secrets()
+                && [sops::STAND_IN_START, references::MARK].iter().any(|start| text.starts_with(start));
+            (!is_hidden).then(|| String::from_utf8_lossy(&url::escape(text.as_bytes(), b"")).into_owned())
         };
         match (address.split_once("://"), part("username"), part("password")) {
             (Some((scheme, rest)), Some(user), Some(password)) => format!("{scheme}://{user}:{password}@{rest}"),

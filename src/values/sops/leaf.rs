@@ -11,6 +11,9 @@ use crate::formats::number;
 use crate::model::Value;
 use crate::values::go_data;
 
+/// How the stand-in for an encrypted string starts.
+pub const STAND_IN_START: &str = "encrypted-";
+
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Text,
@@ -56,7 +59,7 @@ impl Sealed {
         // In the range of ports, which schemas often demand.
         let number = u16::from_be_bytes([digest[0], digest[1]]).max(1);
         match self.kind {
-            Kind::Text | Kind::Comment => format!("encrypted-{}", HEXLOWER.encode(&digest[..7])).into(),
+            Kind::Text | Kind::Comment => format!("{STAND_IN_START}{}", HEXLOWER.encode(&digest[..7])).into(),
             Kind::Integer => go_data::integer(number.into()),
             Kind::Float => (f64::from(number) + 0.5).into(),
             Kind::Flag => (number % 2 == 1).into(),

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use data_encoding::HEXUPPER;
 use sha2::{Digest, Sha256, Sha512};
 
+pub use self::leaf::STAND_IN_START;
 use self::leaf::{Cipher, Sealed};
 use self::rule::Rule;
 use super::go_data;
