@@ -97,6 +97,9 @@ pub trait World: Send + Sync {
     /// The object, or a list with `items`; an empty map if nothing is found.
     fn lookup(&self, query: ObjectQuery<'_>) -> Result<Map>;
 
+    /// Whether a `lookup` has gone to the cluster of `--live`.
+    fn has_looked_into_cluster(&self) -> bool;
+
     /// If not, nothing is decrypted and Vault is not asked: the output is for people, or for files that are kept.
     fn reveals_secrets(&self) -> bool;
 

@@ -223,6 +223,10 @@ impl World for Host {
         }
     }
 
+    fn has_looked_into_cluster(&self) -> bool {
+        self.live.as_ref().is_some_and(Live::has_looked_up)
+    }
+
     fn cluster_facts(&self) -> Result<Option<Map>> {
         self.live.as_ref().map(|live| live.facts(self)).transpose()
     }

@@ -7,7 +7,9 @@ use data_encoding::BASE64;
 use serde_json::{Value, json};
 
 use super::{Server, tool_in};
-use crate::sandbox::{Run, Sandbox};
+use crate::remote::lock::write_group;
+use crate::remote::objects;
+use crate::sandbox::{Run, Sandbox, run_in};
 
 struct Cluster {
     sandbox: Sandbox,
@@ -29,6 +31,10 @@ fn a_live_cluster_gives_objects_and_facts() {
     cluster.kubectl("create configmap one --from-literal=key=value");
     cluster.lookup_finds_what_helm_finds();
     cluster.each_kind_of_login_works();
+    cluster.a_pattern_renders_from_live_facts_as_from_recorded_ones();
+    cluster.a_sidecar_asks_only_with_the_flag();
+    cluster.drift_is_noticed();
+    cluster.plain_kubernetes_has_facts_too();
 }
 
 impl Cluster {
@@ -119,4 +125,71 @@ impl Cluster {
         read("HOME=.", "--context admn").refused(&["did you mean `admin`"]);
         read("", "").refused(&["no kubeconfig"]);
     }
+
+    fn run(&self, line: &str) -> Run {
+        self.sandbox.run(&format!("HOME=. {line}"))
+    }
+
+    fn a_pattern_renders_from_live_facts_as_from_recorded_ones(&self) {
+        let sandbox = &self.sandbox;
+        write_group(sandbox, "hub", &[("a", "path: chart".into())]);
+        sandbox.write("values-AWS-4.19.yaml", "layer: found\n");
+        let data = r#"domain: {{ .Values.global.localClusterDomain }}, layer: {{ .Values.layer }},
+  key: '{{ dig "data" "key" "none" (lookup "v1" "ConfigMap" "default" "one") }}'"#;
+        let template = format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: a}}\ndata: {{{data}}}\n");
+        sandbox.write("chart/templates/a.yaml", template);
+        let live = self.run("render --live");
+        assert_eq!((last_data(&live), &*live.stderr), (found("value"), ""));
+
+        // As a shell does, before the command starts.
+        sandbox.write("clusters/hub.yaml", "");
+        sandbox.write("clusters/hub.yaml", self.run("facts --live").output());
+        let recorded = sandbox.run("render --cluster hub");
+        assert_eq!((last_data(&recorded), &*recorded.stderr), (found("none"), ""));
+        self.run("render --live --context nobody").refused(&["may not get `ingresses.config.openshift.io`"]);
+    }
+
+    fn a_sidecar_asks_only_with_the_flag(&self) {
+        let generate = |variables: &str, flags: &str| {
+            let line =
+                format!("HOME=.. ARGOCD_APP_NAME=a ARGOCD_APP_SOURCE_PATH=chart {variables} cmp generate {flags}");
+            run_in(&self.sandbox.path().join("chart"), &line)
+        };
+        assert_eq!(last_data(&generate("", "--live")), found("value"));
+        assert_eq!(last_data(&generate("", "--cluster hub")), found("none"));
+        generate(r#"'ARGOCD_APP_PARAMETERS=[{"name": "live", "string": "true"}]'"#, "")
+            .refused(&["no parameter `live`"]);
+
+        self.sandbox.write("clusters/far.yaml", self.sandbox.read("clusters/hub.yaml") + "destination: far\n");
+        let far = r#"'ARGOCD_APP_PARAMETERS=[{"name": "cluster", "string": "far"}]'"#;
+        generate(far, "--live").refused(&["`lookup`", "`far`"]);
+        assert_eq!(last_data(&generate(far, "")), found("none"));
+    }
+
+    fn drift_is_noticed(&self) {
+        let check = || self.run("facts --live --check --cluster hub");
+        assert_eq!(check().output(), "");
+        self.kubectl(r#"patch infrastructures/cluster --type merge -p '{"spec": {"platformSpec": {"type": "GCP"}}}'"#);
+        check().refused(&["`clusterPlatform` has drifted", "`GCP`, not `AWS`", "clusters/hub.yaml:"]);
+        assert_eq!(self.run("facts --check --cluster hub").code, Some(2));
+    }
+
+    fn plain_kubernetes_has_facts_too(&self) {
+        self.kubectl("delete customresourcedefinitions --all");
+        let node = "{apiVersion: v1, kind: Node, metadata: {name: a}, spec: {providerID: 'azure:///a'}}";
+        self.sandbox.write("node.yaml", format!("---\n{node}\n"));
+        self.kubectl("create -f node.yaml");
+        let facts = self.run("facts --live").output();
+        for line in ["\nclusterPlatform: Azure  # the cluster", "\nkubeVersion: 1.34.3", "\n# localClusterDomain: "] {
+            assert!(facts.contains(line), "{line}: {facts}");
+        }
+    }
+}
+
+fn last_data(run: &Run) -> Value {
+    objects(&run.output()).pop().unwrap()["data"].take()
+}
+
+fn found(key: &str) -> Value {
+    json!({"domain": "apps.hub.example.com", "layer": "found", "key": key})
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::tool_in;
+use crate::remote::lock::write_group;
 use crate::remote::{assert_version, files_in, run, with_charts};
 use crate::sandbox::Sandbox;
 use crate::web::{Reply, Request, Web};
@@ -134,4 +135,62 @@ fn a_chart_repository_over_tls_needs_its_authority() {
     }
     // Though the cache has it by now: a bad certificate is no outage.
     run(&sandbox, &line).refused(&["invalid peer certificate", "--ca-file"]);
+}
+
+#[test]
+#[ignore = "needs git and openssl"]
+fn a_branch_is_locked_and_vendored() {
+    let sandbox = Sandbox::new();
+    let (first, web) = (commit(&sandbox, "1.0.0"), server(&sandbox));
+    write_group(
+        &sandbox,
+        "hub",
+        &[("base", format!("repoURL: '{}/team/base', path: app, targetRevision: main", web.url))],
+    );
+    let online = |line: &str| run(&sandbox, &format!("{line} --ca-file ca.pem"));
+    online("lock").output();
+    assert!(sandbox.read("pattern.lock").ends_with(&format!("wanted: main\n    commit: {first}\n")));
+    commit(&sandbox, "2.0.0");
+    run(&sandbox, "cache clear").output();
+    assert_version(&online("render"), "1.0.0");
+    online("vendor copy").output();
+    let isolated = || sandbox.run("PATTERN_CACHE_DIR=empty render --offline --mirror *=copy");
+    assert_version(&isolated(), "1.0.0");
+    online("lock --update base").output();
+    isolated().refused(&["run `pattern vendor` again"]);
+    online("vendor copy").output();
+    assert_version(&isolated(), "2.0.0");
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_chart_lock_counts_where_helm_accepts_it() {
+    let sandbox = with_charts(&["1.0.0"]);
+    tool_in(&sandbox, "helm repo index repository");
+    let web = Web::serving(sandbox.path().join("repository"));
+    tool_in(&sandbox, &format!("helm repo add own {}", web.url));
+    let rich = "condition: a.on, tags: [x], enabled: true, import-values: [{parent: p, child: c}, d], alias: b";
+    let chart = |api: &str, range: &str| {
+        let first = format!("{{name: app, version: '{range}', repository: '{}', {rich}}}", web.url);
+        let dependencies = format!("dependencies: [{first}, {{name: app, version: 1.x, repository: '@own'}}]\n");
+        let file = if api == "v1" { "requirements.yaml" } else { "Chart.yaml" };
+        let head = format!("apiVersion: {api}\nname: top\nversion: 1.0.0\n");
+        sandbox.write(&format!("{api}/Chart.yaml"), &head);
+        sandbox.write(&format!("{api}/{file}"), if api == "v1" { dependencies } else { head + &dependencies });
+    };
+    for api in ["v1", "v2"] {
+        chart(api, ">=1.0.0 <2.0.0");
+        tool_in(&sandbox, &format!("helm dependency update {api}"));
+        std::fs::remove_dir_all(sandbox.path().join(api).join("charts")).unwrap();
+    }
+    crate::remote::publish(&sandbox, &["1.0.0", "1.1.0"]);
+    for api in ["v1", "v2"] {
+        let line = format!("PATTERN_CACHE_DIR=../cache PATTERN_ALLOW_HOSTS={} cmp generate", web.host);
+        let generate = || crate::sandbox::run_in(&sandbox.path().join(api), &line);
+        assert_eq!(generate().output().matches("name: app-1.0.0").count(), 2);
+        chart(api, "1.1.0");
+        generate().refused(&["out of sync", "helm dependency update"]);
+        let helms = format!("sh -c '! helm dependency build {api} 2>&1'");
+        assert!(tool_in(&sandbox, &helms).contains("out of sync"));
+    }
 }

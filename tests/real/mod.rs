@@ -10,6 +10,7 @@ mod cluster;
 mod git;
 mod helmfile;
 mod registry;
+mod remote_plugin;
 mod sops;
 mod vault;
 

@@ -12,7 +12,7 @@ fn manifest(tag: &str) -> String {
     json!({"tag": tag}).to_string()
 }
 
-fn digest(tag: &str) -> String {
+pub fn digest(tag: &str) -> String {
     format!("sha256:{}", sha256(manifest(tag)))
 }
 

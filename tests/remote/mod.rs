@@ -2,8 +2,11 @@
 
 mod cache;
 mod charts;
+mod examples;
 mod images;
+pub mod lock;
 mod network;
+mod service;
 
 use std::path::Path;
 
@@ -59,6 +62,12 @@ pub fn run(sandbox: &Sandbox, line: &str) -> Run {
 #[track_caller]
 pub fn assert_version(run: &Run, version: &str) {
     assert!(run.output().contains(&format!("name: app-{version}\n")), "{}", run.output());
+}
+
+/// The documents of a YAML stream, without the empty ones.
+pub fn objects(stream: &str) -> Vec<serde_json::Value> {
+    let documents = serde_yaml::Deserializer::from_str(stream).map(serde::Deserialize::deserialize);
+    documents.map(Result::unwrap).filter(|object: &serde_json::Value| !object.is_null()).collect()
 }
 
 pub fn files_in(folder: &Path) -> Vec<String> {

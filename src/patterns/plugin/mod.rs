@@ -24,7 +24,12 @@ impl Repository {
     /// For a sidecar. It fails if the objects depend on a made-up fact, which nobody would be told of there.
     pub fn generate_with_real_facts(&self, request: &Request, defaults: &Defaults) -> Result<Output> {
         let mut output = Output::default();
-        let made_up = self.generate(request, defaults, &mut output)?.facts.made_up();
+        let cluster = self.generate(request, defaults, &mut output)?;
+        if cluster.destination().is_some() && self.helm.world.has_looked_into_cluster() {
+            return Err(error!("`lookup` asked the sidecar's own cluster, but the objects go to `{}`", cluster.name)
+                .hint("serve other clusters from a sidecar without `--live`, where `lookup` finds nothing"));
+        }
+        let made_up = cluster.facts.made_up();
         let depends_on = |varied: &[&'static str]| {
             let (mut defaults, mut other) = (defaults.clone(), Output::default());
             defaults.selection.varied = varied.to_vec();

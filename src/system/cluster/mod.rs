@@ -4,6 +4,7 @@ mod facts;
 mod kubeconfig;
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::Host;
@@ -17,6 +18,7 @@ pub struct Live {
     context: Option<String>,
     connection: OnceLock<Result<Arc<Connection>>>,
     facts: OnceLock<Result<Map>>,
+    has_looked_up: AtomicBool,
 }
 
 struct Connection {
@@ -34,7 +36,7 @@ struct Cluster<'a> {
 
 impl Live {
     pub fn new(kubeconfig: Option<PathBuf>, context: Option<String>) -> Live {
-        Live { kubeconfig, context, connection: OnceLock::new(), facts: OnceLock::new() }
+        Live { kubeconfig, context, connection: OnceLock::new(), facts: OnceLock::new(), has_looked_up: false.into() }
     }
 
     fn cluster<'a>(&self, host: &'a Host) -> Result<Cluster<'a>> {
@@ -55,8 +57,13 @@ impl Live {
         self.facts.get_or_init(|| facts::read(&self.cluster(host)?)).clone()
     }
 
+    pub(super) fn has_looked_up(&self) -> bool {
+        self.has_looked_up.load(Ordering::Relaxed)
+    }
+
     /// As Helm's `lookup`: an unknown API is an error, and an unknown kind or object is nothing.
     pub(super) fn lookup(&self, host: &Host, query: ObjectQuery<'_>) -> Result<Map> {
+        self.has_looked_up.store(true, Ordering::Relaxed);
         let cluster = self.cluster(host)?;
         if cluster.get(&api_path(query.api_version), None)?.is_none() {
             return Err(error!("the cluster has no API `{}`", query.api_version)

@@ -39,6 +39,9 @@ impl Host {
             let pin = Some(Pin::of("", &checkout.commit)).filter(|pin| pin.is_valid(Section::Git));
             if let Some(pin) = pin.or_else(|| self.sources.lock.as_ref()?.0.get(&wanted).cloned()) {
                 self.record(&wanted, pin, Content::Tree(checkout.root.clone()));
+            } else if self.sources.is_recording() {
+                let warning = error!("the {wanted} is left out, because its mirror has no commit");
+                (self.warn)(warning.hint("let the mirror be a git checkout"));
             }
             Ok(checkout)
         })

@@ -1,0 +1,19 @@
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata:
+  name: billing
+  namespace: argocd
+spec:
+  project: default
+  destination:
+    server: https://kubernetes.default.svc
+    namespace: billing
+  source:
+    repoURL: https://git.example.com/shop/tenants
+    targetRevision: HEAD
+    path: .
+    plugin:
+      name: dynamic-objects
+      env:
+        - name: SERVICE
+          value: billing

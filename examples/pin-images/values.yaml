@@ -1,0 +1,3 @@
+registry: registry.example.com/shop
+version: "1.4.1"
+replicas: 1
