@@ -108,10 +108,16 @@ impl Run {
 
 /// Runs each `sh` block of a page in a shell, from the project's root.
 pub fn run_page(page: &str) -> Vec<Run> {
+    run_page_with(page, "")
+}
+
+/// The same, with more folders of programs, as in `PATH`.
+pub fn run_page_with(page: &str, programs: &str) -> Vec<Run> {
     let (text, program) = (fs::read_to_string(project(page)).unwrap(), Path::new(env!("CARGO_BIN_EXE_pattern")));
+    let path = format!("{}:{programs}", program.parent().unwrap().display());
     let run_block = |rest: &str| {
         let mut shell = Command::new("/bin/sh");
-        shell.current_dir(project("")).env_clear().env("PATH", program.parent().unwrap());
+        shell.current_dir(project("")).env_clear().env("PATH", path.trim_end_matches(':'));
         run(&mut shell, ["-ec", rest.split("```").next().unwrap()])
     };
     text.split("```sh\n").skip(1).map(run_block).collect()

@@ -155,6 +155,13 @@ impl Repository {
     pub(super) fn complete(&self, given: Facts, selection: &Selection, is_managed: bool) -> Result<Facts> {
         let none = Map::new();
         let global = self.layout.as_ref().map_or(&none, |layout| &layout.global);
-        given.complete(&Basis { global, git: &|| self.git_state(), is_managed, varied: &selection.varied })
+        let recorded_kube_version = selection.recorded.text("kubeVersion");
+        given.complete(&Basis {
+            global,
+            git: &|| self.git_state(),
+            is_managed,
+            varied: &selection.varied,
+            recorded_kube_version,
+        })
     }
 }

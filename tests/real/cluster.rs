@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use super::{Server, tool_in};
 use crate::remote::lock::write_group;
-use crate::remote::objects;
 use crate::sandbox::{Run, Sandbox, run_in};
 
 struct Cluster {
@@ -156,7 +155,8 @@ impl Cluster {
             run_in(&self.sandbox.path().join("chart"), &line)
         };
         assert_eq!(last_data(&generate("", "--live")), found("value"));
-        assert_eq!(last_data(&generate("", "--cluster hub")), found("none"));
+        assert_eq!(last_data(&generate("KUBE_VERSION=1.34.9", "--cluster hub")), found("none"));
+        generate("KUBE_VERSION=1.35.0", "--cluster hub").refused(&["4.19 does not fit"]);
         generate(r#"'ARGOCD_APP_PARAMETERS=[{"name": "live", "string": "true"}]'"#, "")
             .refused(&["no parameter `live`"]);
 
@@ -187,7 +187,7 @@ impl Cluster {
 }
 
 fn last_data(run: &Run) -> Value {
-    objects(&run.output()).pop().unwrap()["data"].take()
+    run.objects().pop().unwrap()["data"].take()
 }
 
 fn found(key: &str) -> Value {

@@ -6,8 +6,9 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{Server, tool_in};
+use crate::helmfile::objects;
 use crate::remote::lock::{chart, write_group};
-use crate::remote::{objects, publish, run, with_charts};
+use crate::remote::{publish, run, with_charts};
 use crate::sandbox::{self, Run, Sandbox, project};
 use crate::web::{Ending, Reply, Web};
 
@@ -43,7 +44,7 @@ fn a_remote_chart_reaches_the_cluster_at_its_locked_version() {
     write_group(&sandbox, "hub", &[("one", chart(&web, "1.*"))]);
     run(&sandbox, "lock").output();
     publish(&sandbox, &["1.0.0", "1.1.0"]);
-    let all = objects(&run(&sandbox, "render --cluster hub").output());
+    let all = run(&sandbox, "render --cluster hub").objects();
     let [.., application, object] = &all[..] else { panic!("{all:?}") };
     assert_eq!(object["metadata"]["name"], "app-1.0.0");
     assert_eq!(generated_objects(&generate(sandbox.path(), application, &[], &web.host)), std::slice::from_ref(object));

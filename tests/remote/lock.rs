@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-use super::{archive, assert_version, images, index, objects, publish, run, sha256, with_charts};
+use super::{archive, assert_version, images, index, publish, run, sha256, with_charts};
 use crate::sandbox::Sandbox;
 use crate::web::{Reply, Web};
 
@@ -170,7 +170,7 @@ fn the_plugin_pins_images_last_and_needs_no_registry_once_they_are_locked() {
     ];
     write_group(&sandbox, "hub", &applications);
     let images = |line: &str| -> Vec<String> {
-        let found = objects(&run(&sandbox, line).output());
+        let found = run(&sandbox, line).objects();
         found.iter().filter_map(|object| Some(object["spec"]["image"].as_str()?.replace(host, ""))).collect()
     };
     let pinned = format!("/a@{}", images::digest("2"));

@@ -64,12 +64,6 @@ pub fn assert_version(run: &Run, version: &str) {
     assert!(run.output().contains(&format!("name: app-{version}\n")), "{}", run.output());
 }
 
-/// The documents of a YAML stream, without the empty ones.
-pub fn objects(stream: &str) -> Vec<serde_json::Value> {
-    let documents = serde_yaml::Deserializer::from_str(stream).map(serde::Deserialize::deserialize);
-    documents.map(Result::unwrap).filter(|object: &serde_json::Value| !object.is_null()).collect()
-}
-
 pub fn files_in(folder: &Path) -> Vec<String> {
     let entries = std::fs::read_dir(folder).into_iter().flatten();
     entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()

@@ -1,6 +1,6 @@
 //! `cmp generate --url`: whole answers pass, and nothing else does.
 
-use super::objects;
+use crate::helmfile::objects;
 use crate::sandbox::{Run, Sandbox};
 use crate::web::{Ending, Reply, Web};
 
@@ -27,7 +27,7 @@ fn yaml_json_and_lists_are_objects() {
         || chunked("0\r\n\r\n"),
     ];
     for reply in replies {
-        assert_eq!(objects(&answered(reply, "").output()), objects(ONE));
+        assert_eq!(answered(reply, "").objects(), objects(ONE));
     }
     assert_eq!(answered(|| Reply::ok(NONE), "--allow-empty").output(), "");
 }

@@ -16,6 +16,8 @@ pub struct Basis<'a> {
     pub is_managed: bool,
     /// The facts that get another stand-in than usual, to see whether the output depends on it.
     pub varied: &'a [&'static str],
+    /// Empty if the cluster's file has none.
+    pub recorded_kube_version: &'a str,
 }
 
 impl Facts {
@@ -112,8 +114,12 @@ impl Facts {
             fitting.map(|minor| format!("1.{minor}.0")).unwrap_or_default()
         });
         let origin = |name: &str| self.get(name).map_or(Origin::Default, |fact| fact.origin);
+        // The two do not fit in the middle of an upgrade. A file that has recorded just that pair is not stale.
+        let is_as_recorded = |minor: i64| basis.recorded_kube_version.split('.').nth(1) == Some(&minor.to_string());
         match (origin("kubeVersion"), origin("clusterVersion"), kube, fitting) {
-            (Origin::ArgoCd, Origin::File(span), Some((_, actual)), Some(expected)) if actual != expected => {
+            (Origin::ArgoCd, Origin::File(span), Some((_, actual)), Some(expected))
+                if actual != expected && !is_as_recorded(actual) =>
+            {
                 let (recorded, kube) = (self.text("clusterVersion"), self.text("kubeVersion"));
                 Err(error!("the recorded `clusterVersion` {recorded} does not fit the cluster's Kubernetes {kube}")
                     .at_span(span)
