@@ -15,6 +15,7 @@ mod kustomize;
 mod layering;
 mod manual;
 mod patches;
+mod plugin;
 mod real;
 mod remote;
 mod render;

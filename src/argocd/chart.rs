@@ -86,8 +86,7 @@ impl ChartJob<'_> {
         let (site, helm) = (self.site, self.site.helm);
         match self.plugin_env {
             Some(env) if file.name().ends_with(".j2") => {
-                // One layer gives every application of a cluster the same random values, as a plain file would.
-                helm.templated_values(&file.source()?, below, &site.jinja_scope(env), &[(&site.name).into()])
+                helm.templated_values(&file.source()?, below, &site.jinja_scope(env), &site.values_scope(self.variables))
             }
             _ => match helm.values_file(file)? {
                 plain if !values::sops::is_encrypted(&plain) => Ok(plain),

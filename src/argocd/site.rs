@@ -28,6 +28,12 @@ impl Site<'_> {
         vec![(&self.name).into(), (&variables.project).into(), variables.application().into()]
     }
 
+    /// For templates in values, which have no release to add its namespace. With any less, the author of one
+    /// Application could work out the passwords of another.
+    pub fn values_scope(&self, variables: &Variables) -> Vec<Text> {
+        [self.random_scope(variables), vec![(&variables.namespace).into()]].concat()
+    }
+
     /// For the charts of a kustomization.
     pub fn for_kustomize(&self, variables: &Variables) -> kustomize::HelmOptions {
         kustomize::HelmOptions {

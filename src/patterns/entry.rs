@@ -107,10 +107,17 @@ impl Entry {
 
 impl Repository {
     /// `values` are the root's. `file_prefix` goes in front of the paths that start at the repository's root.
-    pub(super) fn helm_block(&self, cluster: &Cluster, values: &Map, entry: &Entry, file_prefix: &str) -> Result<Map> {
+    pub(super) fn helm_block(
+        &self,
+        cluster: &Cluster,
+        values: &Map,
+        entry: &Entry,
+        file_prefix: &str,
+        random_scope: &[Text],
+    ) -> Result<Map> {
         let release =
             Map::new().with("Name", cluster.root_name()).with("Namespace", values.dig("global.namespace").clone());
-        let mut evaluator = Evaluator::new(&self.helm, values, release);
+        let mut evaluator = Evaluator::new(&self.helm, values, release).with_random_scope(random_scope);
         let global = |name: &str| scalar_text(values.dig("global").dig(name));
         let group = scalar_text(values.dig("clusterGroup.name"));
         let mut files = self.pattern()?.layer_files(

@@ -65,6 +65,11 @@ impl<'a> Evaluator<'a> {
         Evaluator { values, machine: Machine::new(helm.world.clone(), helm.version), root }
     }
 
+    pub fn with_random_scope(mut self, scope: &[Text]) -> Evaluator<'a> {
+        self.machine.random_scope = scope.to_vec();
+        self
+    }
+
     /// A value as a template prints it, where `{{ . }}` is the pipeline.
     pub fn print(&mut self, pipeline: &str, value: &Value) -> Result<String> {
         match value {

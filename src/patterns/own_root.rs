@@ -7,7 +7,7 @@ use super::operator::application_object;
 use super::repository::{PLUGIN_NAME, REFERENCE};
 use super::{Cluster, Repository, Selection};
 use crate::argocd::IN_CLUSTER_SERVER;
-use crate::model::{Map, Result, Value};
+use crate::model::{Map, Result, Text, Value};
 
 const ARGO_NAMESPACE: &str = "argocd";
 /// The application that takes a served cluster's namespaces and subscriptions to it.
@@ -81,6 +81,7 @@ impl Repository {
         values: &Map,
         namespace: &str,
         is_cluster_part: bool,
+        random_scope: &[Text],
     ) -> Result<Map> {
         let is_served = cluster.destination().is_some();
         let (mut helm_blocks, mut remote) = (Map::new(), Vec::new());
@@ -89,7 +90,13 @@ impl Repository {
             remote.extend(is_remote.then(|| Value::from(&entry.name)));
             if entry.fields.dig("plugin").as_bool() == Some(false) && !is_true(entry.fields.dig("kustomize")) {
                 let prefix = if is_remote { format!("${REFERENCE}") } else { String::new() };
-                let block = self.helm_block(cluster, values, &entry, &prefix)?;
+                let block = self.helm_block(
+                    cluster,
+                    values,
+                    &entry,
+                    &prefix,
+                    &[random_scope, &[(&entry.name).into()]].concat(),
+                )?;
                 helm_blocks.insert(&entry.name, block.with("releaseName", release_name(&entry.name)));
             }
         }

@@ -29,7 +29,8 @@ impl Repository {
         let name = entry.map_or(request.variables.application(), |entry| &entry.name);
         let mut options = match declared {
             Some((entry, values)) => {
-                HelmOptions::read(&self.helm_block(cluster, values, entry, "")?.into(), &self.helm)?
+                let block = self.helm_block(cluster, values, entry, "", &site.values_scope(&request.variables))?;
+                HelmOptions::read(&block.into(), &self.helm)?
             }
             None => HelmOptions::default(),
         };

@@ -176,7 +176,13 @@ impl Repository {
             "" => self.argo_namespace(cluster)?,
             given => given.to_owned(),
         };
-        let context = self.root_context(cluster, &values.all, &namespace, is_cluster_part)?;
+        let context = self.root_context(
+            cluster,
+            &values.all,
+            &namespace,
+            is_cluster_part,
+            &site.values_scope(&request.variables),
+        )?;
         let mut stack = values.given;
         stack.push(Layer::Inline { name: "the root's context".into(), values: context }, limits)?;
         let options = HelmOptions {
