@@ -4,6 +4,7 @@
 //! PATH=$(.ci/install-tools):$PATH cargo test -- --ignored
 //! ```
 
+mod argocd;
 mod certificates;
 
 mod cluster;
