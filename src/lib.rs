@@ -1,4 +1,13 @@
 //! A GitOps renderer: Helm charts, kustomizations and Validated Patterns, with no other program.
+//!
+//! The `pattern` program is the main interface. From Rust, [`Pattern`] renders a cluster, and [`check_golden_files`]
+//! runs golden tests inside `cargo test`.
+//!
+//! ```
+//! let pattern = pattern::Pattern::open(env!("CARGO_MANIFEST_DIR"))?;
+//! assert!(pattern.render_cluster("oslo")?.yaml().contains("CURRENCY: NOK"));
+//! # Ok::<(), pattern::Error>(())
+//! ```
 
 mod argocd;
 mod cli;
@@ -7,6 +16,7 @@ mod helm;
 mod helmfile;
 mod inspect;
 mod kustomize;
+mod library;
 mod manifests;
 mod model;
 mod patterns;
@@ -20,3 +30,4 @@ mod values;
 
 #[doc(hidden)]
 pub use cli::main;
+pub use library::{Error, Manifests, Pattern, check_golden_files};

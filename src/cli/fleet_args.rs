@@ -6,7 +6,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use crate::model::Result;
 use crate::patterns::{Repository, Shard, for_each_cluster};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "The cluster")]
 pub struct ShardArgs {
     /// Take only every Nth cluster of the fleet, from the Ith, to split it across CI jobs

@@ -5,21 +5,25 @@
 mod bootstrap;
 mod cache;
 mod cmp;
+mod compared_args;
+mod diff;
 mod facts;
 mod fleet_args;
 mod helm_flags;
 mod helmfile;
 mod image_args;
+mod init;
 mod install;
 mod kustomize;
 mod lock;
 mod pattern_args;
 mod render;
-mod report;
+pub mod report;
 mod repository_args;
 mod service;
 mod survey;
 mod template;
+mod test;
 mod values_args;
 mod world_args;
 
@@ -28,6 +32,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+pub use self::pattern_args::PatternArgs;
+pub use self::test::TestArgs;
 use crate::model::{Result, Warnings, error};
 
 #[derive(Parser)]
@@ -43,6 +49,12 @@ enum Command {
     Render(Box<render::RenderArgs>),
     /// Print a cluster's facts, and where each comes from
     Facts(Box<facts::FactsArgs>),
+    /// Show what a change does to every cluster
+    Diff(Box<diff::DiffArgs>),
+    /// Check the fleet, or a chart, against its golden files
+    Test(Box<test::TestArgs>),
+    /// Start a pattern, with golden files and a GitHub workflow
+    Init(init::InitArgs),
     /// Record what each remote chart, git source and pinned image stands for, in pattern.lock
     Lock(Box<lock::LockArgs>),
     /// Copy the remote charts, git sources and files into a mirror folder
@@ -65,22 +77,33 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+/// What a command that did its work prints, and its exit status.
+pub struct Outcome {
+    output: Vec<u8>,
+    status: u8,
+}
+
 /// Runs the `pattern` program with the process's arguments.
 pub fn main() -> ExitCode {
-    let mut warnings = Warnings::new();
-    let output = run(Arguments::parse().command, &mut warnings);
+    let (command, mut warnings) = (Arguments::parse().command, Warnings::new());
+    // As with diff(1), 1 is taken: it says that something differs.
+    let failure = if matches!(command, Command::Diff(_)) { 2 } else { 1 };
+    let outcome = run(command, &mut warnings);
     report::warnings(&warnings);
-    match output.and_then(|output| print(&output)) {
-        Ok(()) => ExitCode::SUCCESS,
+    match outcome.and_then(|Outcome { output, status }| print(&output).map(|()| status)) {
+        Ok(status) => status.into(),
         Err(error) => {
             report::failure(&error);
-            ExitCode::FAILURE
+            failure.into()
         }
     }
 }
 
-fn run(command: Command, warnings: &mut Warnings) -> Result<Vec<u8>> {
-    match command {
+fn run(command: Command, warnings: &mut Warnings) -> Result<Outcome> {
+    let output = match command {
+        Command::Diff(args) => return args.run(warnings),
+        Command::Test(args) => return args.run(warnings),
+        Command::Init(args) => args.run(warnings),
         Command::Render(args) => args.run(warnings),
         Command::Facts(args) => args.run(warnings),
         Command::Lock(args) => args.run(warnings),
@@ -92,7 +115,8 @@ fn run(command: Command, warnings: &mut Warnings) -> Result<Vec<u8>> {
         Command::Helmfile(args) => args.run(warnings),
         Command::Cache(args) => args.run(),
         Command::Completions { shell } => Ok(completions(shell)),
-    }
+    };
+    output.map(|output| Outcome { output, status: 0 })
 }
 
 fn completions(shell: clap_complete::Shell) -> Vec<u8> {

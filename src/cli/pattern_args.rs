@@ -61,12 +61,12 @@ pub fn parse_fact(text: &str) -> Result<(String, String), &'static str> {
 }
 
 /// How a repository is rendered.
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Argo CD")]
 pub struct EngineArgs {
     /// Render as Helm 3.19 (Argo CD up to 3.4) or as Helm 4.2 [env: PATTERN_HELM_VERSION] [default: 4]
     #[arg(long, value_name = "3|4")]
-    helm_version: Option<HelmVersion>,
+    pub helm_version: Option<HelmVersion>,
     /// Argo CD's kustomize.buildOptions, such as '--enable-helm --load-restrictor LoadRestrictionsNone'
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, value_parser = parse_build_options)]
     kustomize_build_options: Option<kustomize::Options>,
@@ -106,7 +106,7 @@ fn parse_build_options(text: &str) -> Result<kustomize::Options, String> {
     Ok(options)
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct PatternArgs {
     /// The repository [default: the nearest pattern at or above the current folder]
     #[arg(value_name = "REPO")]
@@ -116,7 +116,7 @@ pub struct PatternArgs {
 }
 
 /// [`PatternArgs`] for a command whose positional argument is something else.
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "The repository")]
 pub struct ReadingArgs {
     /// Read the repository at a git revision, with no checkout

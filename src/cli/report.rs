@@ -6,6 +6,8 @@
 use std::io::Write;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use anstream::adapter::strip_str;
+use anstream::{AutoStream, ColorChoice};
 
 use crate::model::error::Frame;
 use crate::model::secrets::Scrubber;
@@ -32,6 +34,21 @@ pub fn failure(error: &Error) {
     let secrets = Scrubber::of_remembered();
     let reports: Vec<String> = error.all().map(|error| render(error, Level::ERROR, &secrets)).collect();
     emit(&reports.join("\n\n"));
+}
+
+/// An error or a warning as text with no colours and no `error:` in front.
+pub fn plain(error: &Error) -> String {
+    let secrets = Scrubber::of_remembered();
+    let reports: Vec<String> = error.all().map(|error| render(error, Level::ERROR.no_name(), &secrets)).collect();
+    strip_str(&reports.join("\n\n")).to_string()
+}
+
+/// Coloured text as standard output should get it: plain unless that is a terminal and `NO_COLOR` is unset.
+pub fn for_stdout(text: &str) -> Vec<u8> {
+    match AutoStream::choice(&std::io::stdout()) {
+        ColorChoice::Never => strip_str(text).to_string().into(),
+        _ => text.into(),
+    }
 }
 
 fn emit(report: &str) {

@@ -11,7 +11,7 @@ use crate::model::{FastMap, HelmVersion, Map, Result, Source, World};
 use crate::system::disk;
 use crate::values::{Assignments, SetKind};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Values")]
 pub struct ValuesArgs {
     /// A values file; `-` is standard input, and a name that ends in .j2 is a Jinja template

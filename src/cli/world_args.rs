@@ -12,7 +12,11 @@ use crate::system::http::AllowedHosts;
 use crate::system::sources::LOCK_FILE;
 use crate::system::{Host, Live, disk};
 
-#[derive(Args)]
+/// What `diff` and `test` use. Golden files depend on both, so they must never change.
+const FIXED_SEED: &str = "golden";
+const FIXED_TIME: &str = "2025-01-01T00:00:00Z";
+
+#[derive(Args, Default)]
 #[command(next_help_heading = "Sources and repeatable output")]
 pub struct WorldArgs {
     /// Read a chart repository, a git repository or the files below a URL from a folder or another server
@@ -41,7 +45,7 @@ pub struct WorldArgs {
     lookup: Vec<String>,
     /// Ask a cluster for its facts, and for what `lookup` finds
     #[arg(long)]
-    live: bool,
+    pub live: bool,
     /// The kubeconfig for --live [env: KUBECONFIG]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -85,6 +89,14 @@ impl WorldArgs {
             }
         }
         self.lookup.iter().try_for_each(|path| host.add_objects(path))?;
+        Ok(host)
+    }
+
+    /// The same on every machine and day. `PATTERN_SEED` is left out also because real passwords derive from it.
+    pub fn repeatable_host(&self) -> Result<Host> {
+        let mut host = self.host()?;
+        host.seed = self.seed.clone().or_else(|| Some(FIXED_SEED.into()));
+        host.now = self.now.or(FIXED_TIME.parse().ok());
         Ok(host)
     }
 

@@ -1,4 +1,7 @@
 //! Looking at a repository before it ships. Nothing here is deployed, so secrets are masked.
 
-#[allow(dead_code)]
+pub mod diff;
+mod escape;
+pub mod golden;
 pub mod mask;
+pub mod subject;

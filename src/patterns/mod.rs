@@ -22,6 +22,7 @@ mod registered;
 mod render;
 mod repository;
 mod settings;
+pub mod starter;
 mod traps;
 
 pub use cluster::{Cluster, Selection};

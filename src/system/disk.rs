@@ -52,19 +52,35 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
         if fs::metadata(path).is_ok_and(|found| found.len() == bytes.len() as u64) && fs::read(path)? == bytes {
             return Ok(());
         }
-        let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        fs::create_dir_all(folder)?;
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(
-            fs::metadata(path)
-                .map_or_else(|_| std::os::unix::fs::PermissionsExt::from_mode(0o666), |found| found.permissions()),
-        );
-        let mut draft = builder.prefix(".pattern-").tempfile_in(folder)?;
-        draft.write_all(bytes)?;
-        draft.persist(path).map(drop).map_err(io::Error::from)
+        draft_of(path, bytes)?.persist(path).map(drop).map_err(io::Error::from)
     };
     write().map_err(|cause| failure("write", path, &cause))
+}
+
+/// The same for a file that must not exist yet.
+pub fn write_new(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || draft_of(path, bytes)?.persist_noclobber(path).map(drop).map_err(io::Error::from);
+    write().map_err(|cause| failure("write", path, &cause))
+}
+
+/// A temporary file beside `path`, with the permissions that it has or would get.
+fn draft_of(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(
+        fs::metadata(path)
+            .map_or_else(|_| std::os::unix::fs::PermissionsExt::from_mode(0o666), |found| found.permissions()),
+    );
+    let mut draft = builder.prefix(".pattern-").tempfile_in(folder)?;
+    draft.write_all(bytes)?;
+    Ok(draft)
+}
+
+/// Whether anything is at the path, be it a broken link, or a file where one of its folders belongs.
+pub fn is_taken(path: &Path) -> bool {
+    !fs::symlink_metadata(path).is_err_and(|cause| cause.kind() == ErrorKind::NotFound)
 }
 
 /// The file's bytes, or `None` if there is no such file.

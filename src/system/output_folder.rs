@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::disk::{self, failure};
+use crate::formats::{file_stem, yaml};
 use crate::model::{FastSet, Result, error};
 
 pub struct OutputFolder {
@@ -14,6 +15,8 @@ pub struct OutputFolder {
     staging: tempfile::TempDir,
     /// Each file's path from the folder, and whether it waits in `staging`.
     files: Mutex<Vec<(String, bool)>>,
+    /// A first line in place of the usual one.
+    mark: Option<&'static str>,
 }
 
 /// Where files of an earlier run are stale if this one did not write them.
@@ -21,24 +24,8 @@ pub enum Sweep<'a> {
     Nowhere,
     Clusters(&'a [String]),
     Everywhere,
-}
-
-/// A name as one harmless part of a path. Different names stay different.
-pub fn file_stem(name: &str) -> String {
-    let mut stem = String::new();
-    for character in name.chars() {
-        if character.is_alphanumeric() || matches!(character, '-' | '_') || (character == '.' && !stem.is_empty()) {
-            stem.push(character);
-        } else {
-            character.encode_utf8(&mut [0; 4]).bytes().for_each(|byte| stem += &format!("%{byte:02X}"));
-        }
-    }
-    stem
-}
-
-/// From the folder.
-pub fn file_path(cluster: &str, application: &str) -> String {
-    format!("{}/{}.yaml", file_stem(cluster), file_stem(application))
+    /// The caller has found them: their paths from the folder.
+    Files(&'a [String]),
 }
 
 fn mark(path: &str) -> String {
@@ -50,13 +37,18 @@ impl OutputFolder {
         let staging =
             fs::create_dir_all(folder).and_then(|()| tempfile::Builder::new().prefix(".pattern-").tempdir_in(folder));
         let staging = staging.map_err(|cause| failure("write", folder, &cause))?;
-        Ok(OutputFolder { folder: folder.to_owned(), staging, files: Mutex::default() })
+        Ok(OutputFolder { folder: folder.to_owned(), staging, files: Mutex::default(), mark: None })
+    }
+
+    /// For files with a first line of their own kind, which only [`Sweep::Files`] removes.
+    pub fn marked_with(self, line: &'static str) -> OutputFolder {
+        OutputFolder { mark: Some(line), ..self }
     }
 
     /// Makes an application's file ready. Any thread may do so.
     pub fn stage(&self, cluster: &str, application: &str, manifests: &[u8]) -> Result<()> {
-        let path = file_path(cluster, application);
-        let (target, mark) = (self.folder.join(&path), mark(&path));
+        let path = file_stem::application_file(cluster, application);
+        let (target, mark) = (self.folder.join(&path), self.mark.map_or_else(|| mark(&path), String::from));
         let bytes = [mark.as_bytes(), b"\n", manifests].concat();
         let present = disk::read_if_present(&target)?;
         if present.as_ref().is_some_and(|present| !present.is_empty() && !is_marked(present, &mark)) {
@@ -97,14 +89,16 @@ impl OutputFolder {
 }
 
 fn is_marked(bytes: &[u8], mark: &str) -> bool {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).starts_with(mark.as_bytes())
+    let text = yaml::to_utf8(bytes).unwrap_or_default();
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).starts_with(mark.as_bytes())
 }
 
 /// The files that we wrote earlier and that are not among `current`, by their paths from the folder.
-pub fn stale_files(folder: &Path, current: &FastSet<&str>, sweep: &Sweep<'_>) -> Result<Vec<String>> {
+fn stale_files(folder: &Path, current: &FastSet<&str>, sweep: &Sweep<'_>) -> Result<Vec<String>> {
     let clusters = match sweep {
         Sweep::Nowhere => Vec::new(),
-        Sweep::Clusters(names) => names.iter().map(|name| file_stem(name)).collect(),
+        Sweep::Files(paths) => return Ok(paths.to_vec()),
+        Sweep::Clusters(names) => names.iter().map(|name| file_stem::encode(name)).collect(),
         Sweep::Everywhere => names_in(folder, fs::FileType::is_dir)?,
     };
     let mut stale = Vec::new();

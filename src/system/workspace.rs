@@ -72,6 +72,12 @@ pub fn nearest_repository() -> Result<PathBuf> {
     Ok(found.or_else(|| git_top(&current)).unwrap_or(&current).to_owned())
 }
 
+/// The same, but outside a pattern a chart in the current folder comes first.
+pub fn nearest_pattern_or_chart() -> Result<PathBuf> {
+    let (found, current) = (nearest_repository()?, disk::current_path()?);
+    Ok(if !is_pattern(&found) && current.join("Chart.yaml").is_file() { current } else { found })
+}
+
 /// The root of the git working tree that holds an absolute path.
 pub fn git_top(path: &Path) -> Option<&Path> {
     path.ancestors().find(|folder| folder.join(".git").exists())

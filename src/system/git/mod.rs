@@ -53,14 +53,32 @@ fn state_by_libgit2(folder: &Path) -> Result<GitState> {
     })
 }
 
-/// `folder` as it is at a revision: `name`, or else `origin/name`.
+/// `folder` as it is at a revision: `name`, or else `origin/name`. As in git, `A...B` is where the two forked.
 pub fn revision(folder: &Path, name: &str) -> Result<Checkout> {
     let repository = open(folder)?;
     let (commit, tree) = {
         let find = |name: &str| repository.revparse_single(name).and_then(|found| found.peel_to_commit());
-        let commit = find(name).or_else(|_| find(&format!("origin/{name}"))).map_err(|_| {
-            error!("there is no revision `{name}` in `{}`", folder.display()).hint("fetch it, or check its spelling")
-        })?;
+        let named = |name: &str| {
+            find(name).or_else(|_| find(&format!("origin/{name}"))).map_err(|_| {
+                let hint = if repository.head().is_err() {
+                    "make the first commit"
+                } else {
+                    "fetch it, or check its spelling"
+                };
+                error!("there is no revision `{name}` in `{}`", folder.display()).hint(hint)
+            })
+        };
+        let commit = match name.split_once("...") {
+            None => named(name)?,
+            Some((one, other)) => {
+                let other = if other.is_empty() { "HEAD" } else { other };
+                let base = repository.merge_base(named(one)?.id(), named(other)?.id());
+                base.and_then(|id| repository.find_commit(id)).map_err(|_| {
+                    error!("`{one}` and `{other}` have no commit in common")
+                        .hint("in a shallow clone, run `git fetch --unshallow`")
+                })?
+            }
+        };
         let inside = repository.workdir().and_then(|top| folder.strip_prefix(top).ok());
         let tree = match inside.filter(|inside| !inside.as_os_str().is_empty()) {
             None => commit.tree_id(),

@@ -1,0 +1,66 @@
+//! A report for programs. Fields may be added within a format version; none is removed or changes its meaning.
+
+use super::objects::Action;
+use super::outline::Field;
+use super::sharing::Shared;
+use super::{Cell, Counts, Report, Row};
+use crate::formats::json;
+use crate::model::{Map, Result, Value};
+
+const FORMAT_VERSION: i64 = 1;
+
+impl Report {
+    pub fn to_json(&self) -> Result<Vec<u8>> {
+        let changes = self.sections().into_iter().flat_map(|section| section.changes);
+        let report = Map::for_struct()
+            .with("formatVersion", FORMAT_VERSION)
+            .with("from", &self.sides[0])
+            .with("to", &self.sides[1])
+            .with("objects", counts(self.counts()))
+            .with("clusters", self.clusters.iter().map(cluster).collect::<Value>())
+            .with("changes", changes.map(|shared| self.change(shared)).collect::<Value>());
+        Ok([json::to_bytes(&report.into(), json::Layout::READABLE)?, b"\n".into()].concat())
+    }
+
+    fn change(&self, Shared { change, column, clusters, .. }: &Shared) -> Map {
+        let place = |index: &usize| {
+            let row = &self.clusters[*index];
+            Some(Map::for_struct().with("cluster", &row.name).with("application", &row.cell(*column)?.application))
+        };
+        let lines = change.outline.lines.iter().map(|line| format!("{} {}\n", line.sign.symbol(), line.text));
+        Map::for_struct()
+            .with("action", change.action.word())
+            .with("apiVersion", &change.api_version)
+            .with("kind", &change.kind)
+            .with("namespace", &change.namespace)
+            .with("name", &change.name)
+            .with("places", clusters.iter().filter_map(place).collect::<Value>())
+            .with("fields", change.outline.fields.iter().map(field).collect::<Value>())
+            .with("diff", lines.collect::<String>())
+    }
+}
+
+fn counts(counts: Counts) -> Map {
+    Action::ALL.iter().fold(Map::for_struct(), |map, action| map.with(action.word(), counts.of(*action) as i64))
+}
+
+fn status(action: Action, is_affected: bool) -> &'static str {
+    if action == Action::Changed && !is_affected { "unchanged" } else { action.word() }
+}
+
+fn cluster(row: &Row) -> Map {
+    let application = |cell: &Cell| {
+        let status = status(cell.action, !cell.counts.is_zero());
+        Map::for_struct().with("name", &cell.application).with("status", status).with("objects", counts(cell.counts))
+    };
+    Map::for_struct()
+        .with("name", &row.name)
+        .with("status", status(row.action, row.is_affected()))
+        .with("applications", row.cells.iter().map(application).collect::<Value>())
+}
+
+/// A side on which the field is absent has no key, since null is a value.
+fn field(Field { pointer, before, after }: &Field) -> Map {
+    let sides = [("before", before), ("after", after)].into_iter().filter_map(|(key, side)| Some((key, side.clone()?)));
+    sides.fold(Map::for_struct().with("path", pointer), |map, (key, value)| map.with(key, value))
+}

@@ -1,0 +1,159 @@
+//! A report that fits a pull-request comment, and says what it had to leave out.
+
+use std::fmt::Write;
+
+use super::objects::{Action, ObjectChange};
+use super::wording::{Marked, PRUNING, counted, mark};
+use super::{Report, Section};
+use crate::inspect::escape::markdown_code;
+
+/// By this first line a workflow finds its earlier comment.
+const MARK: &str = "<!-- pattern diff -->";
+/// GitHub takes 65,536 characters. Counting bytes is on the safe side, and the rest is for a workflow's own words.
+const ROOM: usize = 65_000;
+const ROOM_FOR_THE_NOTE: usize = 400;
+/// The list of removals, and the table, may each take this much.
+const ROOM_FOR_A_LIST: usize = 12_000;
+const MOST_CLUSTERS: usize = 5;
+const LONGEST_NAME: usize = 300;
+/// Lines of one object, and bytes of one line. Each is tried in turn, until the whole fits.
+const CUTS: [(usize, usize); 4] = [(usize::MAX, usize::MAX), (200, 2_000), (50, 500), (12, 200)];
+/// The sections of a report with at most so many lines start open.
+const SHORT_REPORT: usize = 60;
+
+/// What did not fit.
+#[derive(Default)]
+struct LeftOut {
+    lines: usize,
+    line_ends: usize,
+    changes: usize,
+}
+
+fn clipped(text: &str, longest: usize) -> String {
+    if text.len() <= longest { text.to_owned() } else { format!("{}…", &text[..text.floor_char_boundary(longest)]) }
+}
+
+fn code(name: &str) -> String {
+    markdown_code(&clipped(name, LONGEST_NAME))
+}
+
+impl Report {
+    /// With `is_full` nothing is cut, however long it gets.
+    pub fn to_markdown(&self, is_full: bool) -> String {
+        let sections = self.sections();
+        let head = self.head(&sections, if is_full { usize::MAX } else { ROOM_FOR_A_LIST });
+        let room = if is_full { usize::MAX } else { (ROOM - ROOM_FOR_THE_NOTE).saturating_sub(head.len()) };
+        let (mut body, mut left_out) = Default::default();
+        for cut in CUTS {
+            (body, left_out) = self.body(&sections, cut, room, is_full);
+            if left_out.changes == 0 {
+                break;
+            }
+        }
+        head + &left_out.note() + &body
+    }
+
+    fn head(&self, sections: &[Section<'_>], room: usize) -> String {
+        let mut out =
+            format!("{MARK}\n### {}\n\n{} → {}\n\n", self.summary(), code(&self.sides[0]), code(&self.sides[1]));
+        self.fleet_news(MOST_CLUSTERS, &code).for_each(|(_, news)| _ = writeln!(out, "{news}\n"));
+        let removals: Vec<String> =
+            self.removals(MOST_CLUSTERS, &code).iter().map(|line| format!("> - {line}\n")).collect();
+        if !removals.is_empty() {
+            let list = fitting(&removals, room, |rest| format!("> - … and {rest} more\n"));
+            _ = writeln!(out, "> [!WARNING]\n> **Removed.** {PRUNING}\n{list}");
+        }
+        let row = |section: &Section<'_>| {
+            let cell =
+                |action| Some(section.counts().of(action)).filter(|count| *count > 0).map(|count| count.to_string());
+            let counts = Action::ALL.map(|action| cell(action).unwrap_or_default()).join(" | ");
+            let clusters = self.cluster_list(section.clusters, MOST_CLUSTERS, &code);
+            format!("| {} | {clusters} | {counts} |\n", code(self.application_name(section)))
+        };
+        if sections.len() > 1 {
+            let rows =
+                fitting(&sections.iter().map(row).collect::<Vec<_>>(), room, |rest| format!("| … and {rest} more |\n"));
+            _ = writeln!(out, "| Application | On | Changed | Added | Removed |\n|---|---|--:|--:|--:|\n{rows}");
+        }
+        out
+    }
+
+    fn body(&self, sections: &[Section<'_>], cut: (usize, usize), room: usize, is_full: bool) -> (String, LeftOut) {
+        const END: &str = "</details>\n\n";
+        let lines: usize = self.pool.changes.iter().map(|shared| shown_lines(&shared.change, is_full)).sum();
+        let (mut out, mut left_out) = (String::new(), LeftOut::default());
+        for section in sections {
+            let (start, mut blocks) = (self.opening(section, lines <= SHORT_REPORT), String::new());
+            for shared in &section.changes {
+                let (block, lines, line_ends) = block(&shared.change, cut, is_full);
+                if out.len() + start.len() + blocks.len() + block.len() + END.len() > room {
+                    left_out.changes += 1;
+                    continue;
+                }
+                blocks += &block;
+                left_out.lines += lines;
+                left_out.line_ends += line_ends;
+            }
+            if !blocks.is_empty() {
+                out.extend([&*start, &blocks, END]);
+            }
+        }
+        (out, left_out)
+    }
+
+    fn opening(&self, section: &Section<'_>, is_open: bool) -> String {
+        let (open, application) = (if is_open { " open" } else { "" }, code(self.application_name(section)));
+        let clusters = self.cluster_list(section.clusters, MOST_CLUSTERS, &code);
+        let occasion = self.occasion(section).map(|occasion| format!(" ({occasion})")).unwrap_or_default();
+        format!("<details{open}><summary><b>{application}</b> on {clusters}{occasion}</summary>\n\n")
+    }
+}
+
+/// As many of the lines as fit, and then one about the rest.
+fn fitting(lines: &[String], room: usize, rest: impl Fn(usize) -> String) -> String {
+    let mut out = String::new();
+    for (index, line) in lines.iter().enumerate() {
+        if out.len() + line.len() > room {
+            return out + &rest(lines.len() - index);
+        }
+        out += line;
+    }
+    out
+}
+
+/// A removed object is only named.
+fn shown_lines(change: &ObjectChange, is_full: bool) -> usize {
+    if change.action == Action::Removed && !is_full { 0 } else { change.outline.lines.len() }
+}
+
+/// A change, with the number of lines and of ends of lines that it lacks.
+fn block(change: &ObjectChange, (most_lines, longest): (usize, usize), is_full: bool) -> (String, usize, usize) {
+    let title = format!("{} **{}**\n\n", code(&change.title()), change.action.word());
+    let lines = mark(&change.outline.lines[..shown_lines(change, is_full)], !is_full);
+    let (mut text, mut line_ends, rest) = (String::new(), 0, lines.len().saturating_sub(most_lines));
+    // No line can close the fence: one that starts with a backtick is embedded text, four columns in or more.
+    for Marked { sign, start, changed, end } in lines.iter().take(most_lines) {
+        let line = format!("{} {start}{changed}{end}", sign.symbol());
+        line_ends += usize::from(line.len() > longest);
+        _ = writeln!(text, "{}", clipped(&line, longest));
+    }
+    if rest > 0 {
+        _ = writeln!(text, "@@ {} @@", counted(rest, "more line"));
+    }
+    (if text.is_empty() { title } else { format!("{title}```diff\n{text}```\n\n") }, rest, line_ends)
+}
+
+impl LeftOut {
+    fn note(&self) -> String {
+        let parts = [
+            (self.changes, format!("the diffs of {}", counted(self.changes, "object"))),
+            (self.lines, format!("{} of long diffs", counted(self.lines, "line"))),
+            (self.line_ends, format!("the ends of {}", counted(self.line_ends, "long line"))),
+        ];
+        let parts: Vec<String> = parts.into_iter().filter(|(count, _)| *count > 0).map(|(_, part)| part).collect();
+        if parts.is_empty() {
+            return String::new();
+        }
+        format!("> [!NOTE]\n> Cut to fit a comment: {}. `pattern diff -o html` has everything.\n\n", parts.join("; "))
+    }
+}

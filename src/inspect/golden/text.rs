@@ -1,0 +1,52 @@
+//! The results of golden tests for a terminal, in colours.
+
+use std::fmt::Write;
+
+use super::{FOLDER, Results, Verdict};
+use crate::inspect::diff::counted;
+use crate::inspect::diff::text::{ALARM, DIM, GREEN, RED, YELLOW, paint};
+
+/// Of each verdict.
+const MOST_FILES: usize = 20;
+const FAILURES: [Verdict; 3] = [Verdict::Differs, Verdict::Missing, Verdict::Stale];
+
+impl Results {
+    /// The differences, from the golden files to what renders now; then the files at fault.
+    pub fn to_text(&self, is_full: bool) -> String {
+        let (files, clusters) = (counted(self.cases.len(), "golden file"), counted(self.clusters, self.noun));
+        if self.all_match() {
+            return format!("{} {files} of {clusters}\n", paint("1;32", "ok:"));
+        }
+        let mut out = self.report.changes_to_text(is_full);
+        self.list_files(&mut out, [("differs", YELLOW), ("missing", RED), ("stale", RED)], is_full);
+        let failed = self.cases.len() - self.with(Verdict::Matches).count();
+        _ = writeln!(out, "\n{} {failed} of {files} of {clusters}", paint(ALARM, "FAILED:"));
+        _ = writeln!(
+            out,
+            "{}",
+            paint(DIM, "If this is what you meant, run `pattern test --update` and commit the files.")
+        );
+        out
+    }
+
+    /// What `--update` has done about them.
+    pub fn to_update_text(&self, is_full: bool) -> String {
+        let mut out = String::new();
+        self.list_files(&mut out, [("updated", YELLOW), ("created", GREEN), ("removed", RED)], is_full);
+        let files = counted(self.cases.len() - self.with(Verdict::Stale).count(), "golden file");
+        _ = writeln!(out, "{} {files} of {}", paint("1;32", "up to date:"), counted(self.clusters, self.noun));
+        out
+    }
+
+    fn list_files(&self, out: &mut String, labels: [(&str, &str); 3], is_full: bool) {
+        for (verdict, (word, style)) in FAILURES.into_iter().zip(labels) {
+            let (label, mut cases) = (paint(style, &format!("{word:7}")), self.with(verdict));
+            for case in cases.by_ref().take(if is_full { usize::MAX } else { MOST_FILES }) {
+                _ = writeln!(out, "{label}  {FOLDER}/{}", case.path());
+            }
+            if let rest @ 1.. = cases.count() {
+                _ = writeln!(out, "{label}  … and {rest} more");
+            }
+        }
+    }
+}

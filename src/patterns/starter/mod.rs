@@ -1,0 +1,36 @@
+//! The files of a new pattern. It is the project's own, so what `init` writes is what the project tests.
+
+use bytes::Bytes;
+
+macro_rules! from_project {
+    ($($path:literal),* $(,)?) => {
+        &[$(($path, include_bytes!(concat!("../../../", $path)))),*]
+    };
+}
+
+const PATTERN: &[(&str, &[u8])] = from_project![
+    "charts/site-config/Chart.yaml",
+    "charts/site-config/templates/configmap.yaml.j2",
+    "charts/site-config/values.yaml",
+    "charts/storefront/Chart.yaml",
+    "charts/storefront/templates/_helpers.tpl",
+    "charts/storefront/templates/deployment.yaml",
+    "charts/storefront/templates/ingress.yaml",
+    "charts/storefront/templates/service.yaml",
+    "charts/storefront/values.yaml",
+    "values/clusters/hub.yaml",
+    "values/clusters/oslo.yaml",
+    "values/values-AWS.yaml",
+    "values/values-edge.yaml",
+    "values/values-global.yaml",
+    "values/values-global.yaml.j2",
+    "values/values-hub.yaml",
+];
+
+const SURROUNDINGS: &[(&str, &[u8])] =
+    &[(".github/workflows/pattern.yaml", include_bytes!("workflow.yaml")), ("README.md", include_bytes!("README.md"))];
+
+/// Each with its path.
+pub fn files() -> impl Iterator<Item = (String, Bytes)> {
+    PATTERN.iter().chain(SURROUNDINGS).map(|(path, bytes)| ((*path).to_owned(), Bytes::from_static(bytes)))
+}

@@ -1,0 +1,93 @@
+# Checks the golden files, and tells each pull request what it does to every cluster.
+name: pattern
+
+on:
+  pull_request:
+  push:
+    branches: [main, master]
+
+concurrency:
+  group: pattern-${{ github.ref }}
+  cancel-in-progress: true
+
+permissions:
+  contents: read
+
+jobs:
+  pattern:
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          # A pull request is checked out as a merge, whose first parent is the base branch.
+          fetch-depth: 2
+          persist-credentials: false
+
+      - name: Find the version of pattern
+        id: version
+        env:
+          REPOSITORY: ${{ vars.PATTERN_REPOSITORY }}
+          REF: ${{ vars.PATTERN_REF || 'HEAD' }}
+        run: |
+          if [ -z "$REPOSITORY" ]; then
+            echo "::error::Set the repository variable PATTERN_REPOSITORY to the git URL of pattern's source."
+            exit 1
+          fi
+          commit=$(git ls-remote "$REPOSITORY" "$REF" "$REF^{}" | tail -n 1 | cut -f 1)
+          echo "commit=${commit:-$REF}" >> "$GITHUB_OUTPUT"
+
+      - uses: actions/cache@v4
+        id: cache
+        with:
+          path: ~/.cargo/bin/pattern
+          key: pattern-${{ runner.os }}-${{ runner.arch }}-${{ steps.version.outputs.commit }}
+
+      - name: Build pattern
+        if: steps.cache.outputs.cache-hit != 'true'
+        env:
+          REPOSITORY: ${{ vars.PATTERN_REPOSITORY }}
+          COMMIT: ${{ steps.version.outputs.commit }}
+        run: |
+          rustup toolchain install stable --profile minimal
+          cargo +stable install --locked --git "$REPOSITORY" --rev "$COMMIT" pattern
+
+      - name: Test
+        run: pattern test
+
+      - name: Diff
+        id: diff
+        # A failed test is when the diff helps most.
+        if: ${{ !cancelled() && github.event_name == 'pull_request' }}
+        run: |
+          # Status 1 only says that something differs.
+          pattern diff HEAD^1 -o markdown > "$RUNNER_TEMP/diff.md" || [ $? = 1 ]
+          pattern diff HEAD^1 -o html > "$RUNNER_TEMP/diff.html" || [ $? = 1 ]
+          cat "$RUNNER_TEMP/diff.md" >> "$GITHUB_STEP_SUMMARY"
+
+      - uses: actions/upload-artifact@v4
+        id: page
+        if: ${{ !cancelled() && steps.diff.outcome == 'success' }}
+        with:
+          name: pattern-diff
+          path: ${{ runner.temp }}/diff.html
+
+      - name: Comment
+        # The token of a fork's pull request cannot comment. Its diff is in the run's summary.
+        if: ${{ !cancelled() && steps.diff.outcome == 'success' && !github.event.pull_request.head.repo.fork }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.pull_request.number }}
+          PAGE: ${{ steps.page.outputs.artifact-url }}
+        run: |
+          echo "[The whole report, as one HTML page]($PAGE)" >> "$RUNNER_TEMP/diff.md"
+          issues=repos/$GITHUB_REPOSITORY/issues
+          ours='.[] | select(.user.type == "Bot" and (.body | startswith("<!-- pattern diff -->"))) | .id'
+          id=$(gh api --paginate "$issues/$NUMBER/comments" --jq "$ours" | tail -n 1)
+          if [ -n "$id" ]; then
+            gh api --silent --method PATCH "$issues/comments/$id" --field body=@"$RUNNER_TEMP/diff.md"
+          else
+            gh api --silent "$issues/$NUMBER/comments" --field body=@"$RUNNER_TEMP/diff.md"
+          fi
