@@ -4,7 +4,7 @@ use std::env;
 use std::process::Command;
 
 use crate::bundle::{Bundle, Call, assert_each};
-use crate::sandbox::{Sandbox, command, project, run, run_in, run_page};
+use crate::sandbox::{Sandbox, command, run, run_page};
 
 const CONFIG_MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
 

@@ -129,8 +129,9 @@ impl<'a> Filler<'a> {
         map.retain(|key, value| match value {
             Value::List(_) => {
                 // A list directly inside a list is left as it is, and no item is ever removed.
-                let items = value.as_list_mut().into_iter().flatten();
-                items.for_each(|item| drop(self.entry(key, item, false)));
+                for item in value.as_list_mut().into_iter().flatten() {
+                    self.entry(key, item, false);
+                }
                 true
             }
             _ => self.entry(key, value, self.removes_missing),
