@@ -182,6 +182,15 @@ fn dependencies_are_built_unless_they_are_skipped() {
 }
 
 #[test]
+fn images_can_be_pinned() {
+    let config = "{apiVersion: kbld.k14s.io/v1alpha1, kind: Config, overrides: [{image: web, newImage: 'web@sha256:1', preresolved: true}]}";
+    let state = "releases: [{name: a, chart: ./echo, values: [{image: web}]}]";
+    let sandbox = with_echo_chart(&[("helmfile.yaml", state), ("kbld.yaml", config)]);
+    let run = sandbox.run("helmfile template --offline --pin-images --kbld-config kbld.yaml");
+    assert_eq!(objects(&run.output())[0]["values"]["image"], "web@sha256:1");
+}
+
+#[test]
 fn states_values_and_charts_come_from_git_and_from_addresses() {
     let state = "helmfiles: ['git::http://127.0.0.1:1/team/repo.git@apps/helmfile.yaml']\n";
     let nested = "releases: [{name: a, chart: ../echo, values: ['http://127.0.0.1:1/files/v.yaml']}]";

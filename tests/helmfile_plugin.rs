@@ -183,8 +183,9 @@ fn every_layer_of_a_pattern_is_decrypted() {
 #[test]
 fn ciphertext_is_refused_wherever_nothing_decrypts_it() {
     pattern("path: echo, plugin: false, extraValueFiles: [/secrets.yaml]").run(RENDER).refused(&["encrypted"]);
-    for file in ["echo/values.yaml", "values-hub.yaml.j2"] {
+    for file in ["echo/values.yaml", "echo/charts/sub/values.yaml", "values-hub.yaml.j2"] {
         let sandbox = pattern("path: echo");
+        sandbox.write("echo/charts/sub/Chart.yaml", "{apiVersion: v2, name: sub, version: 1.0.0}");
         sandbox.write(file, example("secrets.yaml"));
         sandbox.run(RENDER).refused(&["encrypted with sops", file]);
     }

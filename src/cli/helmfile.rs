@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use clap::Args;
 
+use super::image_args::ImageArgs;
 use super::usage_error;
 use super::world_args::{WorldArgs, helm_version, setting};
 use crate::helm::Helm;
@@ -55,6 +56,8 @@ pub struct HelmfileArgs {
     /// Do not fetch the missing dependencies of local charts
     #[arg(long)]
     skip_deps: bool,
+    #[command(flatten)]
+    images: ImageArgs,
     #[command(flatten)]
     helm: ForHelm,
     #[command(flatten)]
@@ -154,7 +157,7 @@ impl Refused {
 }
 
 impl HelmfileArgs {
-    pub fn run(self, warnings: &mut Warnings) -> Result<Vec<u8>> {
+    pub fn run(mut self, warnings: &mut Warnings) -> Result<Vec<u8>> {
         if self.command != "template" {
             usage_error(&format!(
                 "`helmfile {}` is not supported; `pattern` only renders, with `template`",
@@ -164,13 +167,14 @@ impl HelmfileArgs {
         self.refused.check()?;
         let host = self.world.stand_in_host()?;
         let version = helm_version(self.helm.helm_version, &host)?.unwrap_or_default();
-        let options = self.options(&host)?;
+        let (images, options) = (std::mem::take(&mut self.images), self.options(&host)?);
         let helm = Helm::new(Arc::new(host), version);
         let mut rendered = helmfile::render(&helm, &disk::current_folder()?, &options, warnings)?;
         placeholders::fill(&mut rendered, &*helm.world)?;
+        let stream = images.apply(documents::to_stream(&rendered), &*helm.world);
         // The process is about to end, and freeing every chart takes time.
         std::mem::forget(helm);
-        Ok(documents::to_stream(&rendered))
+        stream
     }
 
     fn options(self, host: &Host) -> Result<Options> {

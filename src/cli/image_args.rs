@@ -8,7 +8,7 @@ use crate::manifests::pin_images;
 use crate::model::{Result, Source, World};
 use crate::system::disk;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct ImageArgs {
     /// Replace each image's tag by its digest, as kbld does
     #[arg(long)]

@@ -70,7 +70,7 @@ impl Helm {
     ) -> Result<Rendered> {
         check_installable(chart)?;
         release.check_name()?;
-        sops::refuse_encrypted(user).and(sops::refuse_encrypted(&chart.defaults))?;
+        sops::refuse_encrypted(user).and(check_defaults(chart))?;
         let (family, values, machine) = self.prepare(chart, user, release, warnings)?;
         let engine = Engine::new(machine, &family, &values, release);
         let frozen = if release.skip_schema_validation {
@@ -154,6 +154,11 @@ impl Helm {
         }
         family[id].children.iter().try_for_each(|child| self.gather_crds(family, *child, crds))
     }
+}
+
+fn check_defaults(chart: &Chart) -> Result<()> {
+    sops::refuse_encrypted(&chart.defaults)?;
+    chart.subcharts.iter().try_for_each(|subchart| check_defaults(subchart))
 }
 
 fn check_installable(chart: &Chart) -> Result<()> {

@@ -17,8 +17,9 @@ use super::state::State;
 use super::templates::{Output, Scene, Shared};
 use super::{Found, Run};
 use crate::formats::yaml::{self, Layout};
-use crate::model::{Annotate, Map, Result, Source, Text, TreePath, Value, Warnings, error};
-use crate::values::{self, Assignments, SetKind, go_data, sops};
+use crate::model::{Annotate, Map, Result, Source, Text, TreePath, Value, Warnings, error, secrets};
+use crate::values::sops::{self, Plain};
+use crate::values::{self, Assignments, SetKind, go_data};
 
 /// The hooks that `helmfile template` runs.
 const TEMPLATE_EVENTS: [&str; 2] = ["prepare", "cleanup"];
@@ -193,14 +194,24 @@ impl ListReader<'_> {
         };
         let scene = || Scene { folder: file.parent().unwrap_or_else(|| file.root()), current: state.current.clone() };
         let (scope, data) = ([&*state.scope, &self.release.id, path], || self.shared.data_for(spec));
-        let decrypt = || sops::decrypt_file(&run.source(&file)?, &*run.helm.world);
+        let world = &*run.helm.world;
+
         Ok(Some(match (is_secret, is_template(&file)) {
             (false, false) => Layer::File(file),
             (false, true) => Layer::Rendered(run.render_file(&file, scene(), &scope, data())?),
-            (true, false) => Layer::Decrypted(decrypt()?),
+            (true, false) => Layer::Decrypted(sops::decrypt_file(&run.source(&file)?, world)?),
             (true, true) => {
-                let plain = Source::generated(format!("the decrypted {file}"), as_stream(&decrypt()?)?);
-                Layer::Rendered(Output::plain(run.render_source(&plain, scene(), &scope, data())?.source))
+                let source = run.source(&file)?;
+                let plain = match sops::open(&source, world)? {
+                    Plain::Documents(documents) => {
+                        Source::generated(format!("the decrypted {file}"), as_stream(&documents)?)
+                    }
+                    Plain::Text(text) => sops::text_source(&source, &text, world)?,
+                };
+                let output = run.render_source(&plain, scene(), &scope, data())?.source;
+                // Only now are the single values known. A fault in the YAML is told when the job reads it.
+                first_document(&output, run).iter().for_each(secrets::remember);
+                Layer::Rendered(Output::plain(output))
             }
         }))
     }

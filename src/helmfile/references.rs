@@ -122,9 +122,13 @@ impl References<'_> {
     fn encrypted_file(&self, address: &Address<'_>) -> Result<Value> {
         address.parameter("format")?;
         let source = self.folder.join(&paths::clean(&address.path))?.source()?;
-        let document: Value = sops::decrypt_file(&source, self.world)?.swap_remove(0).into();
-        // sops keeps a file of any other format under this one key.
-        pick(&document, if address.keys.is_empty() { "data" } else { &address.keys })
+        if !address.keys.is_empty() {
+            return pick(&sops::decrypt_file(&source, self.world)?.swap_remove(0).into(), &address.keys);
+        }
+        match sops::open(&source, self.world)? {
+            sops::Plain::Text(text) => Ok(text.into()),
+            sops::Plain::Documents(_) => Err(error!("the reference names no key").hint("end it with `#/KEY`")),
+        }
     }
 
     fn vault(&self, address: &Address<'_>) -> Result<Option<Value>> {

@@ -185,3 +185,23 @@ fn a_pattern_can_be_encrypted_as_a_whole() {
         keyed.sandbox.run("SOPS_AGE_KEY_FILE=key.txt render --all --app web --fact repoURL=https://git.example/shop");
     assert_eq!(objects(&run.output())[0]["values"]["global"]["token"], "hunter2");
 }
+
+#[test]
+#[ignore = "needs sops and age-keygen"]
+fn a_file_of_no_known_format_is_decrypted_as_a_whole() {
+    let keyed = Keyed::new();
+    keyed.encrypt("values.enc", "a: [1, two]\n", &[]);
+    keyed.assert_same_as_sops("values.enc");
+    keyed.encrypt("data.json", r#"{"data": "a: b"}"#, &[]);
+    keyed.assert_same_as_sops("data.json");
+
+    keyed.encrypt("secrets.gotmpl", "{{ if true }}\npin: abcde\n{{ end }}", &[]);
+    let release = "{name: a, chart: ./echo, secrets: [secrets.gotmpl], values: [{text: 'ref+sops://values.enc'}]}";
+    keyed.sandbox.write("helmfile.yaml", format!("releases: [{release}]"));
+    let run = |command: &str| keyed.sandbox.run(&format!("SOPS_AGE_KEY_FILE=key.txt {command}"));
+    let values = serde_json::json!({"pin": "abcde", "text": "a: [1, two]\n"});
+    assert_eq!(objects(&run("helmfile template").output())[0]["values"], values);
+    run("lock").refused(&["encrypted as a whole", "--input-type yaml"]);
+    keyed.sandbox.write("echo/templates/echo.yaml", "{{ fail (print \"got \" .Values.pin) }}");
+    run("helmfile template").refused(&["got ***"]);
+}

@@ -39,13 +39,61 @@ pub fn refuse_encrypted(values: &Map) -> Result<()> {
 
 /// Each document of an encrypted file, as [`go_data`]. The origins of its keys lie in the encrypted text.
 pub fn decrypt_file(source: &Arc<Source>, world: &dyn World) -> Result<Vec<Map>> {
+    let text = match open(source, world)? {
+        Plain::Documents(documents) => return Ok(documents),
+        Plain::Text(text) => text_source(source, &text, world)?,
+    };
+    let as_map = |document: &Value| {
+        secrets::remember(document);
+        match document {
+            Value::Null => Ok(Map::new()),
+            Value::Map(map) => Ok(map.clone()),
+            other => bail!("`{}` holds {}, not a map", source.name, other.describe()),
+        }
+    };
+    let documents = typed_documents(&text, world)?;
+    if documents.is_empty() { Ok(vec![Map::new()]) } else { documents.iter().map(as_map).collect() }
+}
+
+/// What sops encrypted.
+pub enum Plain {
+    Documents(Vec<Map>),
+    /// A file whose name tells sops no format is encrypted as a whole, and kept in JSON under the key `data`.
+    Text(Text),
+}
+
+pub fn open(source: &Arc<Source>, world: &dyn World) -> Result<Plain> {
+    let documents = decrypt(&typed_documents(source, world)?, world);
+    let documents = documents.within(|| format!("the encrypted file `{}`", source.name))?;
+    let may_be_whole = source.bytes.trim_ascii_start().starts_with(b"{") && !source.name.ends_with(".json");
+    Ok(match &documents[..] {
+        [only]
+            if may_be_whole
+                && only.len() == 1
+                && let Value::Str(text) = only.dig("data") =>
+        {
+            Plain::Text(text.clone())
+        }
+        _ => Plain::Documents(documents),
+    })
+}
+
+/// The text of a file that was encrypted as a whole, for a parser. Its stand-in would not do.
+pub fn text_source(encrypted: &Source, text: &[u8], world: &dyn World) -> Result<Arc<Source>> {
+    if !world.reveals_secrets() {
+        return Err(error!("`{}` is encrypted as a whole, so not even its keys can be read here", encrypted.name)
+            .hint("encrypt it with `--input-type yaml --output-type yaml`, which leaves the keys readable"));
+    }
+    Ok(Source::generated(format!("the decrypted {}", encrypted.name), text.to_vec()))
+}
+
+fn typed_documents(source: &Arc<Source>, world: &dyn World) -> Result<Vec<Value>> {
     let reader = Reader::new(Dialect::Verbatim, world.limits());
     let documents = match source.is_generated {
         true => reader.all(&source.bytes).map_err(|fault| fault.locate(source, 0))?,
         false => reader.all_in(source)?,
     };
-    let typed = documents.iter().map(|document| go_data::typed(&document.value)).collect::<Result<Vec<_>>>();
-    typed.and_then(|typed| decrypt(&typed, world)).within(|| format!("the encrypted file `{}`", source.name))
+    documents.iter().map(|document| go_data::typed(&document.value)).collect()
 }
 
 /// The same for documents that are typed already.
