@@ -194,7 +194,7 @@ fn ciphertext_is_refused_wherever_nothing_decrypts_it() {
         .refused(&["encrypted with sops"]);
 }
 
-fn assert_no_file_holds(folder: &Path, secret: &str) {
+pub fn assert_no_file_holds(folder: &Path, secret: &str) {
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
         assert!(!path.to_string_lossy().contains(secret), "{}", path.display());
         match path.is_dir() {

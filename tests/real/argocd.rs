@@ -9,7 +9,7 @@ use super::output_of;
 use crate::sandbox::{Run, Sandbox, project, run};
 
 /// A script of `.ci`, in the sandbox and with the program under test on its `PATH`.
-fn script(name: &str, sandbox: &Sandbox) -> Command {
+pub fn script(name: &str, sandbox: &Sandbox) -> Command {
     let folder = Path::new(env!("CARGO_BIN_EXE_pattern")).parent().unwrap();
     let mut command = Command::new(project(".ci").join(name));
     command.current_dir(sandbox.path()).env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()));

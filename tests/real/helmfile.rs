@@ -1,10 +1,10 @@
 //! The helmfile example and secrets through a real Argo CD repo-server and plugin server.
 
-use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 
+use super::argocd::script;
 use super::{Server, output_of, tool_in};
 use crate::helmfile::objects;
 use crate::sandbox::{Run, Sandbox, project, run};
@@ -26,12 +26,8 @@ impl Repository {
 
     /// `sidecar` holds the variables of the plugin's process.
     fn generate(&self, sidecar: &[(&str, &str)], flags: &str) -> Run {
-        let program = Path::new(env!("CARGO_BIN_EXE_pattern")).parent().unwrap();
-        let mut command = Command::new(project(".ci/argocd-generate"));
-        command.current_dir(self.0.path()).envs(sidecar.iter().copied());
-        command.env("PATH", format!("{}:{}", program.display(), std::env::var("PATH").unwrap()));
         let line = format!("--plugin-config plugin.yaml --plugin-name pattern --repo repo --app shop {flags}");
-        run(&mut command, shlex::split(&line).unwrap())
+        run(script("argocd-generate", &self.0).envs(sidecar.iter().copied()), shlex::split(&line).unwrap())
     }
 }
 

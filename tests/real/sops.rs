@@ -6,8 +6,9 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
-use super::output_of;
+use super::{output_of, tool_in};
 use crate::helmfile::{objects, with_echo_chart};
+use crate::helmfile_plugin::assert_no_file_holds;
 use crate::sandbox::{Run, Sandbox};
 
 const RULES: &[&[&str]] = &[
@@ -204,4 +205,35 @@ fn a_file_of_no_known_format_is_decrypted_as_a_whole() {
     run("lock").refused(&["encrypted as a whole", "--input-type yaml"]);
     keyed.sandbox.write("echo/templates/echo.yaml", "{{ fail (print \"got \" .Values.pin) }}");
     run("helmfile template").refused(&["got ***"]);
+}
+
+#[test]
+#[ignore = "needs sops, age-keygen and git"]
+fn what_people_read_or_keep_shows_that_a_secret_changed_and_not_its_value() {
+    let keyed = Keyed::new();
+    let (sandbox, entry) = (&keyed.sandbox, "namespace: shop, extraValueFiles: [/secrets.yaml]");
+    let applications = format!("web: {{path: echo, {entry}}}, all: {{path: all, {entry}}}");
+    sandbox.write("values-global.yaml", "{global: {pattern: shop}, main: {clusterGroupName: hub}}");
+    sandbox.write("values-hub.yaml", format!("clusterGroup: {{name: hub, applications: {{ {applications} }} }}"));
+    sandbox.write("all/helmfile.yaml", "releases: [{name: b, chart: ../echo, secrets: [../secrets.yaml]}]");
+    let object =
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }}}, data: {a: {{ .Values.token }}}}";
+    sandbox.write("echo/templates/echo.yaml", object);
+    keyed.encrypt("secrets.yaml", "token: hunter-first", &[]);
+    let run = |line: &str| sandbox.run(&format!("SOPS_AGE_KEY_FILE=key.txt {line}"));
+    run("test --update").output();
+    tool_in(sandbox, "git init -q");
+    tool_in(sandbox, "git add .");
+    tool_in(sandbox, "git -c user.name=test -c user.email=test@example.com commit -qm first");
+    assert_eq!(sandbox.run("test").code, Some(0), "no key is needed");
+
+    keyed.sops(&["set", "secrets.yaml", r#"["token"]"#, r#""hunter-second""#]);
+    let told = |run: Run| String::from_utf8_lossy(&run.stdout).into_owned() + &run.stderr;
+    for line in ["diff", "diff -o json", "diff -o markdown", "diff -o html", "test --junit report.xml"] {
+        let report = told(run(line));
+        assert!(report.contains("encrypted-") && !report.contains("hunter"), "{line}: {report}");
+    }
+    run("test --update").output();
+    assert_no_file_holds(sandbox.path(), "hunter");
+    assert!(told(run("diff --show-secrets")).contains("hunter-second"));
 }
