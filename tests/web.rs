@@ -74,6 +74,8 @@ impl Reply {
     }
 }
 
+/// One way to answer, in a table of them.
+pub type Answer = fn() -> Reply;
 type Handler = dyn Fn(&Request) -> Reply + Send + Sync;
 
 pub struct Web {
@@ -102,6 +104,7 @@ impl Web {
     /// `pem` holds the server's certificate and its key.
     pub fn with_tls(pem: &[u8], handler: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Web {
         let chain = CertificateDer::pem_slice_iter(pem).map(Result::unwrap).collect();
+        #[expect(deprecated, reason = "the program uses this provider too")]
         let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let config = config.with_single_cert(chain, PrivateKeyDer::from_pem_slice(pem).unwrap()).unwrap();

@@ -9,7 +9,7 @@ use crate::formats::json::{self, Numbers};
 use crate::formats::yaml;
 use crate::manifests::documents::Document;
 use crate::manifests::{Fields, Strictness};
-use crate::model::{Kind, Limits, Result, Source, TreePath, Value, Warnings, World, paths};
+use crate::model::{Kind, Limits, Result, TreePath, Value, Warnings, World, paths};
 
 const SKIP_MARK: &str = "+argocd:skip-file-rendering";
 
@@ -64,13 +64,12 @@ fn add_file(
     limits: &Limits,
     warnings: &mut Warnings,
 ) -> Result<()> {
-    let saved = file.source()?;
-    let text = yaml::to_utf8(&saved.bytes).map_err(|fault| fault.locate(&saved, 0))?;
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+    let source = yaml::as_plain_utf8(&file.source()?)?;
+    let text = &source.bytes[..];
     if text.contains_str(SKIP_MARK) {
         return Ok(());
     }
-    let source = Source::new(saved.name.clone(), text.to_vec());
+
     match paths::extension(name) {
         ".json" => admit(Document::write(&json::read_file(&source, Numbers::Exact, limits)?)?, objects, limits)
             .map_err(|error| error.at(source.place(0..1))),

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use crate::formats::yaml::split_documents;
+use crate::formats::yaml::{as_plain_utf8, split_documents};
 use crate::manifests::documents::{Document, to_stream};
 use crate::manifests::pin_images;
 use crate::model::{Result, Source, World};
@@ -26,7 +26,7 @@ impl ImageArgs {
         }
         let mut sources = vec![Source::generated("the output", stream)];
         for path in &self.kbld_config {
-            sources.push(Source::new(path, disk::read_argument(path)?));
+            sources.push(as_plain_utf8(&Source::new(path, disk::read_argument(path)?))?);
         }
         let mut documents = Vec::new();
         for source in &sources {

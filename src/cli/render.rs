@@ -9,7 +9,7 @@ use super::fleet_args::{ShardArgs, with_progress};
 use super::pattern_args::{ClusterArgs, PatternArgs};
 use crate::argocd::Application;
 use crate::argocd::output::admit_stream;
-use crate::formats::json;
+use crate::formats::{json, yaml};
 use crate::model::{FastSet, Limits, Result, Source, Value, Warnings, error};
 use crate::patterns::{ClusterOutput, Repository, Scope, Selection};
 use crate::system::disk;
@@ -139,7 +139,7 @@ fn stage(folder: &OutputFolder, rendered: &ClusterOutput) -> Result<()> {
 
 pub(super) fn read_roots(file: &str, limits: &Limits) -> Result<Vec<Value>> {
     let mut documents = Vec::new();
-    admit_stream(&Source::new(file, disk::read_argument(file)?), b"", &mut documents, limits)?;
+    admit_stream(&yaml::as_plain_utf8(&Source::new(file, disk::read_argument(file)?))?, b"", &mut documents, limits)?;
     documents.retain(|document| Application::is_one(&document.head));
     if documents.is_empty() {
         return Err(error!("`{file}` holds no Application and no ApplicationSet of argoproj.io"));

@@ -72,9 +72,8 @@ fn read(response: &Response, limits: &Limits) -> Result<Vec<Document>> {
         return Err(response.refusal().note("only 200 means a whole answer"));
     }
     // The objects may be Secrets, so a report must not quote them.
-    let sent = Source::generated(response.address.to_string(), response.body.clone());
-    let text = yaml::to_utf8(&sent.bytes).map_err(|fault| fault.locate(&sent, 0))?;
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+    let sent = yaml::as_plain_utf8(&Source::generated(response.address.to_string(), response.body.clone()))?;
+    let text = &sent.bytes[..];
     if text.trim_ascii().is_empty() {
         return Err(error!("the body is empty").hint("for no objects, send a `List` with no `items`"));
     }
@@ -83,7 +82,7 @@ fn read(response: &Response, limits: &Limits) -> Result<Vec<Document>> {
             .hint("let the service send `Content-Length`, chunks, or a single JSON value"));
     }
     let mut objects = Vec::new();
-    admit_stream(&Source::generated(sent.name.clone(), text.to_vec()), b"", &mut objects, limits)?;
+    admit_stream(&sent, b"", &mut objects, limits)?;
     objects.iter().try_for_each(check_identity).map(|()| objects)
 }
 

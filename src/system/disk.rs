@@ -48,23 +48,24 @@ pub fn read_argument(path: &str) -> Result<Bytes> {
 
 /// Replaces the file in one step, making its folders. A file that already holds these bytes is left untouched.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        if fs::metadata(path).is_ok_and(|found| found.len() == bytes.len() as u64) && fs::read(path)? == bytes {
-            return Ok(());
-        }
-        draft_of(path, bytes)?.persist(path).map(drop).map_err(io::Error::from)
-    };
+    let has_that_size = fs::metadata(path).is_ok_and(|found| found.len() == bytes.len() as u64);
+    if has_that_size && fs::read(path).is_ok_and(|found| found == bytes) { Ok(()) } else { replace(path, &[bytes]) }
+}
+
+/// The same in any case, from parts that need not be joined in memory.
+pub(super) fn replace(path: &Path, parts: &[&[u8]]) -> Result<()> {
+    let write = || draft_of(path, parts)?.persist(path).map(drop).map_err(io::Error::from);
     write().map_err(|cause| failure("write", path, &cause))
 }
 
 /// The same for a file that must not exist yet.
 pub fn write_new(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || draft_of(path, bytes)?.persist_noclobber(path).map(drop).map_err(io::Error::from);
+    let write = || draft_of(path, &[bytes])?.persist_noclobber(path).map(drop).map_err(io::Error::from);
     write().map_err(|cause| failure("write", path, &cause))
 }
 
 /// A temporary file beside `path`, with the permissions that it has or would get.
-fn draft_of(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+fn draft_of(path: &Path, parts: &[&[u8]]) -> io::Result<tempfile::NamedTempFile> {
     let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     let mut builder = tempfile::Builder::new();
@@ -74,7 +75,7 @@ fn draft_of(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
             .map_or_else(|_| std::os::unix::fs::PermissionsExt::from_mode(0o666), |found| found.permissions()),
     );
     let mut draft = builder.prefix(".pattern-").tempfile_in(folder)?;
-    draft.write_all(bytes)?;
+    parts.iter().try_for_each(|part| draft.write_all(part))?;
     Ok(draft)
 }
 

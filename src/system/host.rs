@@ -16,6 +16,7 @@ use super::recorded_objects::RecordedObjects;
 use super::sources::{LOCK_FILE, Location, Lock, Sources};
 use super::vault::Vault;
 use super::{disk, git};
+use crate::formats::yaml;
 use crate::model::{
     ChartVersion, Checkout, Error, GitState, ImageQuery, Limits, Map, Memo, ObjectQuery, Result, SecretQuery, Source,
     TreePath, World, error,
@@ -116,7 +117,7 @@ impl Host {
     /// Takes the `pattern.lock` in `folder`, if there is one.
     pub fn obey_lock_in(&mut self, folder: &TreePath) -> Result<()> {
         let file = folder.join(LOCK_FILE)?;
-        self.sources.lock = file.exists().then(|| Lock::parse(&file.source()?)).transpose()?;
+        self.sources.lock = file.exists().then(|| Lock::parse(&yaml::as_plain_utf8(&file.source()?)?)).transpose()?;
         Ok(())
     }
 

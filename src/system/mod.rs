@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 pub use cluster::Live;
 pub use host::Host;
 
-use crate::model::{Result, error};
+use crate::model::{Result, Source, error};
 
 /// A variable of the process, unless it is empty.
 fn variable(name: &str) -> Option<String> {
@@ -44,7 +44,8 @@ fn read_private_yaml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<Opti
     let Some(text) = path.is_file().then(|| disk::read_if_present(path)).transpose()?.flatten() else {
         return Ok(None);
     };
-    serde_yaml::from_slice(&text).map_err(|cause| {
+    let file = crate::formats::yaml::as_plain_utf8(&Source::generated(path.display().to_string(), text))?;
+    serde_yaml::from_slice(&file.bytes).map_err(|cause| {
         error!(
             "`{}` is not as expected in line {}",
             path.display(),

@@ -6,7 +6,7 @@ use std::sync::mpsc;
 
 use super::{archive, assert_version, files_in, index, run, sha256, with_charts};
 use crate::sandbox::{Sandbox, command};
-use crate::web::{Ending, Reply, Web};
+use crate::web::{Answer, Ending, Reply, Web};
 
 const CONTENT: &str = "cache/sources-v1/content";
 
@@ -36,7 +36,7 @@ fn start(sandbox: &Sandbox, web: &Web) -> Child {
 
 #[test]
 fn a_passing_fault_is_retried() {
-    let faults: [fn() -> Reply; 4] =
+    let faults: [Answer; 4] =
         [cut_off, stalled, || Reply::status(503), || Reply::status(429).header("retry-after", "0")];
     for fault in faults {
         let web = faulty(1, fault);
@@ -47,7 +47,7 @@ fn a_passing_fault_is_retried() {
 
 #[test]
 fn a_lasting_fault_is_told_and_leaves_nothing_behind() {
-    let faults: [(usize, fn() -> Reply, &str); 8] = [
+    let faults: [(usize, Answer, &str); 8] = [
         (1, || Reply::ok(archive("6.6.6")), "does not have the digest that its repository lists"),
         (1, || cut_off().ending(Ending::Whole).header("content-length", "x"), "cannot reach"),
         (1, || Reply::ok(&archive("1.0.0")[..40]), "in 40 bytes"),

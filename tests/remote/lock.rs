@@ -79,6 +79,20 @@ fn unused_entries_go_unless_an_application_was_skipped() {
 }
 
 #[test]
+fn a_lock_that_windows_saved_is_obeyed_and_left_alone() {
+    let (sandbox, _web) = fleet();
+    run(&sandbox, "lock").output();
+    let text = format!("\u{feff}{}", sandbox.read("pattern.lock").replace('\n', "\r\n"));
+    publish(&sandbox, &["1.0.0", "1.1.0", "2.0.0"]);
+    for saved in [text.encode_utf16().flat_map(u16::to_le_bytes).collect(), text.into_bytes()] {
+        sandbox.write("pattern.lock", &saved);
+        assert_version(&run(&sandbox, "render --app one"), "1.0.0");
+        assert_eq!(run(&sandbox, "lock").output(), "");
+        assert_eq!(std::fs::read(sandbox.path().join("pattern.lock")).unwrap(), saved);
+    }
+}
+
+#[test]
 fn a_failure_leaves_the_lock_as_it_was() {
     let (sandbox, web) = fleet();
     run(&sandbox, "lock").output();

@@ -2,7 +2,7 @@
 
 use crate::helmfile::objects;
 use crate::sandbox::{Run, Sandbox};
-use crate::web::{Ending, Reply, Web};
+use crate::web::{Answer, Ending, Reply, Web};
 
 const ONE: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n";
 const AS_JSON: &str = r#"{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}"#;
@@ -18,7 +18,7 @@ fn answered(reply: impl Fn() -> Reply + Send + Sync + 'static, flags: &str) -> R
 
 #[test]
 fn yaml_json_and_lists_are_objects() {
-    let replies: [fn() -> Reply; 6] = [
+    let replies: [Answer; 6] = [
         || Reply::ok(ONE),
         || Reply::ok(format!("\u{feff}---\n{ONE}---\n").replace('\n', "\r\n")),
         || Reply::ok(AS_JSON),
@@ -39,7 +39,7 @@ fn chunked(ending: &str) -> Reply {
 
 #[test]
 fn anything_less_fails_so_that_nothing_is_pruned() {
-    let faults: [(fn() -> Reply, &str); 13] = [
+    let faults: [(Answer, &str); 13] = [
         (|| Reply::status(404), "404 Not Found"),
         (|| Reply::status(500), "500 Internal Server Error"),
         (|| Reply::status(204), "only 200"),

@@ -1,9 +1,10 @@
 //! The character set of a YAML text: UTF-8 or UTF-16, with no control characters.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::{Fault, Parsed};
-use crate::model::error;
+use crate::model::{Result, Source, error};
 
 /// Text that the parser may read.
 pub struct Decoded<'a> {
@@ -19,6 +20,13 @@ pub fn to_utf8(text: &[u8]) -> Parsed<Cow<'_, [u8]>> {
         [0xfe, 0xff, units @ ..] => from_utf16(units, u16::from_be_bytes)?.into(),
         _ => Cow::Borrowed(text),
     })
+}
+
+/// The file as UTF-8 with no byte order mark, however an editor or a shell saved it.
+pub fn as_plain_utf8(saved: &Arc<Source>) -> Result<Arc<Source>> {
+    let text = to_utf8(&saved.bytes).map_err(|fault| fault.locate(saved, 0))?;
+    let bytes = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).to_vec().into();
+    Ok(Arc::new(Source { name: saved.name.clone(), bytes, is_generated: saved.is_generated }))
 }
 
 pub fn decode(text: &[u8]) -> Parsed<Decoded<'_>> {

@@ -16,7 +16,7 @@ mod writer;
 
 use std::sync::Arc;
 
-pub use encoding::to_utf8;
+pub use encoding::{as_plain_utf8, to_utf8};
 pub use resolve::{Resolved, Schema, resolve_plain, resolve_written};
 pub use split::split_documents;
 pub use write_scalar::{choose_style as string_style, write_double_quoted, write_inline_string};

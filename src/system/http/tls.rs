@@ -23,6 +23,7 @@ pub struct Tls {
 
 impl Tls {
     pub(super) fn config(&self) -> Result<TlsConfig> {
+        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc takes 32 ms to start")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let identity = match &self.identity {
             None => None,

@@ -75,8 +75,8 @@ impl Cache {
         fs::read(self.shelf(shelf).ok()?.join(key.hex())).ok().map(Bytes::from)
     }
 
-    pub fn write(&self, shelf: Shelf, key: &Digest, bytes: &[u8]) -> Result<()> {
-        disk::write_atomically(&self.open_shelf(shelf)?.join(key.hex()), bytes)
+    pub fn write(&self, shelf: Shelf, key: &Digest, parts: &[&[u8]]) -> Result<()> {
+        disk::replace(&self.open_shelf(shelf)?.join(key.hex()), parts)
     }
 
     /// A damaged entry counts as absent.

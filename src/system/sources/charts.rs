@@ -152,7 +152,7 @@ impl Host {
                     let response = self.expect_success(response)?;
                     if let Some(tag) = response.header("etag") {
                         let trailer = format!("\n{} {tag}", response.body.len());
-                        self.store(Shelf::Indexes, &key, &[&response.body[..], trailer.as_bytes()].concat());
+                        self.store(Shelf::Indexes, &key, &[&response.body, trailer.as_bytes()]);
                     }
                     response.body
                 }

@@ -189,7 +189,7 @@ impl Host {
             let key = Digest::of(format!("{wanted}\n{}", without_credentials(at)).as_bytes());
             match resolve() {
                 Ok(pin) => {
-                    self.store(Shelf::Answers, &key, &serde_json::to_vec(&pin).expect("strings can be written"));
+                    self.store(Shelf::Answers, &key, &[&serde_json::to_vec(&pin).expect("strings can be written")]);
                     Ok(pin)
                 }
                 // What goes into a lock must be fresh, unless the user chose to be offline.
@@ -222,13 +222,13 @@ impl Host {
                 .note(format!("found: {found}, in {} bytes", bytes.len()))
                 .hint("the file is damaged, or was replaced without a new index; tell the repository's owner"));
         }
-        self.store(Shelf::Content, &found, &bytes);
+        self.store(Shelf::Content, &found, &[&bytes]);
         Ok(bytes)
     }
 
     fn keep(&self, bytes: &[u8]) -> Digest {
         let digest = Digest::of(bytes);
-        self.store(Shelf::Content, &digest, bytes);
+        self.store(Shelf::Content, &digest, &[bytes]);
         digest
     }
 
@@ -237,8 +237,8 @@ impl Host {
     }
 
     /// A cache that cannot be written costs time, not the render.
-    fn store(&self, shelf: Shelf, key: &Digest, bytes: &[u8]) {
-        if let Err(failure) = self.cache().write(shelf, key, bytes) {
+    fn store(&self, shelf: Shelf, key: &Digest, parts: &[&[u8]]) {
+        if let Err(failure) = self.cache().write(shelf, key, parts) {
             self.sources.cache_warning.get_or_init(|| (self.warn)(failure.prefixed("downloads are not kept")));
         }
     }
