@@ -164,6 +164,7 @@ impl<'a> Builder<'a> {
 
     /// Adds the objects of files and bases. Files are parsed together, so that threads can share the work.
     pub fn gather(&mut self, level: &Level, entries: &[Listed], gathered: &mut Gathered) -> Result<()> {
+        self.fetch_ahead(entries);
         let resolve = |entry: &Listed| self.resolve(level, &entry.path).at_span(entry.origin);
         let resolved: Vec<Entry> = entries.iter().map(resolve).collect::<Result<_>>()?;
         let size = |entry: &Entry| if let Entry::File(file) = entry { file.source.bytes.len() } else { 0 };

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::build::Builder;
-use super::kustomization::{self, Kustomization};
+use super::kustomization::{self, Kustomization, Listed};
 use super::provenance::Origin;
-use super::remote::{Remote, is_web_address};
+use super::remote::{Remote, Target, is_web_address};
 use super::{Options, Overrides};
 use crate::formats::repository_url::{is_commit, redacted};
 use crate::formats::yaml::{Dialect, Reader};
-use crate::model::{Annotate, Error, Result, Source, SourceId, Text, TreePath, Value, error};
+use crate::model::{Annotate, Error, Result, Source, SourceId, Text, TreePath, Value, error, parallel};
 
 /// What a kustomization costs beside its text, so that folders that list each other many times run out of budget.
 const KUSTOMIZATION_BYTES: usize = 1024;
@@ -123,17 +123,25 @@ impl Builder<'_> {
         Reader::new(Dialect::Kubernetes, self.context.limits).first_in(&self.load(level, path)?.source)
     }
 
+    /// Downloads the remote entries together. The world keeps each result, failures too, for [`Builder::resolve`].
+    pub fn fetch_ahead(&self, entries: &[Listed]) {
+        let remote: Vec<&str> = entries.iter().map(|entry| &*entry.path).filter(|path| is_web_address(path)).collect();
+        if remote.len() > 1 {
+            let world = &self.run.helm.world;
+            parallel::map_waiting(&remote, |path| match Target::of(path) {
+                Target::Repository(remote) => drop(world.git(&remote.repository, &remote.revision)),
+                Target::File | Target::Either => drop(world.download(path)),
+            });
+        }
+    }
+
     /// An entry of `resources`.
     pub fn resolve(&self, level: &Level, path: &str) -> Result<Entry> {
         if is_web_address(path) {
-            // Only an attempt tells a repository from a file, but most addresses show what they are.
-            let is_file = [".yaml", ".yml", ".json"].iter().any(|ending| path.ends_with(ending));
-            let is_repository =
-                path.contains("?ref=") || path.contains("&ref=") || path.contains(".git/") || path.ends_with(".git");
-            return match Remote::parse(path).filter(|_| !is_file) {
-                None => self.load(level, path).map(Entry::File),
-                Some(_) if is_repository => self.enter(level, path).map(Entry::Folder),
-                Some(_) => self
+            return match Target::of(path) {
+                Target::File => self.load(level, path).map(Entry::File),
+                Target::Repository(_) => self.enter(level, path).map(Entry::Folder),
+                Target::Either => self
                     .load(level, path)
                     .ok()
                     .filter(|loaded| self.holds_objects(loaded))

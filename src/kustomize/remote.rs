@@ -19,6 +19,26 @@ pub fn is_web_address(path: &str) -> bool {
     ["http://", "https://"].iter().any(|scheme| strip_ignoring_case(path, scheme).is_some())
 }
 
+/// What a web address among `resources` leads to. Only an attempt tells for certain, but most addresses show it.
+pub enum Target {
+    File,
+    Repository(Remote),
+    Either,
+}
+
+impl Target {
+    pub fn of(address: &str) -> Target {
+        let is_file = [".yaml", ".yml", ".json"].iter().any(|ending| address.ends_with(ending));
+        let is_repository =
+            ["?ref=", "&ref=", ".git/"].iter().any(|mark| address.contains(mark)) || address.ends_with(".git");
+        match Remote::parse(address).filter(|_| !is_file) {
+            None => Target::File,
+            Some(remote) if is_repository => Target::Repository(remote),
+            Some(_) => Target::Either,
+        }
+    }
+}
+
 impl Remote {
     /// `None` for a local path.
     pub fn parse(entry: &str) -> Option<Remote> {

@@ -1,12 +1,8 @@
 //! `lock` and `vendor`, on a pattern whose applications are remote charts.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, Mutex};
-use std::time::Duration;
-
-use super::{archive, assert_version, images, index, publish, run, sha256, with_charts};
+use super::{archive, assert_version, images, publish, run, sha256, with_charts};
 use crate::sandbox::Sandbox;
-use crate::web::{Reply, Web};
+use crate::web::Web;
 
 const GLOBAL: &str = "global: {pattern: shop}\nmain: {clusterGroupName: hub}\n";
 
@@ -210,28 +206,4 @@ fn the_plugin_pins_images_last_and_needs_no_registry_once_they_are_locked() {
 
     sandbox.write("values-global.yaml", format!("{GLOBAL}pattern: {{pinImages: sometimes}}\n"));
     in_sidecar().refused(&["must be `true` or `false`", "values-global.yaml:3"]);
-}
-
-#[test]
-fn downloads_do_not_wait_for_each_other() {
-    const VERSIONS: [&str; 8] = ["1.0.0", "2.0.0", "3.0.0", "4.0.0", "5.0.0", "6.0.0", "7.0.0", "8.0.0"];
-    let (arrived, change, given_up) = (Mutex::new(0), Condvar::new(), Arc::new(AtomicUsize::new(0)));
-    let counter = given_up.clone();
-    let web = Web::start(move |request| {
-        let Some(version) = request.path.strip_prefix("/app-") else { return Reply::ok(index(&VERSIONS, "")) };
-        // The first download is what tells the run to use more threads. The others end only once five have begun.
-        if version != "1.0.0.tgz" {
-            let mut count = arrived.lock().unwrap();
-            *count += 1;
-            change.notify_all();
-            let waited = change.wait_timeout_while(count, Duration::from_secs(10), |count| *count < 5).unwrap().1;
-            counter.fetch_add(usize::from(waited.timed_out()), Ordering::SeqCst);
-        }
-        Reply::ok(archive(version.trim_end_matches(".tgz")))
-    });
-    let (sandbox, names) = (Sandbox::new(), ["a", "b", "c", "d", "e", "f", "g", "h"]);
-    let applications: Vec<_> = names.into_iter().zip(VERSIONS.map(|version| chart(&web, version))).collect();
-    write_group(&sandbox, "hub", &applications);
-    assert_version(&run(&sandbox, "render --cluster hub"), "8.0.0");
-    assert_eq!((given_up.load(Ordering::SeqCst), web.paths().len()), (0, 9));
 }

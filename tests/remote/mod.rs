@@ -6,6 +6,7 @@ mod examples;
 mod images;
 pub mod lock;
 mod network;
+mod parallel;
 mod service;
 
 use std::path::Path;
