@@ -13,6 +13,8 @@ use crate::model::{Annotate, Result, TreePath, error, parallel};
 pub enum Versions {
     /// Those of `Chart.lock`, if there is one. Argo CD does this.
     Locked,
+    /// The same, but a lock that is out of sync counts as none. helmfile does this for a chart that it changes.
+    LockedIfInSync,
     /// The highest that `Chart.yaml` allows.
     Newest,
 }
@@ -22,8 +24,11 @@ pub fn complete(helm: &Helm, path: &TreePath, versions: Versions) -> Result<Arc<
     if chart.missing_dependencies().next().is_none() || !path.is_folder() {
         return Ok(chart);
     }
-    let lock = chart.locked.as_ref().filter(|_| versions == Versions::Locked);
-    lock.map_or(Ok(()), |lock| lock.check(&chart.metadata))?;
+    let lock = match (versions, &chart.locked) {
+        (Versions::Locked, Some(lock)) => lock.check(&chart.metadata).map(|()| Some(lock))?,
+        (Versions::LockedIfInSync, Some(lock)) => lock.check(&chart.metadata).is_ok().then_some(lock),
+        _ => None,
+    };
     let listed = lock.map(|lock| &lock.dependencies).or(chart.metadata.dependencies.as_ref());
     let is_unpacked =
         |name: &str| chart.subcharts.iter().any(|subchart| !subchart.is_packaged && subchart.metadata.name == name);

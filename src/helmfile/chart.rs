@@ -84,7 +84,9 @@ impl Run<'_> {
         let rendered = match self.reworked(job, &path, &flags, warnings)? {
             Some(reworked) => reworked,
             None => {
-                let chart = self.load_chart(job, &path)?;
+                let is_changed = !job.release.spec.list("dependencies").is_empty();
+                let chart =
+                    self.load_chart(job, &path, if is_changed { Versions::LockedIfInSync } else { Versions::Locked })?;
                 self.helm.render(&chart, &self.user_values(job, &flags)?, &self.helm_release(job, &flags)?, warnings)?
             }
         };
@@ -153,14 +155,14 @@ impl Run<'_> {
     }
 
     /// The chart with its own dependencies and those that the release adds.
-    pub(super) fn load_chart(&self, job: &Job, path: &TreePath) -> Result<Arc<Chart>> {
+    pub(super) fn load_chart(&self, job: &Job, path: &TreePath, versions: Versions) -> Result<Arc<Chart>> {
         let (spec, state) = (&job.release.spec, &job.state.spec);
         let skips = self.options.skips_dependencies
             || spec.flag("skipDeps").or(state.flag("helmDefaults.skipDeps")) == Some(true);
         let skips = skips && spec.list("dependencies").is_empty();
         let mut chart = match skips {
             true => self.helm.chart(path)?,
-            false => self.helm.chart_with_dependencies(path, Versions::Locked)?,
+            false => self.helm.chart_with_dependencies(path, versions)?,
         };
         if let Some(missing) = chart.missing_dependencies().next().filter(|_| skips) {
             return Err(error!("the dependency `{}` is missing from the `charts/` folder of `{path}`", missing.name)

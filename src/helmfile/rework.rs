@@ -11,7 +11,7 @@ use super::schema::{self, Spec};
 use super::templates::{self, Scene, Shared};
 use super::{HelmFlags, Run, references};
 use crate::formats::yaml::{self, Layout};
-use crate::helm::{Manifest, Rendered};
+use crate::helm::{Manifest, Rendered, Versions};
 use crate::kustomize::{self, HelmOptions, Kustomize};
 use crate::manifests::documents::{self, Document};
 use crate::manifests::stream;
@@ -80,7 +80,8 @@ impl Run<'_> {
 
     /// This first run of Helm gets its values in another order than a plain release, and without `--args`.
     fn add_chart(&self, draft: &mut Draft, job: &Job, path: &TreePath, warnings: &mut Warnings) -> Result<()> {
-        let (chart, flags, spec) = (self.load_chart(job, path)?, &self.options.helm, &job.release.spec);
+        let (chart, flags, spec) =
+            (self.load_chart(job, path, Versions::LockedIfInSync)?, &self.options.helm, &job.release.spec);
         for key in ["setString", "env"].into_iter().filter(|key| !spec.list(key).is_empty()) {
             let warning = error!("`{key}` has no effect beside patches or `forceNamespace`, as in helmfile");
             warnings.push(warning.at_span(spec.origin(key)).hint("move these to `values`"));

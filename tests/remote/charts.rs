@@ -52,6 +52,20 @@ fn helms_repository_names_work_and_a_charts_folder_is_left_alone() {
 }
 
 #[test]
+fn a_stale_chart_lock_stops_a_helmfile_unless_that_changes_the_chart() {
+    let sandbox = with_charts(&["1.0.0", "1.1.0"]);
+    let web = Web::serving(sandbox.path().join("repository"));
+    let listed =
+        |version: &str| format!("dependencies: [{{name: app, version: {version}, repository: '{}'}}]\n", web.url);
+    sandbox.write("top/Chart.yaml", format!("apiVersion: v2\nname: top\nversion: 1.0.0\n{}", listed("1.1.0")));
+    sandbox.write("top/Chart.lock", format!("{}digest: sha256:{}\n", listed("1.0.0"), sha256("earlier")));
+    sandbox.write("helmfile.yaml", "releases: [{name: a, chart: ./top}]\n");
+    run(&sandbox, "helmfile template").refused(&["out of sync", "Chart.lock:2"]);
+    sandbox.write("helmfile.yaml", "releases: [{name: a, chart: ./top, forceNamespace: b}]\n");
+    assert_version(&run(&sandbox, "helmfile template"), "1.1.0");
+}
+
+#[test]
 fn archives_values_and_resources_come_by_url() {
     let sandbox = with_charts(&["1.0.0"]);
     let web = Web::serving(sandbox.path());
