@@ -142,7 +142,29 @@ fn jsonnet_gets_its_variables_and_libraries() {
     let program =
         "function(text) {kind: 'A', got: [text, std.extVar('app'), std.extVar('sum'), import 'which.libsonnet']}";
     assert_eq!(jsonnet(program, "").objects(), [json!({"kind": "A", "got": ["1 + 2", "app", 3, "second"]})]);
-    assert_eq!(jsonnet("[{kind: 'A'}, {kind: 'B'}]", "").objects().len(), 2);
+    assert_eq!(
+        jsonnet("[{kind: 'A'}, null, {kind: 'List', items: [{kind: 'B'}]}]", "").objects(),
+        [json!({"kind": "A"}), json!({"kind": "B"})]
+    );
+    assert_eq!(jsonnet("// +argocd:skip-file-rendering\nerror 'read'", "").output(), "");
+}
+
+/// The expected values are those of Argo CD 3.4.3.
+#[test]
+fn jsonnet_parses_yaml_as_argo_cds_does() {
+    for (text, expected) in [
+        ("a: 0644\nb: yes", json!({"a": 420, "b": true})),
+        ("---\na: 1", json!([{"a": 1}])),
+        ("a: 1\n---\n", json!([{"a": 1}])),
+        ("# c\n---\na: 1", json!([null, {"a": 1}])),
+        ("a: |\n  ---\n  b", json!({"a": "---\nb\n"})),
+    ] {
+        assert_eq!(
+            jsonnet(&format!("{{kind: 'A', got: std.parseYaml({text:?})}}"), "").objects()[0]["got"],
+            expected,
+            "{text}"
+        );
+    }
 }
 
 #[test]

@@ -93,9 +93,7 @@ impl Run {
     /// The objects in the output of a run that must have succeeded.
     #[track_caller]
     pub fn objects(&self) -> Vec<serde_json::Value> {
-        let output = self.output();
-        let documents = serde_yaml::Deserializer::from_str(&output).map(serde::Deserialize::deserialize);
-        documents.map(Result::unwrap).filter(|object: &serde_json::Value| !object.is_null()).collect()
+        crate::helmfile::objects(&self.output())
     }
 
     /// Each object as `KIND/NAME`.

@@ -1,5 +1,7 @@
 //! A source that is a folder of manifests.
 
+use std::sync::Arc;
+
 use bstr::ByteSlice;
 
 use super::output::{admit, admit_stream, source_comment};
@@ -40,12 +42,13 @@ pub fn render(
             waiting.extend(entries(&parent.enter(paths::base(&name), kind)?, &name)?);
         } else if kind != Kind::Folder && is_wanted(&name) {
             let file = parent.enter(paths::base(&name), kind)?;
-            if file.is_file() && name.ends_with(".jsonnet") {
+            let Some(source) = rendered_text(&file)? else { continue };
+            if name.ends_with(".jsonnet") {
                 for object in jsonnet::evaluate(&file, options.dig("jsonnet"), folder, variables, world)? {
-                    objects.push(Document::write(&object)?);
+                    admit(Document::write(&object)?, objects, world.limits())?;
                 }
-            } else if file.is_file() {
-                add_file(&file, &name, objects, world.limits(), warnings)?;
+            } else {
+                add_file(&source, &name, objects, world.limits(), warnings)?;
             }
         }
     }
@@ -57,25 +60,28 @@ fn entries(folder: &TreePath, path: &str) -> Result<Vec<(TreePath, String, Kind)
     Ok(folder.list()?.into_iter().rev().map(|(name, kind)| (folder.clone(), paths::child(path, &name), kind)).collect())
 }
 
+/// A file as UTF-8, unless it asks to be passed over.
+fn rendered_text(file: &TreePath) -> Result<Option<Arc<Source>>> {
+    if !file.is_file() {
+        return Ok(None);
+    }
+    Ok(Some(yaml::as_plain_utf8(&file.source()?)?).filter(|source| !source.bytes.contains_str(SKIP_MARK)))
+}
+
 fn add_file(
-    file: &TreePath,
+    source: &Arc<Source>,
     name: &str,
     objects: &mut Vec<Document>,
     limits: &Limits,
     warnings: &mut Warnings,
 ) -> Result<()> {
-    let source = yaml::as_plain_utf8(&file.source()?)?;
-    let text = &source.bytes[..];
-    if text.contains_str(SKIP_MARK) {
-        return Ok(());
-    }
-
+    let text = &source.bytes;
     match paths::extension(name) {
-        ".json" => admit(Document::write(&json::read_file(&source, Numbers::Exact, limits)?)?, objects, limits)
+        ".json" => admit(Document::write(&json::read_file(source, Numbers::Exact, limits)?)?, objects, limits)
             .map_err(|error| error.at(source.place(0..1))),
         _ => {
             let before = objects.len();
-            let Err(error) = admit_stream(&source, &source_comment(name.as_bytes()), objects, limits) else {
+            let Err(error) = admit_stream(source, &source_comment(name.as_bytes()), objects, limits) else {
                 return Ok(());
             };
             let looks_like_objects = ["apiVersion:", "kind:", "metadata:"].iter().all(|key| text.contains_str(key));
@@ -83,7 +89,7 @@ fn add_file(
                 return Err(error);
             }
             if text.contains_str("kind:") && text.contains_str("apiVersion:") {
-                warnings.push(error.prefixed(format_args!("Argo CD passes over `{file}`")));
+                warnings.push(error.prefixed(format_args!("Argo CD passes over `{}`", source.name)));
             }
             Ok(())
         }

@@ -3,25 +3,24 @@
 //! jrsonnet counts no steps and cannot be interrupted. So it runs on a thread of its own, and the caller gives up on
 //! it when time or memory runs out, which fails the render.
 
+mod library;
+
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::rc::Rc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
 use jrsonnet_evaluator::error::ErrorKind;
-use jrsonnet_evaluator::function::CallLocation;
 use jrsonnet_evaluator::manifest::JsonFormat;
 use jrsonnet_evaluator::tla::TlaArg;
-use jrsonnet_evaluator::trace::PathResolver;
 use jrsonnet_evaluator::{AsPathLike, IStr, ImportResolver, SourcePath, SourceVirtual, State, apply_tla};
 use jrsonnet_gcmodule::{Acyclic, Trace};
-use jrsonnet_stdlib::{ContextInitializer, TracePrinter};
 
 use super::Variables;
 use crate::formats::json::{self, Numbers};
 use crate::model::{Annotate, Error, Limit, Place, Result, Source, TreePath, Value, World, error};
+use library::Library;
 
 /// go-jsonnet allows 500 frames, but makes none for some of what jrsonnet counts.
 const MOST_FRAMES: usize = 5_000;
@@ -78,12 +77,13 @@ pub fn evaluate(
         let text = supervise(program, world)?;
         world.limits().check(Limit::Bytes, text.len(), "the output grows")?;
         let output = json::read(text.as_bytes(), Numbers::Exact, world.limits())?;
-        let objects = if output.is_null() { &[] } else { output.as_list().unwrap_or(std::slice::from_ref(&output)) };
+        let listed = output.as_list().unwrap_or(std::slice::from_ref(&output));
+        let objects: Vec<Value> = listed.iter().filter(|object| !object.is_null()).cloned().collect();
         if objects.iter().any(|object| object.dig("kind").as_str().is_none_or(str::is_empty)) {
             return Err(error!("the result is neither an object with a `kind` nor a list of such objects")
                 .hint("for a map of objects, end the file with `std.objectValues(…)`; name a library `.libsonnet`"));
         }
-        Ok(objects.to_vec())
+        Ok(objects)
     };
     objects().within(|| format!("`{file}`"))
 }
@@ -125,24 +125,14 @@ impl Program {
         };
         let (external, arguments) = (bind("extVars", self.external), bind("tlas", self.arguments));
         let main = importer.admit(self.file);
-        let library = ContextInitializer::new(PathResolver::FileName);
-        library.settings_mut().ext_vars = external;
-        library.settings_mut().trace_printer = Rc::new(Silent);
+
         let mut builder = State::builder();
-        builder.import_resolver(importer).context_initializer(library);
+        builder.import_resolver(importer).context_initializer(Library::new(external));
         let state = builder.build();
         let (_entered, _frames) = (state.enter(), jrsonnet_evaluator::stack::limit_stack_depth(MOST_FRAMES));
         let value = state.import_resolved(main).and_then(|value| apply_tla(&arguments, value));
         value.and_then(|value| value.manifest(JsonFormat::minify())).map_err(|error| convert(&error))
     }
-}
-
-/// `std.trace` writes to Argo CD's log, and has no part in the objects.
-#[derive(Acyclic)]
-struct Silent;
-
-impl TracePrinter for Silent {
-    fn print_trace(&self, _: CallLocation<'_>, _: IStr) {}
 }
 
 /// Gives jrsonnet the repository's files, and no others.
