@@ -11,7 +11,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::remote::with_charts;
 use crate::sandbox::{Run, Sandbox, command, run, run_page};
+use crate::web::Web;
 
 const UNPACKED: &str = "_cmp_server/0f3a";
 const CHART: &str = "{apiVersion: v2, name: web, version: 1.0.0}";
@@ -180,6 +182,21 @@ fn an_application_that_opts_out_keeps_its_objects() {
     let source = &sidecar.render("--app shop-hub").objects()[0]["spec"]["source"];
     assert!(source["plugin"].is_null() && source["helm"].is_object(), "{source}");
     assert_eq!(sidecar.render("--app web").objects(), through_plugin);
+}
+
+#[test]
+fn a_remote_chart_comes_through_the_cache_that_init_fills() {
+    let charts = with_charts(&["1.0.0", "1.1.0"]);
+    let web = Web::serving(charts.path().join("repository"));
+    let hub = HUB.replace("path: web", &format!("chart: app, chartVersion: 1.0.0, repoURL: '{}'", web.url));
+    let mut sidecar = Sidecar::with_pattern("1").file("values-hub.yaml", &hub).at(".");
+    let source = &sidecar.render("--app shop-hub").objects()[0]["spec"]["source"];
+    assert_eq!(source["path"], ".");
+    sidecar = sidecar.variable("ARGOCD_APP_PARAMETERS", &source["plugin"]["parameters"].to_string());
+    sidecar = sidecar.variable("PATTERN_ALLOW_HOSTS", &web.host);
+    assert_eq!(sidecar.cmp("init").output(), "");
+    web.stop();
+    assert_eq!(sidecar.cmp("generate --offline").names(), ["ConfigMap/app-1.0.0"]);
 }
 
 #[test]

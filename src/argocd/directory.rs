@@ -11,7 +11,7 @@ use crate::formats::json::{self, Numbers};
 use crate::formats::yaml;
 use crate::manifests::documents::Document;
 use crate::manifests::{Fields, Strictness};
-use crate::model::{Kind, Limits, Result, TreePath, Value, Warnings, World, paths};
+use crate::model::{Kind, Limits, Result, Source, TreePath, Value, Warnings, World, paths};
 
 const SKIP_MARK: &str = "+argocd:skip-file-rendering";
 

@@ -109,7 +109,13 @@ impl Repository {
         if defaults.selection.cluster.is_none() && !cluster.group.is_empty() && self.layout.is_some() {
             defaults.selection.group = Some(cluster.group.clone());
         }
-        let plugin = |request: &Request, output: &mut Output| self.generate(request, &defaults, output).map(drop);
+        let plugin = |request: &Request, output: &mut Output| {
+            let cluster = self.generate(request, &defaults, output)?;
+            // A pattern's one warning is its cluster's. Elsewhere only Jinja sees facts.
+            let sees_facts = self.layout.is_none() && output.charts.iter().any(|used| used.chart.has_jinja());
+            output.warnings.extend(cluster.made_up_warning().filter(|_| sees_facts));
+            Ok(())
+        };
         let plugin_names = [&[PLUGIN_NAME.to_owned()], &self.options.plugin_aliases[..]].concat();
         let own = OwnRepository {
             url: cluster.facts.text("repoURL").to_owned(),

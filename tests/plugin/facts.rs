@@ -21,6 +21,19 @@ fn a_layer_that_an_unstated_platform_would_choose_is_not_missed_in_silence() {
 }
 
 #[test]
+fn outside_a_pattern_a_laptop_warns_of_what_the_sidecar_refuses() {
+    let sidecar =
+        Sidecar::with_chart("1").file("web/templates/b.yaml.j2", "kind: A\nshown: {{ facts.clusterPlatform }}");
+    sidecar.generate().refused(&["`clusterPlatform`"]);
+    let spec = json!({"source": {"repoURL": "here", "path": "web", "plugin": {"name": "pattern"}}});
+    let application =
+        json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": "web"}, "spec": spec});
+    sidecar.sandbox.write("application.json", application.to_string());
+    let run = sidecar.render("--application application.json --fact repoURL=here");
+    assert!(run.code == Some(0) && run.stderr.contains("clusterPlatform=None"), "{run:?}");
+}
+
+#[test]
 fn random_values_and_the_clock_are_not_taken_for_made_up_facts() {
     let run = Sidecar::with_pattern("list (randAlphaNum 9) (now | toString) uuidv4").generate();
     assert_eq!(shown(&run).as_array().unwrap().len(), 3);

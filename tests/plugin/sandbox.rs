@@ -160,9 +160,10 @@ fn set_modes(path: &Path, mode: u32) {
 #[test]
 fn it_needs_no_home_no_known_user_and_nowhere_to_write() {
     const UNKNOWN_USER: u32 = 1_000_680_000;
-    let web = Web::start(|_| Reply::ok("remote: web"));
-    let sidecar = Sidecar::with_pattern("list .Values.from .Values.remote").variable("PATTERN_ALLOW_HOSTS", &web.host);
-    let sidecar = sidecar.parameters(json!({"valueFiles": [format!("{}/a.yaml", web.url)]}));
+    let charts = crate::remote::with_charts(&["1.0.0"]);
+    let web = Web::serving(charts.path().join("repository"));
+    let sidecar = Sidecar::with_pattern("1").variable("PATTERN_ALLOW_HOSTS", &web.host);
+    let sidecar = sidecar.parameters(json!({"chart": "app", "chartRepo": web.url}));
     // With no revision from Argo CD, the plugin asks git, which minds whose the files are.
     let sidecar = sidecar.variable("ARGOCD_APP_SOURCE_TARGET_REVISION", "");
     git2::Repository::init(sidecar.sandbox.path().join(UNPACKED)).unwrap();
@@ -182,5 +183,5 @@ fn it_needs_no_home_no_known_user_and_nowhere_to_write() {
     set_modes(&unpacked, 0o555);
     let runs = [run(&mut command, ["cmp", "generate"]), run(command.env("HOME", "/"), [""; 0])];
     set_modes(&unpacked, 0o755);
-    runs.iter().for_each(|run| assert_eq!(shown(run), json!(["global", "web"])));
+    runs.iter().for_each(|run| assert_eq!(run.names(), ["ConfigMap/app-1.0.0"]));
 }

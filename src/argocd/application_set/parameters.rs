@@ -74,9 +74,7 @@ pub fn united(first: &Dict, second: &Dict, budget: &Budget) -> Result<Dict> {
 /// Argo CD's `normalize`: the nearest DNS name.
 pub fn normalize(name: &str) -> String {
     const LONGEST: usize = 253;
-    let mend = |one: char| match one.to_lowercase().next() {
-        Some(lower @ ('a'..='z' | '0'..='9' | '.')) => lower,
-        _ => '-',
-    };
+    let is_kept = |lower: &char| matches!(lower, 'a'..='z' | '0'..='9' | '.');
+    let mend = |one: char| one.to_lowercase().next().filter(is_kept).unwrap_or('-');
     name.chars().map(mend).take(LONGEST).collect::<String>().trim_matches(['-', '.']).to_owned()
 }
