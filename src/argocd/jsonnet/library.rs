@@ -23,6 +23,7 @@ use crate::model::{Limits, Result, Value, error};
 pub struct Library(ObjValue);
 
 impl Library {
+    #[expect(clippy::mutable_key_type, reason = "an interned string changes only its count of references")]
     pub fn new(ext_vars: HashMap<IStr, TlaArg>) -> Library {
         let (trace_printer, path_resolver) = (Rc::new(Silent), PathResolver::FileName);
         let settings = Settings { ext_vars, ext_natives: HashMap::new(), trace_printer, path_resolver };
