@@ -69,3 +69,10 @@ fn dots_stand_for_any_lines_and_nothing_else_does() {
     assert!(matches(&shown, &["a", "d"]) && matches(&shown, &["a", "b", "c", "d"]));
     assert!(!matches(&shown, &["a", "b"]) && !matches(&shown, &["a", "d", "e"]) && !matches(&shown, &["d"]));
 }
+
+#[test]
+fn the_pages_on_diffs_and_golden_tests_show_real_output() {
+    for page in ["docs/diff.md", "docs/ci.md"] {
+        check(page, crate::diff::shop().path());
+    }
+}

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::bundle::{Bundle, Call, assert_each};
-use crate::sandbox::{Run, Sandbox, command, project, run, run_in};
+use crate::sandbox::{Run, Sandbox, command, commit_all, project, run, run_in};
 
 const GLOBAL: &str = "global: {pattern: demo}\nmain: {clusterGroupName: hub}\ncolour: grey\n";
 const HUB: &str = "clusterGroup:\n  name: hub\n  namespaces: [apps]\n  applications:\n    \
@@ -119,12 +119,7 @@ fn invalid_yaml_is_traced_to_the_line_of_the_template() {
 #[test]
 fn a_revision_is_read_with_no_checkout() {
     let sandbox = small_pattern();
-    let repository = git2::Repository::init(sandbox.path()).unwrap();
-    let mut index = repository.index().unwrap();
-    index.add_all(["*"], git2::IndexAddOption::DEFAULT, None).unwrap();
-    let tree = repository.find_tree(index.write_tree().unwrap()).unwrap();
-    let author = git2::Signature::now("test", "test@example.com").unwrap();
-    repository.commit(Some("HEAD"), &author, &author, "Start", &tree, &[]).unwrap();
+    commit_all(sandbox.path());
     sandbox.write("values-global.yaml", GLOBAL.replace("grey", "green"));
     assert_eq!(colour(&sandbox, ""), "green");
     assert_eq!(colour(&sandbox, "--rev HEAD"), "grey");

@@ -41,6 +41,18 @@ pub fn run_words(command: &mut Command, words: &[String]) -> Run {
     run(command.envs(variables.iter().filter_map(|word| word.split_once('='))), arguments)
 }
 
+/// Commits all that the folder holds, in a new git repository if it is none yet.
+pub fn commit_all(folder: &Path) {
+    let repository = git2::Repository::init(folder).unwrap();
+    let mut index = repository.index().unwrap();
+    index.add_all(["*"], git2::IndexAddOption::DEFAULT, None).unwrap();
+    index.write().unwrap();
+    let tree = repository.find_tree(index.write_tree().unwrap()).unwrap();
+    let author = git2::Signature::now("test", "test@example.com").unwrap();
+    let parent = repository.head().and_then(|head| head.peel_to_commit()).ok();
+    repository.commit(Some("HEAD"), &author, &author, "Change", &tree, &Vec::from_iter(&parent)).unwrap();
+}
+
 impl Sandbox {
     pub fn new() -> Sandbox {
         Sandbox(tempfile::tempdir().unwrap())
@@ -66,6 +78,18 @@ impl Sandbox {
         fs::read_to_string(self.path().join(path)).unwrap()
     }
 
+    /// Replaces text that the file must hold.
+    #[track_caller]
+    pub fn edit(&self, path: &str, old: &str, new: &str) {
+        let text = self.read(path);
+        assert!(text.contains(old), "{path} lacks {old:?}");
+        self.write(path, text.replace(old, new));
+    }
+
+    pub fn remove(&self, path: &str) {
+        fs::remove_file(self.path().join(path)).unwrap();
+    }
+
     pub fn run(&self, line: &str) -> Run {
         run_in(self.path(), line)
     }
@@ -77,6 +101,13 @@ impl Run {
     pub fn output(&self) -> String {
         assert_eq!(self.code, Some(0), "{}", self.stderr);
         String::from_utf8_lossy(&self.stdout).into()
+    }
+
+    /// The output of a `diff` or a `test` that must have found a difference.
+    #[track_caller]
+    pub fn differences(&self) -> String {
+        assert!(self.code == Some(1) && !self.stdout.is_empty(), "{self:?}");
+        String::from_utf8(self.stdout.clone()).unwrap()
     }
 
     /// Asserts a clean failure whose message holds each of `words`.

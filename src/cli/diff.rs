@@ -14,6 +14,7 @@ use crate::system::workspace::Opening;
 #[derive(Args)]
 #[command(after_help = "Examples:\n  pattern diff\n  pattern diff origin/main... -o markdown\n  \
     pattern diff v1.0..v1.1 -o html > diff.html\n  pattern diff --set storefront.replicas=5\n\n\
+    The seed and the clock are fixed. No variable sets them, a fact or the Helm version here; flags do.\n\
     Exit status: 0 if nothing differs, 1 if something does, 2 on a failure.")]
 pub struct DiffArgs {
     /// What to compare the working tree with. A..B compares two revisions; A... starts where HEAD left A

@@ -8,6 +8,7 @@ use clap::Args;
 
 use super::world_args::WorldArgs;
 use crate::helm::Helm;
+use crate::inspect::diff::counted;
 use crate::inspect::golden::{Mode, Tester};
 use crate::inspect::subject::Subject;
 use crate::model::{HelmVersion, MemoryTree, Result, Warnings, error};
@@ -27,6 +28,9 @@ pub struct InitArgs {
 
 impl InitArgs {
     pub fn run(&self, warnings: &mut Warnings) -> Result<Vec<u8>> {
+        if disk::is_taken(&self.folder) {
+            disk::confined(&self.folder)?;
+        }
         let mut files: Vec<(String, Bytes)> = starter::files().collect();
         files.extend(golden_files(&files)?);
         self.leave_out_present(&mut files, warnings)?;
@@ -78,9 +82,10 @@ impl InitArgs {
         let is_plain = folder.chars().all(|character| character.is_alphanumeric() || "-_./".contains(character));
         let quoted = if is_plain { folder.clone() } else { format!("'{}'", folder.replace('\'', r"'\''")) };
         let enter = if folder == "." { String::new() } else { format!("  cd {quoted}\n") };
+        let written = counted(written, "file");
         let start_git = if is_repository { "" } else { "git init && " };
         format!(
-            "Wrote {written} files to `{folder}`: a pattern with two clusters, its golden files and a GitHub workflow.\n\
+            "Wrote {written} to `{folder}`: a pattern with two clusters, its golden files and a GitHub workflow.\n\
              \nNext:\n{enter}  {start_git}git add . && git commit -m 'Start the pattern'\n  \
              pattern render --cluster oslo                 # what one cluster gets\n  \
              pattern diff --set storefront.version=2.5.0   # what a change does to all of them\n  \

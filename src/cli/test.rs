@@ -9,7 +9,7 @@ use super::compared_args::ComparedArgs;
 use super::fleet_args::with_progress;
 use super::{Outcome, report, usage_error};
 use crate::inspect::golden::{self, Mode, Results, Tester};
-use crate::model::{FastSet, Result, Warnings};
+use crate::model::{FastSet, Result, Warnings, error};
 use crate::system::disk;
 use crate::system::output_folder::{OutputFolder, Sweep};
 
@@ -18,7 +18,8 @@ const REFUSED: [&str; 5] = ["cluster_group", "facts", "live", "kubeconfig", "con
 
 #[derive(Args, Default)]
 #[command(
-    after_help = "Examples:\n  pattern test\n  pattern test --update\n  pattern test charts/shop --junit results.xml",
+    after_help = "Examples:\n  pattern test\n  pattern test --update\n  pattern test charts/shop --junit results.xml\n\n\
+    The seed and the clock are fixed. No variable sets them, a fact or the Helm version here; flags do.",
     mut_args(|flag| if REFUSED.contains(&flag.get_id().as_str()) { flag.hide(true) } else { flag })
 )]
 pub struct TestArgs {
@@ -44,6 +45,9 @@ impl TestArgs {
         let (args, cluster) = (&self.compared, &self.compared.cluster);
         if cluster.cluster_group.is_some() || cluster.facts.is_some() || args.reading.engine.world.live {
             usage_error("golden files belong to the clusters of the fleet: choose one with `--cluster`");
+        }
+        if self.update && args.show_secrets {
+            warnings.push(error!("the golden files now hold secrets in the clear").hint("do not commit real ones"));
         }
         let results = self.results(warnings)?;
         let text = if self.update { results.to_update_text(args.full) } else { results.to_text(args.full) };

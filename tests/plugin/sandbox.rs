@@ -27,12 +27,7 @@ fn beside_private_files() -> (Sidecar, String) {
     ];
     files.iter().for_each(|(path, text)| sidecar.sandbox.write(&format!("private/{path}"), text));
     let folder = sidecar.sandbox.path().join("private");
-    let git = git2::Repository::init(&folder).unwrap();
-    let mut index = git.index().unwrap();
-    index.add_all(["*"], git2::IndexAddOption::DEFAULT, None).unwrap();
-    let (tree, author) =
-        (git.find_tree(index.write_tree().unwrap()).unwrap(), git2::Signature::now("a", "a@example.com").unwrap());
-    git.commit(Some("HEAD"), &author, &author, "a", &tree, &[]).unwrap();
+    crate::sandbox::commit_all(&folder);
     (sidecar, folder.display().to_string())
 }
 

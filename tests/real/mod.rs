@@ -5,6 +5,7 @@
 //! ```
 
 mod argocd;
+mod browser;
 mod certificates;
 
 mod cluster;
@@ -12,8 +13,10 @@ mod git;
 mod helmfile;
 mod registry;
 mod remote_plugin;
+mod reports;
 mod sops;
 mod vault;
+mod workflow;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::objects::{Action, ObjectChange};
-use super::wording::{Marked, PRUNING, counted, mark};
+use super::wording::{Marked, Removals, counted, mark};
 use super::{Report, Section};
 use crate::inspect::escape::markdown_code;
 
@@ -57,11 +57,10 @@ impl Report {
         let mut out =
             format!("{MARK}\n### {}\n\n{} → {}\n\n", self.summary(), code(&self.sides[0]), code(&self.sides[1]));
         self.fleet_news(MOST_CLUSTERS, &code).for_each(|(_, news)| _ = writeln!(out, "{news}\n"));
-        let removals: Vec<String> =
-            self.removals(MOST_CLUSTERS, &code).iter().map(|line| format!("> - {line}\n")).collect();
-        if !removals.is_empty() {
-            let list = fitting(&removals, room, |rest| format!("> - … and {rest} more\n"));
-            _ = writeln!(out, "> [!WARNING]\n> **Removed.** {PRUNING}\n{list}");
+        if let Some(Removals { headline, consequence, lines }) = self.removals(MOST_CLUSTERS, &code) {
+            let items: Vec<String> = lines.iter().map(|line| format!("> - {line}\n")).collect();
+            let list = fitting(&items, room, |rest| format!("> - … and {rest} more\n"));
+            _ = writeln!(out, "> [!WARNING]\n> **{headline}** {consequence}\n{list}");
         }
         let row = |section: &Section<'_>| {
             let cell =

@@ -18,7 +18,7 @@ use objects::Action;
 pub(super) use objects::{ApplicationDiff, compare, read_object};
 pub use sharing::Sharing;
 use sharing::{Pool, Shared, StandIns};
-pub(super) use wording::counted;
+pub use wording::counted;
 
 use super::subject::{Manifests, Snapshot};
 use crate::model::{Limits, OrderedMap, Result};

@@ -35,9 +35,17 @@ pub struct ObjectChange {
     /// Empty if the object names none, unless it moves because its application's destination does.
     pub namespace: String,
     pub name: String,
-    /// For a removed object, the application that has it now.
-    pub heir: Option<String>,
+    /// For a removed object: why it may stay on the cluster all the same.
+    pub reprieve: Option<Reprieve>,
     pub outline: Outline,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Reprieve {
+    /// This application has the object now.
+    MovesTo(String),
+    /// Its sync options hold `Prune=false`.
+    NeverPruned,
 }
 
 pub struct ApplicationDiff {
@@ -90,8 +98,8 @@ pub fn compare(before: &[Manifests], after: &[Manifests], read: Read<'_>) -> Res
         let mut changes = Vec::new();
         for identity in new.keys().chain(old.keys().filter(|identity| !new.contains_key(*identity))) {
             if let Some(mut change) = change_of(identity, old, new, read)? {
-                change.heir =
-                    owners.get(identity).filter(|_| change.action == Action::Removed).map(|&heir| heir.clone());
+                let heir = owners.get(identity).filter(|_| change.action == Action::Removed);
+                change.reprieve = heir.map(|&heir| Reprieve::MovesTo(heir.clone())).or(change.reprieve);
                 changes.push(change);
             }
         }
@@ -148,7 +156,14 @@ fn change_of(
         kind: document.field("kind").to_owned(),
         namespace: if has_moved { identity.namespace } else { document.field("metadata.namespace") }.to_owned(),
         name: identity.name.to_owned(),
-        heir: None,
+        reprieve: (action == Action::Removed && is_never_pruned(document)).then_some(Reprieve::NeverPruned),
         outline: Outline::of(before.as_ref(), after.as_ref()),
     }))
+}
+
+fn is_never_pruned(document: &Document) -> bool {
+    let options = document.head.dig("metadata.annotations").get("argocd.argoproj.io/sync-options");
+    options
+        .and_then(Value::as_str)
+        .is_some_and(|options| options.split(',').any(|option| option.trim() == "Prune=false"))
 }

@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 
-use super::objects::{Action, ObjectChange};
+use super::objects::{Action, ObjectChange, Reprieve};
 use super::outline::Sign;
 use crate::model::FastMap;
 use crate::patterns::facts::Facts;
@@ -87,7 +87,7 @@ struct Shape {
     column: usize,
     action: Action,
     kind: [String; 2],
-    heir: Option<String>,
+    reprieve: Option<Reprieve>,
     signs: Vec<Sign>,
 }
 
@@ -115,7 +115,7 @@ impl Pool {
             column,
             action: change.action,
             kind: [change.api_version.clone(), change.kind.clone()],
-            heir: change.heir.clone(),
+            reprieve: change.reprieve.clone(),
             signs: change.outline.lines.iter().map(|line| line.sign).collect(),
         };
         let generals: Vec<String> = texts(&mut change).map(|(text, _)| stand_ins.apply(text)).collect();
@@ -176,7 +176,7 @@ mod tests {
                 kind,
                 namespace,
                 name: "a".into(),
-                heir: None,
+                reprieve: None,
                 outline,
             };
             pool.add(change, cluster, 0, &StandIns(vec![((*name).into(), "name")]));

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::Report;
 use super::objects::{Action, ObjectChange};
 use super::outline::Sign;
-use super::wording::{Marked, PRUNING, counted, mark};
+use super::wording::{Marked, Removals, counted, mark};
 use crate::inspect::escape::visible;
 
 pub const BOLD: &str = "1";
@@ -35,10 +35,9 @@ impl Report {
     /// The summary and the removals come last, where the eye is when the output ends.
     pub fn to_text(&self, is_full: bool) -> String {
         let (mut out, most) = (self.changes_to_text(is_full), if is_full { usize::MAX } else { MOST_CLUSTERS });
-        let removals = self.removals(most, &|name| visible(name));
-        if !removals.is_empty() {
-            _ = writeln!(out, "{} {PRUNING}", paint(ALARM, "Removed."));
-            removals.iter().for_each(|line| _ = writeln!(out, "{}", paint(RED, &format!("  - {line}"))));
+        if let Some(Removals { headline, consequence, lines }) = self.removals(most, &|name| visible(name)) {
+            _ = writeln!(out, "{} {consequence}", paint(ALARM, &headline));
+            lines.iter().for_each(|line| _ = writeln!(out, "{}", paint(RED, &format!("  - {line}"))));
             out.push('\n');
         }
         for (action, news) in self.fleet_news(most, &|name| visible(name)) {
@@ -66,10 +65,10 @@ impl Report {
 
 pub(in crate::inspect) fn write_change(out: &mut String, change: &ObjectChange, is_full: bool) {
     let (action, lines) = (change.action, &change.outline.lines);
-    let note = match (action, &change.heir) {
+    let note = match (action, change.remark(&|name| visible(name))) {
         (Action::Changed, _) => String::new(),
         (_, None) => format!(" ({})", action.word()),
-        (_, Some(heir)) => format!(" (moves to {})", visible(heir)),
+        (_, Some(remark)) => format!(" ({remark})"),
     };
     let title = format!("{} {}{note}", action.symbol(), visible(change.title()));
     _ = writeln!(out, "  {}", paint(&format!("1;{}", colour(action)), &title));

@@ -2,11 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::objects::{Action, ObjectChange};
+use super::objects::{Action, ObjectChange, Reprieve};
 use super::outline::{Line, Sign};
 use super::{Report, Section};
 
-pub const PRUNING: &str = "Argo CD deletes these when it prunes.";
 /// Of a long line, this many bytes are kept at its start and on each side of the change.
 const LINE_CONTEXT: usize = 70;
 
@@ -49,13 +48,28 @@ impl ObjectChange {
         let slash = if self.namespace.is_empty() { "" } else { "/" };
         format!("{} {}{slash}{}", self.kind, self.namespace, self.name)
     }
+
+    pub(super) fn remark(&self, escape: Escape<'_>) -> Option<String> {
+        self.reprieve.as_ref().map(|reprieve| match reprieve {
+            Reprieve::MovesTo(heir) => format!("moves to {}", escape(heir)),
+            Reprieve::NeverPruned => "stays: it has Prune=false".into(),
+        })
+    }
+}
+
+/// The objects that leave a cluster which stays. One that leaves the fleet is no longer synced.
+pub struct Removals {
+    /// "3 objects removed."
+    pub headline: String,
+    pub consequence: &'static str,
+    pub lines: Vec<String>,
 }
 
 /// Makes a name safe for a format.
 pub type Escape<'a> = &'a dyn Fn(&str) -> String;
 
 impl Report {
-    /// "3 objects changed, 1 removed, on 2 of 5 clusters".
+    /// "3 objects changed, 1 removed across 2 of 5 clusters".
     pub(super) fn summary(&self) -> String {
         let (counts, all) = (self.counts(), counted(self.clusters.len(), self.noun));
         let mut parts = Vec::new();
@@ -67,8 +81,10 @@ impl Report {
         match self.clusters.iter().filter(|row| row.is_affected()).count() {
             0 => format!("No changes on {all}"),
             _ if parts.is_empty() => "No object changes".into(),
-            affected if affected == self.clusters.len() => format!("{} on {all}", parts.join(", ")),
-            affected => format!("{} on {affected} of {all}", parts.join(", ")),
+            affected => {
+                let share = if affected == self.clusters.len() { all } else { format!("{affected} of {all}") };
+                format!("{} {} {share}", parts.join(", "), if affected == 1 { "on" } else { "across" })
+            }
         }
     }
 
@@ -113,23 +129,23 @@ impl Report {
         })
     }
 
-    /// A line for each object that leaves a cluster which stays. One that leaves the fleet is no longer synced.
-    pub(super) fn removals(&self, most: usize, escape: Escape<'_>) -> Vec<String> {
-        let mut lines = Vec::new();
+    pub(super) fn removals(&self, most: usize, escape: Escape<'_>) -> Option<Removals> {
+        let (mut lines, mut count) = (Vec::new(), 0);
         for section in self.sections() {
             let mut clusters = section.clusters.to_vec();
             clusters.retain(|index| self.clusters[*index].action != Action::Removed);
+            let (application, names) =
+                (escape(self.application_name(&section)), self.cluster_list(&clusters, most, escape));
             let changes = section.changes.iter().map(|shared| &shared.change);
             for change in changes.filter(|change| change.action == Action::Removed && !clusters.is_empty()) {
-                let (title, application) = (escape(&change.title()), escape(self.application_name(&section)));
-                let heir = change.heir.as_ref().map(|heir| format!(" (moves to {})", escape(heir))).unwrap_or_default();
-                lines.push(format!(
-                    "{title} from {application} on {}{heir}",
-                    self.cluster_list(&clusters, most, escape)
-                ));
+                let remark = change.remark(escape).map(|remark| format!(" ({remark})")).unwrap_or_default();
+                lines.push(format!("{} from {application} on {names}{remark}", escape(&change.title())));
+                count += clusters.len();
             }
         }
-        lines
+        let consequence =
+            if count == 1 { "Argo CD deletes it when it prunes." } else { "Argo CD deletes them when it prunes." };
+        (count > 0).then(|| Removals { headline: format!("{} removed.", counted(count, "object")), consequence, lines })
     }
 }
 

@@ -6,10 +6,11 @@
 use std::sync::Arc;
 
 use crate::argocd::output::admit_stream;
-use crate::formats::yaml::{self, Layout};
+use crate::formats::json;
+use crate::formats::yaml::{self, Dialect, Layout, Reader};
 use crate::inspect::diff::read_object;
 use crate::manifests::documents::Document;
-use crate::model::{Limits, Result, Source, TreePath, error};
+use crate::model::{Limits, Result, Source, TreePath, Value, error};
 
 /// The first line, up to the format's number.
 const MARK_START: &str = "# A golden file of `pattern test`, format ";
@@ -18,9 +19,30 @@ pub const MARK: &str = "# A golden file of `pattern test`, format 1. Change it w
 /// The document as a golden file holds it.
 pub fn canonical(document: &Document, shows_secrets: bool, limits: &Limits) -> Result<Document> {
     let first_line = document.text.split_inclusive(|byte| *byte == b'\n').next();
-    let mut text = first_line.filter(|line| line.starts_with(b"# Source: ")).unwrap_or_default().to_vec();
-    yaml::write(&mut text, &read_object(document, shows_secrets, limits)?, Layout::Pretty)?;
-    Ok(Document { text: text.into(), head: document.head.clone() })
+    let source = first_line.filter(|line| line.starts_with(b"# Source: ")).unwrap_or_default();
+    let text = faithful_text(&read_object(document, shows_secrets, limits)?, limits)?;
+    Ok(Document { text: [source, &text].concat().into(), head: document.head.clone() })
+}
+
+/// The most readable text that reads back as the object. Our layouts follow go-yaml, which writes some strings so
+/// that it cannot read them, such as a block that starts with a tab.
+fn faithful_text(object: &Value, limits: &Limits) -> Result<Vec<u8>> {
+    let reads_back =
+        |text: &Vec<u8>| Reader::new(Dialect::Kubernetes, limits).first(text).is_ok_and(|read| read == *object);
+    let mut texts =
+        [Layout::Pretty, Layout::Kubernetes].into_iter().filter_map(|layout| yaml::to_bytes(object, layout).ok());
+    if let Some(text) = texts.find(reads_back) {
+        return Ok(text);
+    }
+    // JSON is YAML too, once the characters that only YAML minds are escaped.
+    let mut text = String::new();
+    for character in String::from_utf8_lossy(&json::to_bytes(object, json::Layout::READABLE)?).chars() {
+        match character {
+            '\u{7f}'..='\u{ffff}' => text += &format!("\\u{:04x}", u32::from(character)),
+            _ => text.push(character),
+        }
+    }
+    Ok((text + "\n").into())
 }
 
 pub struct GoldenFile(Arc<Source>);

@@ -62,9 +62,10 @@ jobs:
         # A failed test is when the diff helps most.
         if: ${{ !cancelled() && github.event_name == 'pull_request' }}
         run: |
+          git branch --force "$GITHUB_BASE_REF" HEAD^1
           # Status 1 only says that something differs.
-          pattern diff HEAD^1 -o markdown > "$RUNNER_TEMP/diff.md" || [ $? = 1 ]
-          pattern diff HEAD^1 -o html > "$RUNNER_TEMP/diff.html" || [ $? = 1 ]
+          pattern diff "$GITHUB_BASE_REF" -o markdown > "$RUNNER_TEMP/diff.md" || [ $? = 1 ]
+          pattern diff "$GITHUB_BASE_REF" -o html > "$RUNNER_TEMP/diff.html" || [ $? = 1 ]
           cat "$RUNNER_TEMP/diff.md" >> "$GITHUB_STEP_SUMMARY"
 
       - uses: actions/upload-artifact@v4

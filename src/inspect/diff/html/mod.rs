@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::objects::{Action, ObjectChange};
 use super::outline::Sign;
-use super::wording::{Marked, PRUNING, counted, mark};
+use super::wording::{Marked, Removals, counted, mark};
 use super::{Cell, Counts, Report, Section};
 use crate::inspect::escape::markup;
 use crate::model::OrderedMap;
@@ -65,10 +65,9 @@ impl Report {
     }
 
     fn write_removals(&self, out: &mut String) {
-        let removals = self.removals(MOST_CLUSTERS, &code);
-        if !removals.is_empty() {
-            let items = removals.join("</li>\n<li>");
-            _ = writeln!(out, "<aside><p><b>Removed.</b> {PRUNING}</p>\n<ul><li>{items}</li></ul></aside>");
+        if let Some(Removals { headline, consequence, lines }) = self.removals(MOST_CLUSTERS, &code) {
+            let items = lines.join("</li>\n<li>");
+            _ = writeln!(out, "<aside><p><b>{headline}</b> {consequence}</p>\n<ul><li>{items}</li></ul></aside>");
         }
     }
 
@@ -167,8 +166,7 @@ fn badges(counts: Counts) -> String {
 fn write_change(out: &mut String, change: &ObjectChange) {
     let (word, lines) = (change.action.word(), &change.outline.lines);
     let open = if change.action != Action::Removed && lines.len() <= LONGEST_OPEN_DIFF { " open" } else { "" };
-    let note =
-        change.heir.as_ref().map_or_else(|| markup(&change.api_version), |heir| format!("moves to {}", markup(heir)));
+    let note = change.remark(&markup).unwrap_or_else(|| markup(&change.api_version));
     _ = write!(
         out,
         "<details class=\"object\"{open}><summary><span class=\"tag {word}\">{word}</span> <b>{}</b> \
