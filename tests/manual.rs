@@ -61,6 +61,8 @@ fn check(page: &str, start: &Path) {
 fn the_readme_shows_real_output() {
     check("README.md", &project(""));
     check("docs/values-and-facts.md", &project(""));
+    check("docs/explain.md", &project(""));
+    check("docs/lint.md", &project(""));
 }
 
 #[test]

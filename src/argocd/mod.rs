@@ -22,7 +22,7 @@ pub use helm_options::{HelmOptions, ValueFile};
 pub use output::Output;
 pub use request::Request;
 pub use server::{OwnRepository, RepoServer, Tool, source_folder};
-pub use site::{Site, WhatIf};
+pub use site::{SET_LAYER, Site, WhatIf};
 pub use value_files::{Roots, twin_of};
 pub use variables::Variables;
 pub use walk::{Rendered, Walk, Walked};

@@ -10,6 +10,7 @@ use crate::helm::{Hooks, Manifest, Rendered};
 use crate::kustomize::Built;
 use crate::manifests::documents::Document;
 use crate::model::{Annotate, Limits, Result, Source, Span, Text, Value, Warnings, error};
+use crate::values::Stack;
 
 #[derive(Default)]
 pub struct Output {
@@ -17,6 +18,8 @@ pub struct Output {
     pub documents: Vec<Document>,
     /// Filled before a chart is rendered, so that its values can be looked at even if it fails.
     pub charts: Vec<ChartUse>,
+    /// The values that the plugin had for a source which is no chart.
+    pub other_values: Vec<Stack>,
     /// The patches from values files that were tried: where each is written, and whether it matched an object.
     pub patches: Vec<(Span, bool)>,
     pub is_from_plugin: bool,

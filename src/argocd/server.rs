@@ -136,7 +136,7 @@ impl RepoServer<'_> {
                 let job = ChartJob { site, variables: &variables, options: &options, roots, plugin_env: None };
                 let values = job.values()?;
                 output.floats |= options.value_files.iter().any(|file| has_scheme(&file.path))
-                    || site.helm.chart(&chart)?.has_floating_dependencies();
+                    || site.helm.chart(&chart)?.floating_dependencies().next().is_some();
                 let used = job.prepare(site.helm.chart_with_dependencies(&chart, Versions::Locked)?, values)?;
                 output.charts.push(used.clone());
                 let (rendered, hooks) = job.render(&used, &mut output.warnings)?;

@@ -10,6 +10,9 @@ use crate::kustomize;
 use crate::model::{FastMap, Map, Result, Source, Text, error};
 use crate::values::{self, Assignments, Layer, Stack};
 
+/// The layer that holds what the `--set` family alone gives.
+pub const SET_LAYER: &str = "`--set`";
+
 #[derive(Clone)]
 pub struct Site<'a> {
     pub helm: &'a Helm,
@@ -83,7 +86,7 @@ impl WhatIf {
         for values in [&mut stack.merged, &mut alone] {
             self.assignments.apply(values, helm.version, helm.world.limits(), &read)?;
         }
-        stack.layers.push(Layer::Inline { name: "`--set`".into(), values: alone });
+        stack.layers.push(Layer::Inline { name: SET_LAYER.into(), values: alone });
         Ok(())
     }
 }

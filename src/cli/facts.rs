@@ -3,8 +3,7 @@
 use clap::Args;
 
 use super::pattern_args::{ClusterArgs, PatternArgs, live_facts};
-use super::usage_error;
-use crate::formats::json;
+use super::{json_document, usage_error};
 use crate::model::{Result, Warnings};
 
 #[derive(Args)]
@@ -37,7 +36,7 @@ impl FactsArgs {
         }
         let facts = repository.any_cluster(&self.cluster.selection(host)?)?.facts;
         match self.output.as_str() {
-            "json" => Ok([json::to_bytes(&facts.to_map().into(), json::Layout::READABLE)?, b"\n".into()].concat()),
+            "json" => json_document(&facts.to_map().into()),
             _ => facts.to_file(),
         }
     }

@@ -7,6 +7,7 @@ mod cache;
 mod cmp;
 mod compared_args;
 mod diff;
+mod explain;
 mod facts;
 mod fleet_args;
 mod helm_flags;
@@ -15,6 +16,7 @@ mod image_args;
 mod init;
 mod install;
 mod kustomize;
+mod lint;
 mod lock;
 mod pattern_args;
 mod render;
@@ -24,6 +26,7 @@ mod service;
 mod survey;
 mod template;
 mod test;
+mod values;
 mod values_args;
 mod world_args;
 
@@ -34,7 +37,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 pub use self::pattern_args::PatternArgs;
 pub use self::test::TestArgs;
-use crate::model::{Result, Warnings, error};
+use crate::formats::json;
+use crate::model::{Result, Value, Warnings, error};
 
 #[derive(Parser)]
 #[command(name = "pattern", version, about, after_help = "Example:\n  pattern render --cluster-group hub")]
@@ -49,6 +53,12 @@ enum Command {
     Render(Box<render::RenderArgs>),
     /// Print a cluster's facts, and where each comes from
     Facts(Box<facts::FactsArgs>),
+    /// Print the merged values of a cluster group or an application
+    Values(Box<values::ValuesCommand>),
+    /// Show where a value comes from, layer by layer
+    Explain(Box<explain::ExplainArgs>),
+    /// Find mistakes in a pattern, over its whole fleet
+    Lint(Box<lint::LintArgs>),
     /// Show what a change does to every cluster
     Diff(Box<diff::DiffArgs>),
     /// Check the fleet, or a chart, against its golden files
@@ -106,6 +116,9 @@ fn run(command: Command, warnings: &mut Warnings) -> Result<Outcome> {
         Command::Init(args) => args.run(warnings),
         Command::Render(args) => args.run(warnings),
         Command::Facts(args) => args.run(warnings),
+        Command::Values(args) => args.run(warnings),
+        Command::Explain(args) => args.run(warnings),
+        Command::Lint(args) => return args.run(warnings),
         Command::Lock(args) => args.run(warnings),
         Command::Vendor(args) => args.run(warnings),
         Command::Bootstrap(args) => args.run(warnings),
@@ -123,6 +136,11 @@ fn completions(shell: clap_complete::Shell) -> Vec<u8> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "pattern", &mut script);
     script
+}
+
+/// The output of `-o json`.
+fn json_document(value: &Value) -> Result<Vec<u8>> {
+    Ok([json::to_bytes(value, json::Layout::READABLE)?, b"\n".into()].concat())
 }
 
 /// Ends the program with exit status 2, for wrong usage that the argument parser cannot see.

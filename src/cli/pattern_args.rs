@@ -141,6 +141,19 @@ impl PatternArgs {
         let (folder, host) = (self.folder()?, self.reading.engine.world.host()?);
         self.reading.opening(&host, &folder)?.open(host, warnings)
     }
+
+    /// For output that people read: nothing is decrypted unless they ask. `repo` takes the place of the argument.
+    pub fn open_to_inspect(
+        &self,
+        repo: Option<&Path>,
+        shows_secrets: bool,
+        warnings: &mut Warnings,
+    ) -> Result<Workspace> {
+        let folder = repo.map_or_else(|| self.folder(), |repo| Ok(repo.to_owned()))?;
+        let mut host = self.reading.engine.world.host()?;
+        host.reveals_secrets = shows_secrets;
+        self.reading.opening(&host, &folder)?.open(host, warnings)
+    }
 }
 
 impl ReadingArgs {

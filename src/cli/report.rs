@@ -30,6 +30,13 @@ pub fn warnings(warnings: &[Error]) {
     }
 }
 
+/// Reports that each have the name of a rule and whether they are errors, with an empty line after each.
+pub fn findings(all: impl Iterator<Item = (Error, &'static str, bool)>) -> String {
+    let secrets = Scrubber::of_remembered();
+    let level = |is_error| if is_error { Level::ERROR } else { Level::WARNING };
+    all.map(|(error, rule, is_error)| render_as(&error, level(is_error), Some(rule), &secrets) + "\n\n").collect()
+}
+
 pub fn failure(error: &Error) {
     let secrets = Scrubber::of_remembered();
     let reports: Vec<String> = error.all().map(|error| render(error, Level::ERROR, &secrets)).collect();
@@ -57,10 +64,15 @@ fn emit(report: &str) {
 }
 
 fn render(error: &Error, level: Level<'static>, secrets: &Scrubber) -> String {
+    render_as(error, level, None, secrets)
+}
+
+fn render_as(error: &Error, level: Level<'static>, rule: Option<&str>, secrets: &Scrubber) -> String {
     let shown = |text: &str| without_secrets(text, LONGEST_MESSAGE, secrets);
     let diagnostic = error.diagnostic();
     let message = shown(&diagnostic.message);
-    let mut group = Group::with_title(level.primary_title(message.trim()));
+    let mut group =
+        Group::with_title(rule.into_iter().fold(level.primary_title(message.trim()), |title, rule| title.id(rule)));
     if let Some(place) = &diagnostic.place {
         group = group.element(snippet(place, secrets));
     }

@@ -103,6 +103,23 @@ impl Chart {
         self.files.iter().find(|file| file.name == name).map(|file| &file.path)
     }
 
+    /// The text of its own templates.
+    pub fn template_sources(&self, limits: &Limits) -> Result<Vec<Arc<Source>>> {
+        self.templates.iter().map(|template| template.file.source(limits)).collect()
+    }
+
+    /// Each subchart under every name by which its values are found, whether it is enabled or not.
+    pub fn named_subcharts(&self) -> Vec<(&str, &Arc<Chart>)> {
+        let mut named = Vec::new();
+        for subchart in &self.subcharts {
+            let (own, before) = (subchart.metadata.name.as_str(), named.len());
+            let listed = self.metadata.dependencies.iter().flatten().filter(|entry| entry.name == own);
+            named.extend(listed.map(|entry| (entry.final_name(), subchart)));
+            named.extend((named.len() == before).then_some((own, subchart)));
+        }
+        named
+    }
+
     /// Whether it or a subchart has a Jinja template.
     pub fn has_jinja(&self) -> bool {
         self.templates.iter().any(TemplateFile::is_jinja) || self.subcharts.iter().any(|subchart| subchart.has_jinja())

@@ -55,12 +55,12 @@ pub fn complete(helm: &Helm, path: &TreePath, versions: Versions) -> Result<Arc<
 
 impl Chart {
     /// Whether `helm dependency build` could fetch other versions tomorrow.
-    pub fn has_floating_dependencies(&self) -> bool {
-        let floats = |entry: &Requirement| {
+    pub fn floating_dependencies(&self) -> impl Iterator<Item = &Requirement> {
+        let floats = |entry: &&Requirement| {
             !entry.repository.is_empty() && !entry.repository.starts_with("file://") && !is_exact(&entry.version)
         };
         let is_built = self.locked.is_none() && self.missing_dependencies().next().is_some();
-        is_built && self.metadata.dependencies.iter().flatten().any(floats)
+        self.metadata.dependencies.iter().flatten().filter(move |_| is_built).filter(floats)
     }
 }
 

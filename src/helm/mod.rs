@@ -17,6 +17,7 @@ mod output;
 mod release;
 mod schema;
 mod templated_values;
+mod watching;
 
 use std::sync::Arc;
 
@@ -25,6 +26,9 @@ pub use chart::Chart;
 pub use dependencies::Versions;
 pub use output::{Hooks, Manifest, Rendered};
 pub use release::{JinjaScope, Release, name_from_template};
+
+pub use schema::Schema;
+pub use watching::{Variation, Watched};
 
 use crate::model::{HelmVersion, Map, Memo, Result, TreePath, World};
 use crate::values;

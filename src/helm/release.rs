@@ -114,7 +114,7 @@ impl Helm {
         Ok(Rendered { crds: crds.iter().map(whole).collect(), manifests, hooks, helm: self.version })
     }
 
-    fn prepare(
+    pub(super) fn prepare(
         &self,
         chart: &Arc<Chart>,
         user: &Map,

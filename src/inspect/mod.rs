@@ -2,6 +2,9 @@
 
 pub mod diff;
 mod escape;
+pub mod explain;
 pub mod golden;
+mod key;
+pub mod lint;
 pub mod mask;
 pub mod subject;

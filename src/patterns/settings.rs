@@ -5,13 +5,15 @@ use crate::manifests::{Fields, Strictness};
 use crate::model::{HelmVersion, Map, Result, Span, Text, Warnings, error};
 
 /// The last two are values like any other, read for each application.
-const KEYS: [&str; 5] = ["helmVersion", "mirrors", "skipApps", "patches", "pinImages"];
+const KEYS: [&str; 6] = ["helmVersion", "mirrors", "skipApps", "skipRules", "patches", "pinImages"];
 
 #[derive(Clone, Default)]
 pub struct Settings {
     pub helm_version: Option<HelmVersion>,
     pub mirrors: Vec<Mirror>,
     pub skipped_apps: Vec<String>,
+    /// Of `lint`.
+    pub skipped_rules: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -46,6 +48,7 @@ impl Settings {
                     .map(mirror)
                     .collect(),
                 skipped_apps: fields.strings("skipApps")?,
+                skipped_rules: fields.strings("skipRules")?,
             })
         })
     }

@@ -8,6 +8,8 @@ use crate::formats::json;
 use crate::model::{Error, Map, Result, TreePath, Warnings, error};
 use crate::values::{Layer, Stack};
 
+/// What the warning about a misnamed values file says.
+pub const PASSED_OVER: &str = "is passed over";
 const PLUGIN_HINT: &str = "render it through the plugin: give its entry the key `plugin: {name: pattern}`";
 
 impl Repository {
@@ -134,7 +136,7 @@ impl Repository {
             for (name, _) in listed.iter().flat_map(|(_, names)| names) {
                 let stem = name.strip_suffix(".yaml").or(name.strip_suffix(".yml"));
                 if stem.is_some_and(|stem| stem.eq_ignore_ascii_case(wanted)) {
-                    let error = error!("`{name}` is passed over, as this cluster looks for `{file}`");
+                    let error = error!("`{name}` {PASSED_OVER}, as this cluster looks for `{file}`");
                     warnings.push(error.hint("rename it: the case of its letters and the ending `.yaml` must match"));
                 }
             }

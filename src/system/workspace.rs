@@ -59,7 +59,7 @@ fn mirror_folder(root: &TreePath, path: &str) -> Result<TreePath> {
     })
 }
 
-fn is_pattern(folder: &Path) -> bool {
+pub fn is_pattern(folder: &Path) -> bool {
     // A pattern's `values/` holds the same file as a pattern's root may.
     let is_values_folder = folder.ends_with("values") && !folder.join(".git").exists();
     !is_values_folder && Layout::marks().any(|mark| folder.join(mark).is_file())

@@ -12,6 +12,7 @@ use rand_core::SeedableRng;
 use super::cells::Val;
 use super::functions::Library;
 use super::go::Body;
+use super::watch::Watch;
 use super::{Budget, Template, Trace};
 use crate::model::{FastMap, HelmVersion, Result, Source, Text, World, error};
 
@@ -51,10 +52,11 @@ pub struct Machine {
     pub keeps_no_value: bool,
     /// What the functions that `library` adds need to know.
     pub surroundings: Option<Rc<dyn Any>>,
+    pub watch: Option<Rc<Watch>>,
     definitions: FastMap<Text, Definition>,
     parsed_texts: FastMap<Text, Arc<Template>>,
     /// The file that is running, and its stream of random bytes once it has asked for one.
-    file: Text,
+    pub(super) file: Text,
     random: Option<Box<ChaCha20Rng>>,
     includes: Vec<Text>,
     trace: Option<Trace>,
@@ -77,6 +79,7 @@ impl Machine {
             random_scope: Vec::new(),
             keeps_no_value: false,
             surroundings: None,
+            watch: None,
             definitions: FastMap::default(),
             parsed_texts: FastMap::default(),
             file: Text::EMPTY,

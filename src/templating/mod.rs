@@ -11,6 +11,7 @@ pub mod jinja;
 mod machine;
 pub mod printf;
 mod trace;
+pub mod watch;
 
 pub use budget::Budget;
 pub use go::Template;

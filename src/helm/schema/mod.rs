@@ -53,9 +53,9 @@ impl Draft {
 }
 
 /// One way in which values break a schema.
-struct Violation {
-    path: Vec<String>,
-    problem: String,
+pub struct Violation {
+    pub path: Vec<String>,
+    pub problem: String,
 }
 
 impl Schema {
@@ -63,7 +63,7 @@ impl Schema {
         Schema { source, json: OnceLock::new(), compiled: OnceLock::new() }
     }
 
-    fn violations(&self, values: &Value, helm: &Helm) -> Result<Vec<Violation>> {
+    pub fn violations(&self, values: &Value, helm: &Helm) -> Result<Vec<Violation>> {
         let parsed = self.json.get_or_init(|| {
             let json = json::read_file(&self.source, Numbers::Exact, helm.world.limits())?;
             Ok((json.clone(), quick::Prover::new(json)))

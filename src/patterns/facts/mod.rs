@@ -36,7 +36,7 @@ pub const NAMES: [&str; 20] = [
 ];
 
 /// As OpenShift spells them, which is how values files must be named.
-const PLATFORMS: [&str; 16] = [
+pub const PLATFORMS: [&str; 16] = [
     "AWS",
     "Azure",
     "GCP",

@@ -38,7 +38,7 @@ impl Repository {
         self.add_requested_values(&mut options, request, parameters)?;
         let source = self.source_of(request, parameters, declared)?;
         self.with_job(&site, (&request.variables, &request.folder), &options, Some(&env), |job| {
-            let values = job.values()?;
+            let (values, charts_before) = (job.values()?, output.charts.len());
             let own = entry.map(|entry| patches::listed(&entry.fields, "patches")).transpose()?.unwrap_or_default();
             let patches = Patches {
                 root: &self.root,
@@ -56,6 +56,7 @@ impl Repository {
             let pins_images = parameters.switch("pinImages").map_or_else(|| self.pins_images(&values.merged), Ok)?;
             let documents = if pins_images { pin_images(&documents, &*self.helm.world)? } else { documents };
             output.documents.extend(documents);
+            output.other_values.extend((output.charts.len() == charts_before).then_some(values));
             Ok(())
         })
     }

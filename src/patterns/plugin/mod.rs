@@ -13,6 +13,9 @@ mod application;
 mod discovery;
 mod helmfile;
 
+/// The layer that tells the cluster group chart what is under `pattern.root`.
+pub const ROOT_CONTEXT: &str = "the root's context";
+
 /// What the sidecar's own flags and variables say. An Application's parameters win over them.
 #[derive(Clone, Default)]
 pub struct Defaults {
@@ -184,7 +187,7 @@ impl Repository {
             &site.values_scope(&request.variables),
         )?;
         let mut stack = values.given;
-        stack.push(Layer::Inline { name: "the root's context".into(), values: context }, limits)?;
+        stack.push(Layer::Inline { name: ROOT_CONTEXT.into(), values: context }, limits)?;
         let options = HelmOptions {
             release_name: entry::release_name(&cluster.root_name()),
             namespace,

@@ -141,6 +141,11 @@ impl Dict {
         Rc::ptr_eq(&self.cell, &other.cell)
     }
 
+    /// Equal for all handles of one map, while one of them lives.
+    pub fn identity(&self) -> usize {
+        Rc::as_ptr(&self.cell).addr()
+    }
+
     /// Whether no other value holds this map, so that it must be new.
     pub fn is_unshared(&self) -> bool {
         Rc::strong_count(&self.cell) == 1

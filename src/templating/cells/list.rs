@@ -71,6 +71,11 @@ impl List {
         self.0.is_nil
     }
 
+    /// Equal for all handles of one list, while one of them lives.
+    pub fn identity(&self) -> usize {
+        Rc::as_ptr(&self.0).addr()
+    }
+
     /// Whether no other value holds this list, so that it must be new.
     pub fn is_unshared(&self) -> bool {
         Rc::strong_count(&self.0) == 1

@@ -107,6 +107,9 @@ impl Machine {
         if let Some(piped) = piped {
             values.push(piped);
         }
+        if let Some(watch) = &self.watch {
+            watch.call(function.name(), &values, &self.file, Some(template.place(id)));
+        }
         let args = Args::new(&mut values, function).with_literals(literals).with_receiver(has_receiver);
         function.call(self, args).map_err(|error| {
             let name =
@@ -154,6 +157,9 @@ impl Machine {
 
     #[inline]
     fn field(&self, receiver: &Val, name: &[u8], has_arguments: bool) -> Result<Option<Val>> {
+        if let Some(watch) = &self.watch {
+            watch.key(receiver, name);
+        }
         Ok(match receiver {
             Val::Missing => (self.missing_key != MissingKey::Error).then_some(Val::Missing),
             _ if has_arguments => None,

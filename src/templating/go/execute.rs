@@ -56,6 +56,9 @@ impl Machine {
                 Node::Print(term) => {
                     let value = self.pipeline(template, term, dot)?;
                     self.mark(template, template.term(term).text.range(), false);
+                    if let Some(watch) = &self.watch {
+                        watch.printed(&value);
+                    }
                     let printed = printf::print_in_action(&mut self.out, &value, &self.budget);
                     printed.and_then(|()| self.check_output()).map_err(|error| error.at(template.place(term)))?;
                 }
@@ -106,6 +109,9 @@ impl Machine {
             Val::List(list) => self.iterate(each, (0..).map_while(|index| Some((position(index), list.get(index)?)))),
             Val::Dict(dict) => {
                 self.budget.spend(dict.len())?;
+                if let Some(watch) = &self.watch {
+                    watch.listed(subject);
+                }
                 self.iterate(each, dict.sorted_entries().into_iter().map(|(key, item)| (Val::Str(key), item)))
             }
             Val::Bytes(bytes) => self.iterate(

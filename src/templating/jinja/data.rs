@@ -9,6 +9,7 @@ use minijinja::{ErrorKind, State, Value as Jinja};
 use super::library::call;
 use super::report::{Outcome, carry};
 use super::session::Session;
+use super::watched::Watched;
 use crate::formats::{number, yaml};
 use crate::model::{Map, Text, Value, error};
 use crate::templating::cells::{DictKind, Encoding, Val, freeze};
@@ -205,7 +206,9 @@ pub fn snapshot(value: Jinja, depth: usize, bytes: &mut usize) -> Outcome {
         let budget = &session.machine.borrow().budget;
         budget.visit(depth).and(budget.allow(*bytes)).and(budget.allocated(ITEM_BYTES)).map_err(carry)?;
     }
-    let is_ours = value.downcast_object_ref::<DataMap>().is_some() || value.downcast_object_ref::<Held>().is_some();
+    let is_ours = value.downcast_object_ref::<DataMap>().is_some()
+        || value.downcast_object_ref::<Held>().is_some()
+        || value.downcast_object_ref::<Watched>().is_some();
     let mut copy = |item: Jinja| snapshot(item, depth + 1, bytes);
     match value.kind() {
         ValueKind::Seq | ValueKind::Iterable => value.try_iter()?.checked().map(|item| copy(item?)).collect(),

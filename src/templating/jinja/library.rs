@@ -89,6 +89,10 @@ pub fn call<'a>(
     if matches!(name, "include" | "tpl") && values.len() == 1 {
         values.push(session.dot.clone());
     }
+    let watch = session.machine.borrow().watch.clone();
+    if let Some(watch) = watch {
+        watch.call(name, &values, &session.machine.borrow().file, None);
+    }
     // Jinja has one type of integer, so each number takes the parameter's type, as a literal does in Go.
     let args = Args::new(&mut values, function).with_literals(u64::MAX).with_receiver(has_receiver);
     let result = function.call(&mut session.machine.borrow_mut(), args).map_err(carry)?;

@@ -9,6 +9,7 @@ mod prepare;
 mod print;
 mod report;
 mod session;
+mod watched;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -117,7 +118,7 @@ impl Jinja {
 
     fn run(&self, name: &str, variables: &Map, session: &Session, traces: bool) -> Outcome<(String, Vec<OutputSpan>)> {
         let files = session.dot.as_dict().and_then(|dot| dot.get("Files")).map(|files| ("files", data::hold(files)));
-        let context = merge_maps([minijinja::Value::from_pairs(files), data::from_data(&variables.clone().into())]);
+        let context = merge_maps([minijinja::Value::from_pairs(files), watched::variables(variables, session)]);
         let template = self.environment.get_template(name)?;
         if traces {
             return template.render_with_spans(context);

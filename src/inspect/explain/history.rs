@@ -1,0 +1,182 @@
+//! What each layer does to one key, and which of them decides.
+
+use super::Subject;
+use super::layers::Layer;
+use crate::inspect::key::{Key, Step, nearest_key};
+use crate::inspect::mask::mask;
+use crate::model::{Error, Result, Span, Value, error};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Outcome {
+    Overridden,
+    /// Its map is one of several that make up the value.
+    Merged,
+    Wins,
+    /// It decides that the key has no value.
+    Deletes,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        ["overridden", "merged", "wins", "deletes"][self as usize]
+    }
+}
+
+pub(super) struct Change<'a> {
+    pub layer: &'a Layer,
+    pub origin: Span,
+    pub value: Value,
+    /// Set if the layer does not reach the key, but replaces this one above it.
+    pub above: Option<Key>,
+    pub outcome: Outcome,
+}
+
+pub struct Explanation<'a> {
+    pub(super) subject: &'a Subject,
+    pub(super) key: Key,
+    pub(super) value: Option<&'a Value>,
+    pub(super) changes: Vec<Change<'a>>,
+    /// For a map: each value in it, with the change that decides it.
+    pub(super) leaves: Vec<(Key, Change<'a>)>,
+    /// The applications that see another value, each with what decides it.
+    pub(super) differing: Vec<Differing>,
+}
+
+pub(super) struct Differing {
+    pub application: String,
+    pub value: Value,
+    pub source: String,
+}
+
+impl Layer {
+    fn change(&self, key: &Key) -> Option<Change<'_>> {
+        let (mut here, mut origin) = (&self.values, self.origin);
+        let change = |value: &Value, origin, above| {
+            Some(Change { layer: self, origin, value: value.clone(), above, outcome: Outcome::Overridden })
+        };
+        // The first list on the way, which takes the place of the one below as a whole.
+        let mut list = None;
+        for (depth, step) in key.0.iter().enumerate() {
+            let above = || Key(key.0[..depth].to_vec());
+            if here.as_list().is_some() && list.is_none() {
+                list = Some((here, origin, above()));
+            }
+            let is_padding = |next: &&Value| self.is_assignment && next.is_null() && matches!(step, Step::Index(_));
+            let Some(next) = step.of(here).filter(|next| !is_padding(next)) else {
+                return match list {
+                    Some(_) if self.is_assignment => None,
+                    Some((list, origin, above)) => change(list, origin, Some(above)),
+                    None if here.as_map().is_some() => None,
+                    None => change(here, origin, Some(above())),
+                };
+            };
+            if let (Value::Map(map), Step::Key(name)) = (here, step) {
+                origin = Some(map.origin(name)).filter(|own| own.is_in_file()).unwrap_or(origin);
+            }
+            here = next;
+        }
+        change(here, origin, None)
+    }
+}
+
+impl Subject {
+    fn is_subchart(&self, path: &[Step]) -> bool {
+        self.subcharts.iter().any(|known| known.0 == path)
+    }
+
+    /// Lowest first. Layers that only clear a key which nothing below has set are left out.
+    fn changes(&self, key: &Key) -> Vec<Change<'_>> {
+        let own = self.layers.iter().filter_map(|layer| layer.change(key));
+        // The top chart's `global` beats a subchart's own.
+        let global = key
+            .0
+            .iter()
+            .rposition(|step| *step == Step::Key("global".into()))
+            .filter(|at| self.is_subchart(&key.0[..*at]));
+        let inherited = global.map(|at| Key(key.0[at..].to_vec()));
+        let all = own.chain(inherited.iter().flat_map(|key| self.layers.iter().filter_map(|layer| layer.change(key))));
+        let mut changes: Vec<Change<'_>> = all.skip_while(|change| change.above.is_some()).collect();
+        let is_in_list = key.0.iter().any(|step| matches!(step, Step::Index(_)));
+        let joins = |change: &Change<'_>| match (&change.above, &change.value) {
+            (None, Value::Map(_)) => !is_in_list || change.layer.is_assignment,
+            (None, Value::List(_)) => {
+                change.layer.is_parameter() && Key::parse(&change.layer.name).is_ok_and(|own| own.0.len() > key.0.len())
+            }
+            _ => false,
+        };
+        let joining = changes.iter().rev().take_while(|change| joins(change)).count();
+        let base = changes.iter().rev().nth(joining).filter(|base| base.above.is_none());
+        let same_kind =
+            |base: &&Change<'_>| changes.last().is_some_and(|last| last.value.describe() == base.value.describe());
+        let count = (joining + usize::from(base.filter(same_kind).is_some())).max(1);
+        let had_value = changes.iter().rev().skip(1).any(|change| !change.value.is_null());
+        for change in changes.iter_mut().rev().take(count) {
+            change.outcome = match count {
+                1 if change.above.is_some() || (change.value.is_null() && had_value) => Outcome::Deletes,
+                1 => Outcome::Wins,
+                _ => Outcome::Merged,
+            };
+        }
+        // A layer may set a Secret's data without saying that it is a Secret's.
+        if key.find(&self.values) != key.find(&self.unmasked) {
+            let is_masked = |value: &Value| value.as_str().is_some_and(|text| text.starts_with("masked-"));
+            changes.iter_mut().filter(|one| !is_masked(&one.value)).for_each(|one| one.value = mask(&one.value));
+        }
+        changes
+    }
+
+    pub(super) fn explain(&self, key: Key, applications: &[Subject]) -> Result<Explanation<'_>> {
+        let (value, changes) = (key.find(&self.values), self.changes(&key));
+        let differs = |other: &Subject| {
+            let theirs = key.find(&other.values).filter(|theirs| Some(*theirs) != value);
+            let decider = other.changes(&key).pop();
+            let deleted = decider.as_ref().filter(|last| last.outcome == Outcome::Deletes && value.is_some());
+            let theirs = theirs.or(deleted.map(|_| &Value::Null))?.clone();
+            let source = decider.map(|change| change.source()).unwrap_or_default();
+            Some(Differing { application: other.application.clone()?, value: theirs, source })
+        };
+        let differing: Vec<Differing> = applications.iter().filter_map(differs).collect();
+        if value.is_none() && changes.is_empty() && differing.is_empty() {
+            return Err(self.unknown(&key, applications));
+        }
+        let mut inside = Vec::new();
+        if let Some(map) = value.filter(|value| value.as_map().is_some()) {
+            keys_below(map, &key, &mut inside);
+        }
+        let leaf = |(key, value): (Key, &Value)| {
+            let change = self.changes(&key).pop().filter(|_| value.as_map().is_none_or(|map| map.is_empty()))?;
+            Some((key, Change { value: value.clone(), ..change }))
+        };
+        let leaves = inside.into_iter().filter_map(leaf).collect();
+        Ok(Explanation { subject: self, key, value, changes, leaves, differing })
+    }
+
+    fn unknown(&self, key: &Key, applications: &[Subject]) -> Error {
+        let mut known = Vec::new();
+        std::iter::once(self).chain(applications).for_each(|one| keys_below(&one.values, &Key::default(), &mut known));
+        let error = error!("no layer sets `{key}` for {}", self.title());
+        if let Some(nearest) = nearest_key(key, known.iter().map(|(key, _)| key)) {
+            return error.hint(format!("did you mean `{nearest}`?"));
+        }
+        let starts = (1..key.0.len()).rev().map(|length| Key(key.0[..length].to_vec()));
+        let error = match starts.filter_map(|start| Some((start.find(&self.values)?, start))).next() {
+            Some((Value::Map(map), start)) if !map.is_empty() => {
+                let names: Vec<_> = map.keys().map(|name| name.lossy()).collect();
+                error.note(format!("`{start}` has the keys {}", names.join(", ")))
+            }
+            Some((Value::List(items), start)) => error.note(format!("`{start}` is a list of {}", items.len())),
+            Some((other, start)) => error.note(format!("`{start}` is {}", other.describe())),
+            None => error,
+        };
+        error.hint("`pattern values` prints all the values")
+    }
+}
+
+/// Every key in the maps below `value`, which is at `start`.
+fn keys_below<'a>(value: &'a Value, start: &Key, keys: &mut Vec<(Key, &'a Value)>) {
+    for (name, inner) in value.as_map().into_iter().flat_map(|map| map.iter()) {
+        let key = start.with(Step::Key(name.clone()));
+        keys.push((key.clone(), inner));
+        keys_below(inner, &key, keys);
+    }
+}

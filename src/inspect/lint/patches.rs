@@ -1,0 +1,52 @@
+//! `unmatched-patch`: a patch from a values file that changes no object on any cluster.
+
+use super::places::{View, stacks_of};
+use super::{Finding, Rule};
+use crate::model::{FastSet, OrderedMap, Result, Span, error};
+use crate::patterns::listed_patches;
+
+#[derive(Default)]
+pub struct Usage {
+    /// Each patch's name, and whether it is for many applications.
+    declared: OrderedMap<Span, (String, bool)>,
+    tried: FastSet<Span>,
+    matched: FastSet<Span>,
+}
+
+impl Usage {
+    pub fn note(&mut self, view: &View<'_>) -> Result<()> {
+        for rendered in &view.output.applications {
+            let own = view.entry(&rendered.application).filter(|_| rendered.failure.is_none());
+            let own = own.iter().map(|entry| (&entry.fields, "patches"));
+            let shared = stacks_of(rendered).map(|stack| (&stack.merged, "pattern.patches"));
+            for (owner, key) in own.chain(shared) {
+                let listed = listed_patches(owner, key)?.into_iter().filter(|patch| patch.origin.is_in_file());
+                self.declared.extend(listed.map(|patch| (patch.origin, (patch.name, key != "patches"))));
+            }
+            for (origin, has_matched) in &rendered.output.patches {
+                self.tried.insert(*origin);
+                self.matched.extend(has_matched.then_some(origin));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn add(&mut self, other: Usage) {
+        self.declared.extend(other.declared);
+        self.tried.extend(other.tried);
+        self.matched.extend(other.matched);
+    }
+
+    pub fn unmatched(&self, has_gaps: bool) -> Vec<Finding> {
+        let unmatched = self.declared.iter().filter(|(origin, _)| !has_gaps && !self.matched.contains(origin));
+        let finding = |(origin, (name, is_shared)): (&Span, &(String, bool))| {
+            let report = error!("the patch `{name}` matches no object on any cluster").at_span(*origin);
+            Rule::UnmatchedPatch.warning(match *is_shared && !self.tried.contains(origin) {
+                true => (report.note("it reaches no application that the plugin renders"))
+                    .hint("correct its `apps`, or render an application through the plugin"),
+                false => report.hint("correct its `target`, or remove it; `pattern render` shows the kinds and names"),
+            })
+        };
+        unmatched.map(finding).collect()
+    }
+}

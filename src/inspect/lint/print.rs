@@ -1,0 +1,102 @@
+//! Findings for programs: JSON, and GitHub's workflow commands. The command line words them for people.
+
+use super::{Finding, Report};
+use crate::inspect::diff::counted;
+use crate::model::secrets::Scrubber;
+use crate::model::{Map, Value};
+
+const FORMAT_VERSION: i64 = 1;
+/// A longer list of clusters is cut.
+const MOST_NAMED: usize = 5;
+
+/// The way to a failure, then the facts about it.
+fn notes(finding: &Finding) -> Vec<String> {
+    let diagnostic = finding.report.diagnostic();
+    diagnostic.frames.iter().map(|frame| format!("in {}", frame.what)).chain(diagnostic.notes.clone()).collect()
+}
+
+fn escaped_data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn escaped_property(text: &str) -> String {
+    escaped_data(text).replace(':', "%3A").replace(',', "%2C")
+}
+
+impl Report {
+    pub fn errors(&self) -> usize {
+        self.findings.iter().filter(|finding| finding.is_error).count()
+    }
+
+    /// Which clusters have a finding, where that tells something.
+    pub fn reach(&self, finding: &Finding) -> Option<String> {
+        match &finding.clusters[..] {
+            [] => None,
+            _ if self.clusters.len() == 1 => None,
+            all if all.len() == self.clusters.len() => Some(format!("on all {} clusters", all.len())),
+            [only] => Some(format!("on the cluster `{only}`")),
+            all => {
+                let more =
+                    all.len().checked_sub(MOST_NAMED).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+                let named = all[..all.len().min(MOST_NAMED)].join("`, `");
+                Some(format!("on {} clusters: `{named}`{}", all.len(), more.unwrap_or_default()))
+            }
+        }
+    }
+
+    pub fn summary(&self) -> String {
+        let counts = [(self.errors(), "error"), (self.findings.len() - self.errors(), "warning")];
+        let found: Vec<String> =
+            counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| counted(*count, what)).collect();
+        let found = if found.is_empty() { "no findings".into() } else { found.join(" and ") };
+        let mut summary = format!("{found} in {}", counted(self.clusters.len(), "cluster"));
+        let mut rules: Vec<_> = self.findings.iter().map(|finding| finding.rule).collect();
+        rules.sort_unstable();
+        let by_rule: Vec<String> =
+            rules.chunk_by(PartialEq::eq).map(|same| format!("{} {}", same.len(), same[0].name())).collect();
+        summary.extend((!by_rule.is_empty()).then(|| format!(": {}", by_rule.join(", "))));
+        summary.extend((self.silenced > 0).then(|| format!(" ({} skipped by comments)", self.silenced)));
+        if self.has_gaps {
+            summary += "\nnot every application of the fleet was rendered, so unused keys and files show only if they \
+                look misspelt, and unmatched patches not at all";
+        }
+        summary
+    }
+
+    pub fn to_json(&self) -> Value {
+        let secrets = Scrubber::of_remembered();
+        let texts = |all: &[String]| all.iter().map(|text| secrets.scrub(text)).collect::<Value>();
+        let finding = |finding: &Finding| {
+            Map::new()
+                .with("rule", finding.rule.name())
+                .with("severity", finding.severity())
+                .with("message", secrets.scrub(finding.report.message()))
+                .with("file", finding.place().map_or(Value::Null, |place| place.source.name.as_str().into()))
+                .with("line", finding.place().map_or(Value::Null, |place| Value::Int(place.line() as i64)))
+                .with("notes", texts(&notes(finding)))
+                .with("fixes", texts(&finding.report.diagnostic().hints))
+                .with("clusters", finding.clusters.iter().collect::<Value>())
+        };
+        Map::new()
+            .with("formatVersion", FORMAT_VERSION)
+            .with("clusters", self.clusters.iter().collect::<Value>())
+            .with("isComplete", !self.has_gaps)
+            .with("findings", self.findings.iter().map(finding).collect::<Value>())
+            .into()
+    }
+
+    pub fn to_github(&self) -> String {
+        let secrets = Scrubber::of_remembered();
+        let annotation = |finding: &Finding| {
+            let place = finding
+                .place()
+                .map(|place| format!("file={},line={},", escaped_property(&place.source.name), place.line()));
+            let fixes = finding.report.diagnostic().hints.iter().map(|hint| format!("hint: {hint}"));
+            let lines =
+                std::iter::once(finding.report.message().to_owned()).chain(notes(finding)).chain(self.reach(finding));
+            let text = escaped_data(&secrets.scrub(&lines.chain(fixes).collect::<Vec<_>>().join("\n")));
+            format!("::{} {}title={}::{text}\n", finding.severity(), place.unwrap_or_default(), finding.rule.name())
+        };
+        self.findings.iter().map(annotation).collect()
+    }
+}

@@ -1,0 +1,158 @@
+//! `unstable-output`: objects that come out otherwise at each render, and `lookup`, which Argo CD leaves empty.
+//!
+//! Charts often draw a password and then use a given one. So a call alone is no finding: the release is run again,
+//! later and with other random values, and what differs is reported.
+
+use super::places::{Owned, View, is_hook, title};
+use super::{Finding, Rule};
+use crate::argocd::{Application, ChartUse, Rendered};
+use crate::helm::{Variation, Watched};
+use crate::manifests::Gvk;
+use crate::manifests::documents;
+use crate::model::{Place, Result, Text, Value, error};
+use crate::templating::watch::{Call, Unsettled};
+
+pub fn check(view: &View<'_>, rendered: &Rendered, used: &ChartUse, first: &Watched) -> Result<Vec<Finding>> {
+    let (helm, application) = (&view.linter.repository.helm, &rendered.application);
+    let Some(files) = first.files.as_ref().ok().filter(|_| view.linter.checks(Rule::UnstableOutput)) else {
+        return Ok(Vec::new());
+    };
+    let is_seeded = rendered.output.is_from_plugin && helm.world.is_seeded();
+    let varies = |call: &&Call| call.kind == Unsettled::Clock || (call.kind == Unsettled::Random && !is_seeded);
+    let (mut findings, mut blamed) = (Vec::new(), Vec::new());
+    let varying: Vec<&Call> = first.calls.iter().filter(varies).collect();
+    if !varying.is_empty() {
+        let variation = if is_seeded { Variation::Later } else { Variation::LaterAndRedrawn };
+        let second = helm.watch(&used.chart, &used.values.merged, &used.release, variation)?.files.unwrap_or_default();
+        for ((file, one), (_, other)) in files.iter().zip(&second).filter(|(one, other)| one != other) {
+            let in_file: Vec<&Call> = varying.iter().copied().filter(|call| call.file == *file).collect();
+            // One file may leave a value for another.
+            let calls = if in_file.is_empty() { &varying } else { &in_file };
+            let looks_up = first.calls.iter().any(|call| call.kind == Unsettled::Lookup && call.file == calls[0].file);
+            for (object, path) in differences(view, application, one, other) {
+                findings.push(unstable(view, rendered, &object, &path, calls, looks_up));
+                blamed.push(&calls[0].file);
+            }
+        }
+    }
+    for call in first.calls.iter().filter(|call| call.kind == Unsettled::Lookup && !blamed.contains(&&call.file)) {
+        // A remote chart's author has allowed for `helm template`, and the user could not change it anyway.
+        let Some(place) = own_place(view, application, call) else { continue };
+        let report = error!("`lookup` finds nothing when Argo CD renders the chart `{}`", used.chart.metadata.name)
+            .at(place)
+            .note("Argo CD has no cluster at hand then, so it deploys what the template writes for an absent object")
+            .hint("pass what it looks for as a value or a fact");
+        findings.push(Rule::UnstableOutput.warning(report));
+    }
+    Ok(findings)
+}
+
+fn own_place(view: &View<'_>, application: &Application, call: &Call) -> Option<Place> {
+    let in_jinja = || {
+        let (_, path) = call.file.as_str()?.split_once('/')?;
+        let source = view.own_folders(application).iter().find_map(|folder| folder.join(path).ok()?.source().ok())?;
+        let at = memchr::memmem::find(&source.bytes, call.function.as_bytes())?;
+        Some(source.place(at..at + call.function.len()))
+    };
+    call.place.clone().or_else(in_jinja).filter(|place| view.is_own(application, place))
+}
+
+/// Each object that Argo CD would see as changed, with the first field that it would.
+fn differences(view: &View<'_>, application: &Application, one: &Text, other: &Text) -> Vec<(Value, Vec<String>)> {
+    let objects = |text: &Text| {
+        let all = documents::read_all(text, view.limits()).unwrap_or_default();
+        all.iter().filter_map(|document| document.object(view.limits()).ok()).collect::<Vec<_>>()
+    };
+    let difference = |(one, other): (Value, Value)| {
+        let mut paths = Vec::new();
+        differing_fields(&one, &other, &mut Vec::new(), &mut paths);
+        let path = paths.into_iter().find(|path| !is_ignored(application, &one, path))?;
+        (!is_hook(&one)).then_some((one, path))
+    };
+    objects(one).into_iter().zip(objects(other)).filter_map(difference).collect()
+}
+
+fn differing_fields(one: &Value, other: &Value, path: &mut Vec<String>, found: &mut Vec<Vec<String>>) {
+    let inner: Vec<(String, &Value, &Value)> = match (one, other) {
+        _ if one == other => return,
+        (Value::Map(one), Value::Map(other)) if one.keys().eq(other.keys()) => {
+            one.iter().zip(other.values()).map(|((key, one), other)| (key.to_string(), one, other)).collect()
+        }
+        (Value::List(one), Value::List(other)) if one.len() == other.len() => {
+            one.iter().zip(other.iter()).enumerate().map(|(at, (one, other))| (at.to_string(), one, other)).collect()
+        }
+        _ => return found.push(path.clone()),
+    };
+    for (step, one, other) in inner {
+        path.push(step);
+        differing_fields(one, other, path, found);
+        path.pop();
+    }
+}
+
+/// By the Application's `ignoreDifferences`. A jq expression is taken to cover the field.
+fn is_ignored(application: &Application, object: &Value, path: &[String]) -> bool {
+    let gvk = Gvk::of(object);
+    let pointer: String = path.iter().map(|step| format!("/{}", step.replace('~', "~0").replace('/', "~1"))).collect();
+    application.object.dig("spec.ignoreDifferences").items().iter().any(|rule| {
+        let text = |key| rule.dig(key).as_str().unwrap_or_default();
+        let covers = |start: &Value| {
+            start
+                .as_str()
+                .is_some_and(|start| format!("{pointer}/").starts_with(&format!("{}/", start.trim_end_matches('/'))))
+        };
+        [("group", &gvk.group), ("kind", &gvk.kind)].iter().all(|(key, own)| text(key) == "*" || **own == text(key))
+            && (text("name").is_empty() || rule.dig("name") == object.dig("metadata.name"))
+            && (rule.dig("jsonPointers").items().iter().any(covers)
+                || !rule.dig("jqPathExpressions").items().is_empty())
+    })
+}
+
+fn unstable(
+    view: &View<'_>,
+    rendered: &Rendered,
+    object: &Value,
+    path: &[String],
+    calls: &[&Call],
+    looks_up: bool,
+) -> Finding {
+    let mut functions: Vec<&str> = Vec::new();
+    // `date` only spells the time that `now` gave.
+    for call in calls.iter().filter(|call| {
+        call.kind != Unsettled::Clock || calls.iter().all(|other| other.function != "now") || call.function == "now"
+    }) {
+        functions.extend((!functions.contains(&call.function)).then_some(call.function));
+    }
+    let steps: Vec<&str> = path.iter().map(String::as_str).collect();
+    let is_it = |document: &&documents::Document| {
+        ["kind", "metadata.name"].iter().all(|key| document.head.dig(key) == object.dig(key))
+    };
+    let own = own_place(view, &rendered.application, calls[0]);
+    let of_field = rendered
+        .output
+        .documents
+        .iter()
+        .find(is_it)
+        .and_then(|document| view.place_in_file(Owned { owner: rendered, document }, &steps));
+    // A random name would keep clusters from sharing the finding.
+    let subject = match steps[..] {
+        ["metadata", "name"] => format!("the name of a {}", object.dig("kind").as_str().unwrap_or_default()),
+        _ => format!("`{}` of {}", steps.join("."), title(object)),
+    };
+    let place = if calls.len() == 1 { own.clone().or(of_field) } else { of_field.or(own.clone()) };
+    let mut report = error!(
+        "{subject} changes at each render, so the application `{}` never stays in sync",
+        view.short_name(&rendered.application)
+    )
+    .at(place.or_else(|| view.declaration(&rendered.application, &["chart", "path"])))
+    .note(format!("`{}` calls `{}`", calls[0].file, functions.join("`, `")));
+    if looks_up {
+        report = report.note("`lookup` cannot keep the old value, as it finds nothing when Argo CD renders");
+    }
+    let is_random = calls.iter().any(|call| call.kind == Unsettled::Random);
+    Rule::UnstableOutput.warning(report.hint(match (is_random, rendered.output.is_from_plugin) {
+        (true, true) => "set `PATTERN_SEED` on the sidecar (and any `--seed` here, to say so), or give a fixed value",
+        (true, false) => "give a fixed value, list the field under `ignoreDifferences`, or render through the plugin with `PATTERN_SEED`",
+        (false, _) => "leave the time out, or list the field under `ignoreDifferences`",
+    }))
+}
