@@ -122,6 +122,15 @@ fn keys_count_as_read_however_a_template_gets_at_them() {
             "a: {enabled: false, b: 1, c: {d: 2}}",
             "{{ if .Values.a.enabled }}{{ .Values.a.b }}{{ toYaml .Values.a.c }}{{ end }}",
         ),
+        (
+            "a: {enabled: false, b: 1}",
+            "{{ if .Values.a.enabled }}{{ include \"x\" (omit .Values.a \"enabled\") }}{{ end }}",
+        ),
+        (
+            "a: {enabled: false, b: 1}",
+            "{{ define \"x\" }}{{ .root.b }}{{ end }}{{ if .Values.a.enabled }}{{ include \"x\" (dict \"root\" .Values.a) }}{{ end }}",
+        ),
+        ("a: {enabled: false, b: 1}", "{{ if .Values.a.enabled }}{{ include \"x\" (list \"a.b\" $) }}{{ end }}"),
         ("a: {enabled: false, b: 1}", "{{ with .Values.a }}{{ if .enabled }}{{ .b }}{{ end }}{{ end }}"),
     ];
     for (values, template) in cases {
@@ -441,6 +450,17 @@ fn output_that_changes_at_each_render_is_found() {
     finds_with(&pattern(&[(TEMPLATE, &dated)]), "--seed s --now 2025-01-01", &["main.yaml:6 `data.day` … calls `now`"]);
     let jinja = config_map("  token: {{ uuidv4() }}").replace("web", "other");
     finds(&pattern(&[("charts/web/templates/a.yaml.j2", &jinja)]), &["templates/a.yaml.j2:6 `data.token` … `uuidv4`"]);
+}
+
+#[test]
+fn a_password_and_the_checksum_of_it_are_one_finding() {
+    let checksum = config_map("  sum: x{{ include \"web/templates/secret.yaml\" . | sha1sum }}");
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData: {a: {{ randAlpha 9 }}}\n";
+    let sandbox = pattern(&[(TEMPLATE, &checksum), ("charts/web/templates/secret.yaml", secret)]);
+    finds(
+        &sandbox,
+        &["secret.yaml:4 `stringData.a` of the Secret `login` … the same call changes the ConfigMap `web`"],
+    );
 }
 
 #[test]

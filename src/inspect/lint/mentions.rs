@@ -4,11 +4,22 @@
 use bstr::ByteSlice;
 
 use crate::helm::Chart;
-use crate::model::{Limits, OrderedMap, Text};
+use crate::model::{Limits, Map, OrderedMap, Text};
 
 /// Words after which an action uses all that lies below a value.
-const PRINTING: [&str; 8] =
-    ["toYaml", "toJson", "toPrettyJson", "toRawJson", "toYamlPretty", "toToml", "mustToYaml", "mustToJson"];
+const PRINTING: [&str; 11] = [
+    "omit",
+    "merge",
+    "mergeOverwrite",
+    "toYaml",
+    "toJson",
+    "toPrettyJson",
+    "toRawJson",
+    "toYamlPretty",
+    "toToml",
+    "mustToYaml",
+    "mustToJson",
+];
 
 /// A tree of chains such as `.a.b.c`.
 #[derive(Default)]
@@ -29,6 +40,18 @@ pub struct Mentions {
 }
 
 impl Chains {
+    /// Where a map is handed on to code that we cannot follow, the keys of the chart's defaults are taken on trust.
+    fn add_declared(&mut self, defaults: &Map, is_top: bool) {
+        for (key, default) in defaults.iter() {
+            if self.is_held && !is_top {
+                self.next.entry(key.clone()).or_default().is_held = true;
+            }
+            if let (Some(next), Some(inner)) = (self.next.get_mut(key), default.as_map()) {
+                next.add_declared(inner, false);
+            }
+        }
+    }
+
     fn at<'n>(&mut self, names: impl IntoIterator<Item = &'n str>) -> &mut Chains {
         names.into_iter().fold(self, |node, name| node.next.entry(name.into()).or_default())
     }
@@ -61,6 +84,7 @@ impl Mentions {
             let is_library = subchart.metadata.is_library();
             self.add_chart(subchart, &prefix[..prefix.len() - usize::from(is_library)], limits);
         }
+        self.absolute.at(prefix.iter().copied()).add_declared(&chart.defaults, true);
     }
 
     fn absolute_at(&mut self, prefix: &[&str], names: &[&str]) -> &mut Chains {
@@ -108,12 +132,21 @@ impl Mentions {
                 .or((names.first() == Some(&"values")).then_some(0));
             match start {
                 Some(start) => end(self.absolute_at(prefix, &names[start + 1..])),
-                None if names.len() > 1 => end(self.relative.at(names[1..].iter().copied())),
-                None => {}
+                // The first names may be those of a `dict` that carries the value, as in `.imageRoot.tag`.
+                None => (1..names.len()).for_each(|start| end(self.relative.at(names[start..].iter().copied()))),
             }
         }
         for quote in ['"', '\'', '`'] {
-            action.split(quote).skip(1).step_by(2).for_each(|literal| end(self.relative.at([literal])));
+            let parts: Vec<&str> = action.split(quote).collect();
+            for [before, literal] in parts.as_chunks().0 {
+                let names_template =
+                    ["include", "template", "define"].iter().any(|word| before.trim_end().ends_with(word));
+                end(self.relative.at([*literal]));
+                // Bitnami's helpers take the path of a value as text.
+                if literal.contains('.') && literal.chars().all(is_part) && !names_template {
+                    end(self.absolute_at(prefix, &literal.split('.').collect::<Vec<_>>()));
+                }
+            }
         }
     }
 }

@@ -133,10 +133,13 @@ impl<'a> View<'a> {
         sources_of(application).iter().filter_map(folder).collect()
     }
 
-    /// Whether the user can edit the text: it lies in one of the application's folders, and in no archive there.
+    /// Whether the text is the user's: it lies in one of the application's folders, and in no subchart there.
     pub fn is_own(&self, application: &Application, place: &Place) -> bool {
-        let has_it =
-            |folder: &TreePath| self.linter.sources_below(folder).iter().any(|own| own.name == place.source.name);
+        let has_it = |folder: &TreePath| {
+            let name = &place.source.name;
+            !name.starts_with(&format!("{folder}/charts/"))
+                && self.linter.sources_below(folder).iter().any(|own| own.name == *name)
+        };
         self.own_folders(application).iter().any(has_it)
     }
 

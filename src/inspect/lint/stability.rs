@@ -9,8 +9,16 @@ use crate::argocd::{Application, ChartUse, Rendered};
 use crate::helm::{Variation, Watched};
 use crate::manifests::Gvk;
 use crate::manifests::documents;
-use crate::model::{Place, Result, Text, Value, error};
+use crate::model::{OrderedMap, Place, Result, Text, Value, error};
 use crate::templating::watch::{Call, Unsettled};
+
+/// A field that differs between two runs, with the calls that may be the cause.
+struct Change<'a> {
+    object: Value,
+    path: Vec<String>,
+    calls: Vec<&'a Call>,
+    looks_up: bool,
+}
 
 pub fn check(view: &View<'_>, rendered: &Rendered, used: &ChartUse, first: &Watched) -> Result<Vec<Finding>> {
     let (helm, application) = (&view.linter.repository.helm, &rendered.application);
@@ -19,7 +27,7 @@ pub fn check(view: &View<'_>, rendered: &Rendered, used: &ChartUse, first: &Watc
     };
     let is_seeded = rendered.output.is_from_plugin && helm.world.is_seeded();
     let varies = |call: &&Call| call.kind == Unsettled::Clock || (call.kind == Unsettled::Random && !is_seeded);
-    let (mut findings, mut blamed) = (Vec::new(), Vec::new());
+    let (mut changes, mut blamed) = (Vec::new(), Vec::new());
     let varying: Vec<&Call> = first.calls.iter().filter(varies).collect();
     if !varying.is_empty() {
         let variation = if is_seeded { Variation::Later } else { Variation::LaterAndRedrawn };
@@ -30,11 +38,20 @@ pub fn check(view: &View<'_>, rendered: &Rendered, used: &ChartUse, first: &Watc
             let calls = if in_file.is_empty() { &varying } else { &in_file };
             let looks_up = first.calls.iter().any(|call| call.kind == Unsettled::Lookup && call.file == calls[0].file);
             for (object, path) in differences(view, application, one, other) {
-                findings.push(unstable(view, rendered, &object, &path, calls, looks_up));
+                changes.push(Change { object, path, calls: calls.clone(), looks_up });
                 blamed.push(&calls[0].file);
             }
         }
     }
+    // One password changes its Secret, and then each checksum of that. They are one finding, about the Secret.
+    changes.sort_by_key(|change| change.object.dig("kind").as_str() != Some("Secret"));
+    let mut by_cause = OrderedMap::<_, Vec<Change<'_>>>::default();
+    for change in changes {
+        let Call { place, file, .. } = change.calls[0];
+        by_cause.entry(place.as_ref().map_or_else(|| file.to_string(), Place::to_string)).or_default().push(change);
+    }
+    let mut findings: Vec<Finding> =
+        by_cause.values().map(|changes| unstable(view, rendered, &changes[0], &changes[1..])).collect();
     for call in first.calls.iter().filter(|call| call.kind == Unsettled::Lookup && !blamed.contains(&&call.file)) {
         // A remote chart's author has allowed for `helm template`, and the user could not change it anyway.
         let Some(place) = own_place(view, application, call) else { continue };
@@ -108,14 +125,8 @@ fn is_ignored(application: &Application, object: &Value, path: &[String]) -> boo
     })
 }
 
-fn unstable(
-    view: &View<'_>,
-    rendered: &Rendered,
-    object: &Value,
-    path: &[String],
-    calls: &[&Call],
-    looks_up: bool,
-) -> Finding {
+fn unstable(view: &View<'_>, rendered: &Rendered, change: &Change<'_>, others: &[Change<'_>]) -> Finding {
+    let Change { object, path, calls, looks_up } = change;
     let mut functions: Vec<&str> = Vec::new();
     // `date` only spells the time that `now` gave.
     for call in calls.iter().filter(|call| {
@@ -146,7 +157,11 @@ fn unstable(
     )
     .at(place.or_else(|| view.declaration(&rendered.application, &["chart", "path"])))
     .note(format!("`{}` calls `{}`", calls[0].file, functions.join("`, `")));
-    if looks_up {
+    if !others.is_empty() {
+        let titles: Vec<String> = others.iter().map(|other| title(&other.object)).collect();
+        report = report.note(format!("the same call changes {}", titles.join(", ")));
+    }
+    if *looks_up {
         report = report.note("`lookup` cannot keep the old value, as it finds nothing when Argo CD renders");
     }
     let is_random = calls.iter().any(|call| call.kind == Unsettled::Random);
