@@ -396,3 +396,19 @@ fn markdown_fits_a_comment_and_says_what_it_cut() {
     assert!(comment.len() <= 65_000);
     assert_holds(&comment, &["**1200 objects removed.**", "> - … and "]);
 }
+
+#[test]
+fn a_change_to_the_whole_fleet_is_the_last_to_be_cut() {
+    let sandbox = shop();
+    let crowd: String = (0..600).map(|number| config_map(&format!("a-{number}"), &json!({}))).collect();
+    sandbox.write(
+        "charts/site-config/templates/crowd.yaml",
+        format!("{{{{ if .Values.isCrowded }}}}\n{crowd}{{{{ end }}}}"),
+    );
+    sandbox.write("values/values-oslo.yaml", "isCrowded: true");
+    sandbox.edit(GLOBAL, "2.4.1", "2.5.0");
+    assert_holds(
+        &sandbox.run("diff -o markdown").differences(),
+        &["Cut to fit a comment: the diffs of", "storefront:2.5.0"],
+    );
+}

@@ -119,7 +119,8 @@ fn files_pass_however_they_were_saved() {
     sandbox.run("test --update").output();
     let (path, text) = ("tests/golden/default/web.yaml", sandbox.read("tests/golden/default/web.yaml"));
     let rendered = sandbox.run("template .").output();
-    let forms: [Vec<u8>; 5] = [
+    let forms: [Vec<u8>; 6] = [
+        text.replace('\n', "\r").into(),
         text.replace('\n', "\r\n").into(),
         format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
         format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),

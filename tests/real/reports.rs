@@ -37,7 +37,7 @@ fn the_grid_opens_into_the_diffs() {
     assert_eq!(browser.texts("aside li"), ["Service storefront from storefront on bergen, hub, lund, oslo, turku"]);
     assert_eq!(browser.texts("thead th"), ["cluster", "site-config", "storefront", "(root)"]);
     assert_eq!(browser.texts("tbody tr"), ["bergen, hub and 2 more·~1-1·", "lund~1~1-1·"]);
-    let all = ["ConfigMap site-config", "Service storefront", "Deployment storefront"];
+    let all = ["Service storefront", "Deployment storefront", "ConfigMap site-config"];
     assert_eq!(browser.texts(".object b"), all);
 
     browser.follow("tbody tr:last-child td a");
@@ -45,9 +45,9 @@ fn the_grid_opens_into_the_diffs() {
     assert_eq!(browser.texts("mark"), ["NOK", "SEK"]);
     assert_eq!(browser.texts("#shown"), ["1 of 3 distinct changes: site-config on lund"]);
     browser.follow("thead th:nth-child(3) a");
-    assert_eq!(browser.texts(".object b"), all[1..]);
+    assert_eq!(browser.texts(".object b"), all[..2]);
     assert_eq!(browser.texts("del").len(), 1);
-    browser.click("section:last-child summary");
+    browser.click("section summary");
     assert_holds(&browser.texts("del").concat(), &["kind: Service"]);
 
     browser.follow("#all");

@@ -161,12 +161,12 @@ impl Report {
         self.pool.changes.iter().map(|shared| (shared.change.action, shared.clusters.len())).collect()
     }
 
-    /// Application by application, the changes that reach furthest first.
+    /// Those that reach the most clusters first, so that they are the last to be cut.
     fn sections(&self) -> Vec<Section<'_>> {
         let mut changes: Vec<&Shared> = self.pool.changes.iter().collect();
         changes.sort_by_key(|shared| {
             let Shared { column, clusters, change, .. } = shared;
-            (column, Reverse(clusters.len()), clusters, change.action, &change.kind, &change.namespace, &change.name)
+            (Reverse(clusters.len()), column, clusters, change.action, &change.kind, &change.namespace, &change.name)
         });
         let runs = changes.chunk_by(|a, b| a.column == b.column && a.clusters == b.clusters);
         runs.map(|run| Section { column: run[0].column, clusters: &run[0].clusters, changes: run.to_vec() }).collect()

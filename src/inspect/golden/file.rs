@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use bstr::ByteSlice;
+
 use crate::argocd::output::admit_stream;
 use crate::formats::json;
 use crate::formats::yaml::{self, Dialect, Layout, Reader};
@@ -56,7 +58,8 @@ impl GoldenFile {
             return Err(error!("`{path}` has a format that this version of pattern does not know")
                 .hint("use the version that wrote it, or a later one"));
         }
-        Ok(GoldenFile(Source::new(path.to_string(), text.to_vec())))
+        // We write no carriage return, so each is a line end.
+        Ok(GoldenFile(Source::new(path.to_string(), text.replace("\r\n", "\n").replace("\r", "\n"))))
     }
 
     /// Whether `--update` may remove it.

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use git2::{ErrorCode, Indexer, Odb, Oid, Repository};
 
 pub use crate::formats::repository_url::is_commit;
-use crate::model::{Checkout, Error, GitState, Kind, Result, Tree, TreePath, bail, error, paths};
+use crate::model::{Checkout, Error, FastMap, GitState, Kind, Memo, Result, Tree, TreePath, bail, error};
 
 const LINK_MODE: i32 = 0o120_000;
 const FOLDER_MODE: i32 = 0o040_000;
@@ -89,8 +89,7 @@ pub fn revision(folder: &Path, name: &str) -> Result<Checkout> {
         };
         (commit.id().to_string(), tree)
     };
-    let tree = Revision { repository: Mutex::new(repository), tree, name: name.to_owned() };
-    Ok(Checkout { root: TreePath::root_of(Arc::new(tree)), commit })
+    Ok(Checkout { root: Revision::root(repository, tree, name), commit })
 }
 
 /// Makes `folder` a store of the pack's objects. Each object's name is computed from its content.
@@ -116,17 +115,26 @@ pub fn commit_in_pack(folder: &Path, commit: &str, label: &str) -> Result<Checko
         found.map(|ids| (repository, ids))
     };
     let (repository, (id, tree)) = open().map_err(|_: git2::Error| error!("there is no commit `{commit}`"))?;
-    let tree = Revision { repository: Mutex::new(repository), tree, name: label.to_owned() };
-    Ok(Checkout { root: TreePath::root_of(Arc::new(tree)), commit: id.to_string() })
+    Ok(Checkout { root: Revision::root(repository, tree, label), commit: id.to_string() })
 }
+
+/// A folder's objects with their modes, by name.
+type Entries = FastMap<String, (Oid, i32)>;
 
 struct Revision {
     repository: Mutex<Repository>,
     tree: Oid,
     name: String,
+    /// libgit2 keeps no large tree, and would unpack a fleet's folder again for each file in it.
+    folders: Memo<String, Result<Option<Arc<Entries>>>>,
 }
 
 impl Revision {
+    fn root(repository: Repository, tree: Oid, name: &str) -> TreePath {
+        let (repository, name) = (Mutex::new(repository), name.to_owned());
+        TreePath::root_of(Arc::new(Revision { repository, tree, name, folders: Memo::default() }))
+    }
+
     fn lock(&self) -> MutexGuard<'_, Repository> {
         self.repository.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -136,28 +144,29 @@ impl Revision {
     }
 
     /// The object at a path, with its mode.
-    fn find(&self, repository: &Repository, path: &str) -> Result<Option<(Oid, i32)>> {
+    fn find(&self, path: &str) -> Result<Option<(Oid, i32)>> {
         if path.is_empty() {
             return Ok(Some((self.tree, FOLDER_MODE)));
         }
-        let top = repository.find_tree(self.tree).map_err(self.unreadable(""))?;
-        if let Ok(entry) = top.get_path(Path::new(path)) {
-            return Ok(Some((entry.id(), entry.filemode())));
-        }
-        // Absence must be certain: a file behind a submodule or a missing object is not absent.
-        let folder = self.folder(repository, path.rsplit_once('/').map_or("", |(parent, _)| parent))?;
-        Ok(folder.and_then(|folder| folder.get_name(paths::base(path)).map(|entry| (entry.id(), entry.filemode()))))
+        let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
+        Ok(self.folder(parent)?.and_then(|entries| entries.get(name).copied()))
     }
 
-    fn folder<'a>(&self, repository: &'a Repository, path: &str) -> Result<Option<git2::Tree<'a>>> {
-        match self.find(repository, path)? {
-            Some((id, FOLDER_MODE)) => repository.find_tree(id).map(Some).map_err(self.unreadable(path)),
+    /// Absence must be certain: a file behind a submodule or a missing object is not absent.
+    fn folder(&self, path: &str) -> Result<Option<Arc<Entries>>> {
+        self.folders.get(path.to_owned(), || match self.find(path)? {
+            Some((id, FOLDER_MODE)) => {
+                let repository = self.lock();
+                let tree = repository.find_tree(id).map_err(self.unreadable(path))?;
+                let name = |entry: &git2::TreeEntry<'_>| String::from_utf8_lossy(entry.name_bytes()).into_owned();
+                Ok(Some(Arc::new(tree.iter().map(|entry| (name(&entry), (entry.id(), entry.filemode()))).collect())))
+            }
             Some((_, SUBMODULE_MODE)) => {
                 Err(error!("`{}` is a git submodule, which is not read at a revision", self.label(path))
                     .hint("check the revision out with its submodules, and render that folder"))
             }
             _ => Ok(None),
-        }
+        })
     }
 }
 
@@ -171,20 +180,17 @@ fn kind_of(mode: i32) -> Kind {
 
 impl Tree for Revision {
     fn kind(&self, path: &str) -> Result<Option<Kind>> {
-        Ok(self.find(&self.lock(), path)?.map(|(_, mode)| kind_of(mode)))
+        Ok(self.find(path)?.map(|(_, mode)| kind_of(mode)))
     }
 
     fn list(&self, path: &str) -> Result<Vec<(String, Kind)>> {
-        let repository = self.lock();
-        let Some(folder) = self.folder(&repository, path)? else { bail!("`{}` is not a folder", self.label(path)) };
-        let name = |entry: &git2::TreeEntry<'_>| String::from_utf8_lossy(entry.name_bytes()).into_owned();
-        Ok(folder.iter().map(|entry| (name(&entry), kind_of(entry.filemode()))).collect())
+        let Some(entries) = self.folder(path)? else { bail!("`{}` is not a folder", self.label(path)) };
+        Ok(entries.iter().map(|(name, (_, mode))| (name.clone(), kind_of(*mode))).collect())
     }
 
     fn read(&self, path: &str) -> Result<Bytes> {
-        let repository = self.lock();
-        let Some((id, _)) = self.find(&repository, path)? else { bail!("`{}` does not exist", self.label(path)) };
-        Ok(Bytes::copy_from_slice(repository.find_blob(id).map_err(self.unreadable(path))?.content()))
+        let Some((id, _)) = self.find(path)? else { bail!("`{}` does not exist", self.label(path)) };
+        Ok(Bytes::copy_from_slice(self.lock().find_blob(id).map_err(self.unreadable(path))?.content()))
     }
 
     fn link_target(&self, path: &str) -> Result<String> {
