@@ -126,6 +126,15 @@ fn facts_subcharts_and_dotted_names_are_traced() {
 }
 
 #[test]
+fn a_disabled_subchart_sets_nothing() {
+    let sandbox = pattern();
+    let chart =
+        sandbox.read("charts/web/Chart.yaml") + "dependencies: [{name: db, version: 1.0.0, condition: db.enabled}]\n";
+    sandbox.write("charts/web/Chart.yaml", chart);
+    sandbox.run("explain db.size --app web --set db.enabled=false").refused(&["no layer sets `db.size`"]);
+}
+
+#[test]
 fn a_map_shows_where_each_of_its_values_comes_from() {
     let answer = json_of(&pattern(), "explain web --app web");
     let leaf = |leaf: &Value| format!("{} {}", leaf["key"].as_str().unwrap(), leaf["file"].as_str().unwrap());

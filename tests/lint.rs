@@ -526,7 +526,8 @@ spec:
                 lanes: {type: integer, minimum: 0, exclusiveMinimum: true}
                 mode: {type: string, enum: [staffed, self], default: staffed}
                 port: {x-kubernetes-int-or-string: true, anyOf: [{type: integer}, {type: string}]}
-                note: {type: string, nullable: true}
+                note: {type: string, nullable: true, pattern: '^(?i)(open|shut)$'}
+                address: {type: string, oneOf: [{format: ipv4}, {format: ipv6}]}
                 labels: {type: object, additionalProperties: {type: string}}
                 extra: {type: object, x-kubernetes-preserve-unknown-fields: true}
 ";
@@ -546,8 +547,30 @@ fn a_custom_resource_is_held_to_a_definition_from_another_application() {
             "error invalid-resource charts/web/templates/main.yaml:8 … `spec.labels.a`",
         ],
     );
+    finds(&with_till("v1", "  lanes: 1\n  note: OPEN\n  address: 10.0.0.1"), &[]);
+    finds(&with_till("v1", "  lanes: 1\n  note: ajar"), &["main.yaml:6 … `spec.note` … does not match"]);
     finds(&with_till("v1", "  mode: self"), &["main.yaml:4 … lanes … required"]);
     finds(&with_till("v1alpha1", "  lanes: 1"), &["main.yaml:1 … `v1alpha1`, which is not served … use `v1`"]);
+}
+
+#[test]
+fn a_served_cluster_shares_its_findings_with_the_hub() {
+    let served = format!("{CLUSTER}destination: {{name: far}}\n").replace("Group: hub", "Group: edge");
+    let edge = HUB.replace("name: hub", "name: edge");
+    let files = [
+        ("clusters/far.yaml", served.as_str()),
+        ("values-edge.yaml", &edge),
+        (TEMPLATE, &config_map("  a: {{ uuidv4 }}")),
+    ];
+    let found = report(&pattern(&files), "");
+    assert_eq!((found["findings"].as_array().unwrap().len(), &found["isComplete"]), (1, &Value::Bool(true)), "{found}");
+    assert_eq!(found["findings"][0]["clusters"], serde_json::json!(["far", "one"]));
+}
+
+#[test]
+fn a_skipped_application_may_be_the_one_that_reads_a_key() {
+    let sandbox = with_hub("size: 1\n", &[(TEMPLATE, &config_map("  a: x{{ .Values.size }}"))]);
+    assert!(sandbox.run("lint --strict --skip-app web").output().contains("not every application"));
 }
 
 #[test]

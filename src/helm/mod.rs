@@ -27,7 +27,7 @@ pub use dependencies::Versions;
 pub use output::{Hooks, Manifest, Rendered};
 pub use release::{JinjaScope, Release, name_from_template};
 
-pub use schema::Schema;
+pub use schema::{Schema, Violation};
 pub use watching::{Variation, Watched};
 
 use crate::model::{HelmVersion, Map, Memo, Result, TreePath, World};

@@ -1,7 +1,7 @@
 //! What each layer does to one key, and which of them decides.
 
 use super::Subject;
-use super::layers::Layer;
+use super::layers::{Kind, Layer};
 use crate::inspect::key::{Key, Step, nearest_key};
 use crate::inspect::mask::mask;
 use crate::model::{Error, Result, Span, Value, error};
@@ -126,7 +126,12 @@ impl Subject {
     }
 
     pub(super) fn explain(&self, key: Key, applications: &[Subject]) -> Result<Explanation<'_>> {
-        let (value, changes) = (key.find(&self.values), self.changes(&key));
+        let (value, mut changes) = (key.find(&self.values), self.changes(&key));
+        // The defaults of a disabled subchart never arrive.
+        let is_default = |change: &Change<'_>| change.layer.kind == Kind::ChartDefaults && !change.value.is_null();
+        if value.is_none() && changes.iter().all(is_default) {
+            changes.clear();
+        }
         let differs = |other: &Subject| {
             let theirs = key.find(&other.values).filter(|theirs| Some(*theirs) != value);
             let decider = other.changes(&key).pop();

@@ -37,6 +37,12 @@ fn brief(value: &Value) -> String {
     }
 }
 
+/// A file of a packaged chart from the archive's name on, since the way to a mirror or the cache tells nothing.
+fn short_path(path: &str) -> String {
+    let start = path.find(".tgz/").and_then(|end| path[..end].rfind('/'));
+    path[start.map_or(0, |slash| slash + 1)..].to_owned()
+}
+
 /// Appends a heading and aligned rows, if there are any rows.
 fn table(out: &mut String, heading: &str, rows: Vec<(Style, Vec<String>)>) {
     if rows.is_empty() {
@@ -73,7 +79,7 @@ impl Change<'_> {
     /// `file:line`, or what else there is to say.
     pub(super) fn source(&self) -> String {
         match self.origin.place() {
-            Some(place) => place.to_string(),
+            Some(place) => short_path(&place.to_string()),
             None if self.layer.is_parameter() => self.layer.remark.clone(),
             None => self.layer.name.clone(),
         }
@@ -128,7 +134,7 @@ impl Subject {
         let mut out = format!("{STRONG}The layers of {}{STRONG:#}\n", visible(self.title()));
         let whole = |layer: &Layer| match layer.kind {
             Kind::Absent => (FAINT, vec![layer.name.clone(), "absent".into()]),
-            _ => (PLAIN, vec![layer.name.clone(), layer.remark.replacen("default", "defaults", 1)]),
+            _ => (PLAIN, vec![short_path(&layer.name), layer.remark.replacen("default", "defaults", 1)]),
         };
         let single = |layer: &Layer| {
             let place = layer.origin.place().map(|place| format!(", {place}")).unwrap_or_default();
@@ -165,6 +171,9 @@ impl Explanation<'_> {
         };
         let (headline, title) = (visible(format!("{} {verdict}", self.key)), visible(self.subject.title()));
         let mut out = format!("{STRONG}{headline}{STRONG:#}\nfor {title}\n");
+        if self.value.is_some() && self.changes.is_empty() {
+            out += "\nNo layer sets it: the chart takes it from a subchart, by `import-values`.\n";
+        }
         table(&mut out, "Set by, lowest layer first:", self.changes.iter().map(Change::row).collect());
         let leaf = |(key, change): &(Key, Change<'_>)| {
             (PLAIN, vec![Key(key.0[self.key.0.len()..].to_vec()).to_string(), brief(&change.value), change.source()])

@@ -204,8 +204,8 @@ impl Usage {
             }
             self.note_file(file.clone(), values.clone());
         }
-        self.note_reads(&reads, &mut Vec::new());
-        self.note_chains(&of_source.absolute, &mut Vec::new());
+        self.note_known(&reads, |reads| &reads.keys, &mut Vec::new());
+        self.note_known(&of_source.absolute, |chains| &chains.next, &mut Vec::new());
     }
 
     fn note_file(&mut self, file: TreePath, values: Map) {
@@ -226,26 +226,13 @@ impl Usage {
         }
     }
 
-    fn note_known(&mut self, path: &[Text]) {
-        if !self.known.contains(path) {
-            self.known.insert(path.to_vec());
-        }
-    }
-
-    fn note_reads(&mut self, reads: &Reads, path: &mut Vec<Text>) {
-        for (key, inner) in &reads.keys {
+    fn note_known<T>(&mut self, node: &T, below: fn(&T) -> &OrderedMap<Text, T>, path: &mut Vec<Text>) {
+        for (key, inner) in below(node) {
             path.push(key.clone());
-            self.note_known(path);
-            self.note_reads(inner, path);
-            path.pop();
-        }
-    }
-
-    fn note_chains(&mut self, chains: &Chains, path: &mut Vec<Text>) {
-        for (key, inner) in &chains.next {
-            path.push(key.clone());
-            self.note_known(path);
-            self.note_chains(inner, path);
+            if !self.known.contains(path) {
+                self.known.insert(path.clone());
+            }
+            self.note_known(inner, below, path);
             path.pop();
         }
     }

@@ -9,8 +9,8 @@ use crate::argocd::{Application, Rendered};
 use crate::formats::repository_url::normalize;
 use crate::manifests::documents::Document;
 use crate::model::{Kind, Limits, Map, Place, Result, Source, TreePath, Value, paths};
-use crate::patterns::{ClusterOutput, Entry};
-use crate::values::Stack;
+use crate::patterns::{ClusterOutput, Entry, ROOT_CONTEXT};
+use crate::values::{Layer, Stack};
 
 pub struct View<'a> {
     pub linter: &'a Linter<'a>,
@@ -19,6 +19,8 @@ pub struct View<'a> {
     pub values: Map,
     /// The Applications among the objects that go to this cluster, rendered or not.
     pub children: Vec<Application>,
+    /// An Application with value files goes to a cluster that is not rendered.
+    sends_values_away: bool,
 }
 
 /// An object, with the application that it belongs to.
@@ -55,14 +57,21 @@ impl<'a> View<'a> {
     pub fn new(linter: &'a Linter<'a>, output: &'a ClusterOutput) -> Result<View<'a>> {
         let root = output.applications.first().and_then(|root| root.output.charts.first());
         let values = root.map(|used| used.values.merged.clone()).unwrap_or_default();
-        let mut view = View { linter, output, values, children: Vec::new() };
+        let mut view = View { linter, output, values, children: Vec::new(), sends_values_away: false };
         let destination = output.cluster.destination();
-        for document in output.documents().filter(|document| Application::is_kind(&document.head, "Application")) {
+        for Owned { owner, document } in
+            view.objects().filter(|owned| Application::is_kind(&owned.document.head, "Application"))
+        {
             let child = Application::read(document.object(view.limits())?)?;
             let goes_here = match &destination {
                 Some(ours) => ours.is_same_cluster(&child.destination),
                 None => child.destination.is_local(),
             };
+            // The children of a served cluster's root are checked with that cluster.
+            let is_root = |layer: &Layer| matches!(layer, Layer::Inline { name, .. } if name == ROOT_CONTEXT);
+            let is_served = stacks_of(owner).any(|stack| stack.layers.iter().any(is_root));
+            let has_files = sources_of(&child).iter().any(|source| !source.dig("helm.valueFiles").is_null());
+            view.sends_values_away |= !goes_here && !is_served && has_files;
             view.children.extend(goes_here.then_some(child));
         }
         Ok(view)
@@ -86,7 +95,12 @@ impl<'a> View<'a> {
     }
 
     pub fn has_gaps(&self) -> bool {
-        !self.output.failures.is_empty() || self.children.iter().any(|child| self.rendered(child).is_none())
+        let is_skipped =
+            |set: &Document| self.linter.scope.skipped.iter().any(|name| name == set.field("metadata.name"));
+        self.sends_values_away
+            || self.of_kind("ApplicationSet").any(is_skipped)
+            || !self.output.failures.is_empty()
+            || self.children.iter().any(|child| self.rendered(child).is_none())
     }
 
     /// The name that an application has on every cluster.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::places::{Owned, View, title};
 use super::{Finding, Rule};
-use crate::formats::json;
-use crate::helm::Schema;
+use crate::formats::{json, regex};
+use crate::helm::{Schema, Violation};
 use crate::manifests::Gvk;
 use crate::model::{Error, FastMap, Map, Source, Text, Value, Warnings, error};
 
@@ -85,22 +85,26 @@ impl Definitions {
             );
             return vec![Rule::InvalidResource.error(report.hint(format!("use `{}`", served.join("` or `"))))];
         };
-        let (Ok(mut object), mut unknown) = (owned.document.object(view.limits()), Vec::new()) else {
+        let (Ok(mut object), mut faults) = (owned.document.object(view.limits()), Faults::default()) else {
             return Vec::new();
         };
         // The server takes no status from a manifest.
         object.as_map_mut().map(|fields| fields.remove("status"));
-        settle(&mut object, written, &mut Vec::new(), &mut unknown);
+        settle(&mut object, written, &mut Vec::new(), &mut faults);
         let violations = schema.violations(&object, &view.linter.repository.helm).unwrap_or_else(|failure| {
-            warnings.push(error!("{subject} is not checked against `{}`: {}", definition.name, failure.message()));
+            warnings.push(error!("objects are not checked against `{}`", definition.name).note(failure.message()));
             Vec::new()
         });
-        let refused = violations.into_iter().filter(|one| !is_filled_in_later(&object, &one.path)).map(|one| {
-            let field = if one.path.is_empty() { String::new() } else { format!("`{}` of ", one.path.join(".")) };
-            let report = placed(error!("the cluster will refuse {field}{subject}: {}", one.problem), &one.path);
-            Rule::InvalidResource.error(report.hint("change the object to fit its definition"))
-        });
-        let dropped = unknown.into_iter().map(|Unknown { path, known }| {
+        let refused = violations
+            .into_iter()
+            .chain(faults.unmatched)
+            .filter(|one| !is_filled_in_later(&object, &one.path))
+            .map(|one| {
+                let field = if one.path.is_empty() { String::new() } else { format!("`{}` of ", one.path.join(".")) };
+                let report = placed(error!("the cluster will refuse {field}{subject}: {}", one.problem), &one.path);
+                Rule::InvalidResource.error(report.hint("change the object to fit its definition"))
+            });
+        let dropped = faults.unknown.into_iter().map(|Unknown { path, known }| {
             let report = placed(
                 error!("the cluster will drop `{}` of {subject}, as it knows no such field", path.join(".")),
                 &path,
@@ -122,6 +126,13 @@ fn is_filled_in_later(object: &Value, path: &[String]) -> bool {
     value.and_then(Value::as_str).is_some_and(|text| text.contains("encrypted-") || text.contains("<path:"))
 }
 
+#[derive(Default)]
+struct Faults {
+    unknown: Vec<Unknown>,
+    /// Strings that miss their `pattern`.
+    unmatched: Vec<Violation>,
+}
+
 struct Unknown {
     path: Vec<String>,
     known: Vec<String>,
@@ -131,11 +142,18 @@ fn is_on(schema: &Value, key: &str) -> bool {
     schema.get(key).and_then(Value::as_bool) == Some(true)
 }
 
-/// Makes the value what the API server validates.
-fn settle(value: &mut Value, schema: &Value, path: &mut Vec<String>, unknown: &mut Vec<Unknown>) {
+/// Makes the value what the API server validates, and checks its patterns, which are Go's and not JSON Schema's.
+fn settle(value: &mut Value, schema: &Value, path: &mut Vec<String>, faults: &mut Faults) {
+    if let (Some(text), Some(pattern)) = (value.as_text(), schema.dig("pattern").as_str())
+        && regex::compile(pattern).is_ok_and(|regex| !regex.is_match(text))
+    {
+        faults
+            .unmatched
+            .push(Violation { path: path.clone(), problem: format!("the value does not match `{pattern}`") });
+    }
     for (index, item) in value.as_list_mut().into_iter().flatten().enumerate() {
         path.push(index.to_string());
-        settle(item, schema.dig("items"), path, unknown);
+        settle(item, schema.dig("items"), path, faults);
         path.pop();
     }
     let Some(map) = value.as_map_mut().filter(|_| schema.dig("type").as_str() == Some("object")) else { return };
@@ -148,13 +166,13 @@ fn settle(value: &mut Value, schema: &Value, path: &mut Vec<String>, unknown: &m
         let is_kept = match properties.get(key).or(others.as_map().map(|_| others)) {
             _ if has_envelope && ENVELOPE.iter().any(|field| key == field) => true,
             Some(own) => {
-                settle(inner, own, path, unknown);
+                settle(inner, own, path, faults);
                 !inner.is_null() || is_on(own, "nullable")
             }
             None if keeps_unknown => true,
             None => {
                 let known = properties.keys().map(Text::to_string).collect();
-                unknown.extend((!inner.is_null()).then(|| Unknown { path: path.clone(), known }));
+                faults.unknown.extend((!inner.is_null()).then(|| Unknown { path: path.clone(), known }));
                 false
             }
         };
@@ -163,18 +181,26 @@ fn settle(value: &mut Value, schema: &Value, path: &mut Vec<String>, unknown: &m
     });
     for (key, own) in properties.iter() {
         if let Some(mut default) = own.get("default").filter(|_| !map.contains(key)).cloned() {
-            settle(&mut default, own, &mut vec![String::new()], &mut Vec::new());
+            settle(&mut default, own, &mut vec![String::new()], &mut Faults::default());
             map.insert(key, default);
         }
     }
 }
 
-/// OpenAPI 3.0 is draft 4 with `nullable`. Formats are left out, since Kubernetes has its own.
+fn constrains_text(schema: &Value) -> bool {
+    let mut entries = schema.as_map().into_iter().flat_map(Map::iter);
+    schema.items().iter().any(constrains_text)
+        || entries.any(|(key, inner)| *key == "pattern" || *key == "format" || constrains_text(inner))
+}
+
+/// OpenAPI 3.0 is draft 4 with `nullable`. Formats and patterns are left out, since Kubernetes has its own.
 fn as_json_schema(schema: &Value) -> Map {
     let mut standard = Map::new();
     for (key, value) in schema.as_map().into_iter().flat_map(Map::iter) {
         let converted = match (key.as_str().unwrap_or_default(), value) {
-            ("format" | "description" | "default" | "example" | "$schema" | "id", _) => continue,
+            // Without a part of their branches, these would refuse more and not less.
+            ("oneOf" | "not", _) if constrains_text(value) => continue,
+            ("format" | "pattern" | "description" | "default" | "example" | "$schema" | "id", _) => continue,
             ("properties", Value::Map(all)) => {
                 all.iter().map(|(name, one)| (name, as_json_schema(one))).collect::<Map>().into()
             }
