@@ -15,6 +15,7 @@ use crate::system::http::AllowedHosts;
 use crate::system::workspace::{self, Workspace};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum CmpCommand {
     /// Print one Application's objects, in the folder of its source
     #[command(after_help = "Example:\n  cd charts/web && ARGOCD_APP_NAME=web pattern cmp generate --cluster hub")]

@@ -47,7 +47,9 @@ struct Arguments {
     command: Command,
 }
 
+// Only the chosen command's flags are built: all of them would take longer than a small render.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Print everything that a cluster gets
     Render(Box<render::RenderArgs>),

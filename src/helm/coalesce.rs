@@ -46,7 +46,9 @@ impl<'a> Coalescer<'a> {
                     let nulls = if is_subchart { Nulls::Keep } else { nulls };
                     self.below(key, |this| this.tables(&given, &copy_of(default, cleans && !is_subchart), nulls))?;
                 }
-                (Some(Val::Dict(_)), default) if !default.is_null() => self.warn(key, "a map", default.describe()),
+                // Charts that take either a list or a map are common, and give a list as the default.
+                (Some(Val::Dict(_)), Value::Null | Value::List(_)) => {}
+                (Some(Val::Dict(_)), default) => self.warn(key, "a map", default.describe()),
                 _ => {}
             }
         }
@@ -91,7 +93,8 @@ impl<'a> Coalescer<'a> {
                 (Some(Val::Dict(inner)), Val::Dict(default)) => {
                     self.below(&key, |this| this.tables(&inner, &default, nulls))?
                 }
-                (Some(Val::Dict(_)), default) if !default.is_nil() => self.warn(&key, "a map", &default.describe()),
+                (Some(Val::Dict(_)), Val::Nil | Val::Missing | Val::List(_)) => {}
+                (Some(Val::Dict(_)), default) => self.warn(&key, "a map", &default.describe()),
                 (Some(other), Val::Dict(_)) => self.warn(&key, &other.describe(), "a map"),
                 _ => {}
             }

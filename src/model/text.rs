@@ -57,7 +57,11 @@ impl Borrow<[u8]> for Text {
 impl From<&[u8]> for Text {
     #[inline]
     fn from(bytes: &[u8]) -> Text {
-        Text(bytes.into())
+        // ecow's own conversion copies a long slice byte by byte.
+        match bytes.len() <= EcoBytes::INLINE_LIMIT {
+            true => Text(bytes.into()),
+            false => Text::build(bytes.len(), |text| text.extend_from_slice(bytes)),
+        }
     }
 }
 
