@@ -29,6 +29,8 @@ enum Step {
 pub struct Glob {
     steps: Vec<Step>,
     separator: Option<char>,
+    /// What every match ends with. It spares the automaton for most names, as in `*.bak`.
+    ending: String,
 }
 
 type Pattern<'a> = Peekable<Chars<'a>>;
@@ -52,7 +54,9 @@ impl Glob {
             };
             steps.push(step.ok_or_else(|| error!("syntax error in pattern `{pattern}`"))?);
         }
-        Ok(Glob { steps, separator: Some('/') })
+        let literal = |step: &Step| if let Step::Literal(literal) = step { Some(*literal) } else { None };
+        let start = steps.iter().rposition(|step| literal(step).is_none()).map_or(0, |last| last + 1);
+        Ok(Glob { ending: steps[start..].iter().filter_map(literal).collect(), steps, separator: Some('/') })
     }
 
     /// A pattern of gobwas/glob. `*` and `?` stop at the separator, and `**` does not.
@@ -91,11 +95,14 @@ impl Glob {
         }
         // The end of the pattern closes what is open.
         open.into_iter().for_each(|choice| close(&mut steps, choice));
-        Ok(Glob { steps, separator })
+        Ok(Glob { steps, separator, ending: String::new() })
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        // Most names fail on the pattern's literal start, before anything is allocated.
+        // Most names fail on the pattern's literal start or end, before anything is allocated.
+        if !name.ends_with(&self.ending) {
+            return false;
+        }
         let (mut start, mut rest) = (0, name.chars());
         while let Some(Step::Literal(wanted)) = self.steps.get(start) {
             if rest.next() != Some(*wanted) {
@@ -187,6 +194,20 @@ mod tests {
         }
         for pattern in ["[", "[]a]", "[a-]", "a\\"] {
             assert!(path_match(pattern, "a").is_err(), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn the_ending_changes_no_verdict() {
+        let texts = |letters: &'static str| {
+            let longer = move |all: &Vec<String>| {
+                Some(all.iter().flat_map(|text| letters.chars().map(move |next| format!("{text}{next}"))).collect())
+            };
+            std::iter::successors(Some(vec![String::new()]), longer).take(5).flatten()
+        };
+        for glob in texts("aé*?/").map(|pattern| Glob::for_paths(&pattern).unwrap()) {
+            let plain = Glob { ending: String::new(), ..glob.clone() };
+            assert!(texts("aé/").all(|name| glob.matches(&name) == plain.matches(&name)), "{glob:?}");
         }
     }
 

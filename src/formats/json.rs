@@ -172,9 +172,14 @@ impl<'a> Reader<'a> {
     }
 
     fn next_token(&mut self) -> Option<u8> {
-        while matches!(self.peek(), Some(b' ' | b'\t' | b'\r' | b'\n')) {
-            self.at += 1;
+        let rest = &self.text[self.at..];
+        // Schemas are mostly indentation, which goes eight bytes at a time.
+        let mut length = usize::from(rest.first() == Some(&b'\n'));
+        while rest[length..].starts_with(b"        ") {
+            length += 8;
         }
+        self.at +=
+            length + rest[length..].iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r' | b'\n')).count();
         self.peek()
     }
 
@@ -292,7 +297,10 @@ impl<'a> Reader<'a> {
         let mut unescaped = Vec::new();
         loop {
             let rest = &self.text[self.at..];
-            let run = &rest[..rest.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..0x20)).unwrap_or(rest.len())];
+            let mut run = &rest[..memchr::memchr2(b'"', b'\\', rest).unwrap_or(rest.len())];
+            if run.iter().min().is_some_and(|least| *least < b' ') {
+                run = run.split(|byte| *byte < b' ').next().unwrap_or_default();
+            }
             self.at += run.len();
             if self.peek() == Some(b'"') && unescaped.is_empty() && run.is_ascii() {
                 self.at += 1;

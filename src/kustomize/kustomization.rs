@@ -60,10 +60,6 @@ pub struct Kustomization {
     pub build_metadata: Vec<String>,
 }
 
-pub fn is_kustomization(folder: &TreePath) -> Result<bool> {
-    Ok(!files_in(folder)?.is_empty())
-}
-
 fn files_in(folder: &TreePath) -> Result<Vec<(&'static str, TreePath)>> {
     let mut files = Vec::new();
     for name in FILE_NAMES {

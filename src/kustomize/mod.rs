@@ -29,7 +29,7 @@ mod vars;
 use std::sync::Arc;
 
 pub use chart_output::{ChartOutput, chart_output_file};
-pub use kustomization::{FILE_NAMES, is_kustomization};
+pub use kustomization::FILE_NAMES;
 pub use overrides::Overrides;
 pub use patches::PatchEntry;
 

@@ -3,7 +3,7 @@
 //! There is no pool: one costs start-up time, and a work-stealing one deadlocks when a task that is filling a
 //! [`Memo`](super::Memo) picks up another task that waits for the same entry.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
 use std::thread;
 
@@ -16,8 +16,8 @@ const WAITING_AT_ONCE: usize = 8;
 static THREADS: OnceLock<usize> = OnceLock::new();
 static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 static USES_NETWORK: AtomicBool = AtomicBool::new(false);
-/// Threads at work beside the main one.
-static HELPERS: AtomicUsize = AtomicUsize::new(0);
+/// Threads at work, and not waiting for others.
+static BUSY: AtomicIsize = AtomicIsize::new(1);
 
 /// Caps the threads of this process. Only the first call has an effect.
 pub fn limit_threads(count: usize) {
@@ -36,14 +36,14 @@ impl Permit {
     fn take() -> Option<Permit> {
         let fewest = if USES_NETWORK.load(Ordering::Relaxed) { WAITING_AT_ONCE } else { 1 };
         let threads = THREADS.get().copied().unwrap_or_else(|| fewest.max(*CORES));
-        let one_more = |busy: usize| (busy + 1 < threads).then_some(busy + 1);
-        HELPERS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok().map(|_| Permit)
+        let one_more = |busy: isize| (busy < threads.try_into().unwrap_or(isize::MAX)).then_some(busy + 1);
+        BUSY.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok().map(|_| Permit)
     }
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        HELPERS.fetch_sub(1, Ordering::Relaxed);
+        BUSY.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
@@ -71,7 +71,11 @@ pub fn map<T: Sync, R: Send>(items: &[T], task: impl Fn(&T) -> R + Sync) -> Vec<
             done.push(run(index));
         }
         for helper in helpers {
-            done.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            // The last long task may have work to share, so it gets this thread's core.
+            BUSY.fetch_sub(1, Ordering::Relaxed);
+            let joined = helper.join();
+            BUSY.fetch_add(1, Ordering::Relaxed);
+            done.extend(joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }
         done
     });
@@ -79,7 +83,18 @@ pub fn map<T: Sync, R: Send>(items: &[T], task: impl Fn(&T) -> R + Sync) -> Vec<
     done.into_iter().map(|(_, result)| result).collect()
 }
 
-/// The same for tasks that each start by asking a server.
+/// `items.iter().find(test)`, shared in the same way.
+pub fn find<T: Sync>(items: &[T], test: impl Fn(&T) -> bool + Sync) -> Option<&T> {
+    let first = AtomicUsize::new(usize::MAX);
+    map(&(0..items.len()).collect::<Vec<_>>(), |&index| {
+        if index < first.load(Ordering::Relaxed) && test(&items[index]) {
+            first.fetch_min(index, Ordering::Relaxed);
+        }
+    });
+    items.get(first.into_inner())
+}
+
+/// [`map`] for tasks that each start by asking a server.
 pub fn map_waiting<T: Sync, R: Send>(items: &[T], task: impl Fn(&T) -> R + Sync) -> Vec<R> {
     expect_waiting();
     map(items, task)
@@ -87,6 +102,12 @@ pub fn map_waiting<T: Sync, R: Send>(items: &[T], task: impl Fn(&T) -> R + Sync)
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn the_first_match_is_found() {
+        let numbers: Vec<usize> = (1..500).collect();
+        assert!((1..600).all(|by| super::find(&numbers, |n| n % by == 0) == numbers.iter().find(|n| *n % by == 0)));
+    }
+
     #[test]
     fn results_keep_input_order_when_nested() {
         let numbers: Vec<usize> = (0..50).collect();

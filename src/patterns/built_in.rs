@@ -10,13 +10,16 @@ use crate::model::{MemoryTree, Result};
 
 const FOLDER: &str = "charts/clustergroup";
 
+/// Files of this project, each under its path from a folder.
 macro_rules! embedded {
-    ($($name:literal),* $(,)?) => {
-        &[$(($name, include_bytes!(concat!("../../charts/clustergroup/", $name)))),*]
+    ($folder:literal: $($path:literal),* $(,)?) => {
+        &[$(($path, include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $folder, "/", $path)))),*]
     };
 }
+pub(super) use embedded;
 
 const FILES: &[(&str, &[u8])] = embedded![
+    "charts/clustergroup":
     "Chart.yaml",
     "values.yaml",
     "templates/_shared.j2",

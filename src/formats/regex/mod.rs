@@ -137,18 +137,6 @@ impl Regex {
             meta::Builder::new().configure(config).build_from_hir(&self.0.parsed.tree).expect("it compiled before")
         })
     }
-
-    /// `ReplaceAllString`, for callers whose input is small or trusted: the result can be much longer than `text`.
-    pub fn replace_all(&self, text: &[u8], template: &[u8]) -> Vec<u8> {
-        let (mut out, mut done) = (Vec::new(), 0);
-        for found in self.captures_all(text) {
-            out.extend_from_slice(&text[done..found.range().start]);
-            found.expand(template).for_each(|piece| out.extend_from_slice(piece));
-            done = found.range().end;
-        }
-        out.extend_from_slice(&text[done..]);
-        out
-    }
 }
 
 pub struct Matches<'a> {
@@ -259,7 +247,12 @@ mod tests {
     use super::*;
 
     fn replace(pattern: &str, text: &[u8], template: &str) -> bstr::BString {
-        compile(pattern).unwrap().replace_all(text, template.as_bytes()).into()
+        let (regex, mut out, mut done) = (compile(pattern).unwrap(), Vec::new(), 0);
+        for found in regex.captures_all(text) {
+            out.extend(text[done..found.range().start].iter().chain(found.expand(template.as_bytes()).flatten()));
+            done = found.range().end;
+        }
+        [&out, &text[done..]].concat().into()
     }
 
     #[test]

@@ -45,9 +45,13 @@ impl Prover {
 
     /// Only references to definitions are followed, since only those places are known to hold checked schemas.
     fn resolve(&self, reference: &Value) -> Option<&Value> {
-        let (section, name) = reference.as_str()?.strip_prefix("#/")?.split_once('/')?;
-        let is_simple = matches!(section, "definitions" | "$defs") && !name.contains(['/', '~', '%', ' ']);
-        self.root.get(section)?.get(name).filter(|_| is_simple)
+        let pointer = reference.as_str()?.strip_prefix("#/").filter(|pointer| !pointer.contains(['~', '%', ' ']))?;
+        let (mut steps, mut found) = (pointer.split('/'), &self.root);
+        while let Some(section) = steps.next() {
+            let definitions = found.get(section).filter(|_| matches!(section, "definitions" | "$defs"))?;
+            found = definitions.get(steps.next()?)?;
+        }
+        Some(found)
     }
 
     fn is_plain(&self, schema: &Value) -> bool {

@@ -2,13 +2,10 @@
 
 use bytes::Bytes;
 
-macro_rules! from_project {
-    ($($path:literal),* $(,)?) => {
-        &[$(($path, include_bytes!(concat!("../../../", $path)))),*]
-    };
-}
+use super::built_in::embedded;
 
-const PATTERN: &[(&str, &[u8])] = from_project![
+const PATTERN: &[(&str, &[u8])] = embedded![
+    ".":
     "charts/site-config/Chart.yaml",
     "charts/site-config/templates/configmap.yaml.j2",
     "charts/site-config/values.yaml",

@@ -8,6 +8,16 @@ use crate::model::{Limit, Result, bail, error};
 
 type VariableNames<'a> = smallvec::SmallVec<[&'a [u8]; 2]>;
 
+/// Most of a template's actions is names, so their letters are looked up and not compared.
+static IS_IN_WORD: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0u8);
+    while byte.is_ascii() {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+        byte += 1;
+    }
+    table
+};
+
 impl<'a> Parser<'a> {
     fn push(&mut self, kind: TermKind, start: usize) -> TermId {
         self.template.terms.push(Term { kind, text: Stretch::of(start..self.at) });
@@ -19,8 +29,8 @@ impl<'a> Parser<'a> {
     pub fn word(&mut self) -> Result<&'a [u8]> {
         let start = self.at;
         loop {
+            self.at += self.text[self.at..].iter().take_while(|byte| IS_IN_WORD[usize::from(**byte)]).count();
             match self.peek() {
-                b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' => self.at += 1,
                 b' ' | b'\t' | b'\r' | b'\n' | b'.' | b',' | b'|' | b':' | b'(' | b')' => break,
                 b'}' if self.byte(self.at + 1) == b'}' => break,
                 _ => match bstr::decode_utf8(&self.text[self.at..]) {

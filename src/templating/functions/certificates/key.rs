@@ -25,6 +25,7 @@ use crate::model::{Result, Text, bail, error, parallel};
 pub type Seed = [u8; 32];
 
 const RSA_EXPONENT: u32 = 65_537;
+const CANDIDATES_AT_ONCE: usize = 32;
 
 #[derive(Clone)]
 pub enum Key {
@@ -39,7 +40,7 @@ pub enum Key {
 
 /// A prime for RSA that depends only on the seed.
 ///
-/// The search is that of `rsa::PrivateKey::new`, taken apart so that each prime can have a thread. Nearly all its
+/// The search is that of `rsa::PrivateKey::new`, taken apart so that every core can help. Nearly all its
 /// time goes into rejecting composites, which dashu's arithmetic does sooner; crypto-primes has the last word.
 fn rsa_prime(seed: Seed, bits: u32) -> BoxedUint {
     let passes_fermat_test = |candidate: &BoxedUint| {
@@ -51,7 +52,13 @@ fn rsa_prime(seed: Seed, bits: u32) -> BoxedUint {
     loop {
         let start = random_odd_integer::<BoxedUint, _>(&mut random, bits, SetBits::TwoMsb).expect("any size fits");
         let mut sieve = SmallFactorsSieve::new(start.get(), bits, false).expect("the start has that size");
-        if let Some(prime) = sieve.find(|candidate| passes_fermat_test(candidate) && is_prime(Flavor::Any, candidate)) {
+        let next_batch =
+            || Some(sieve.by_ref().take(CANDIDATES_AT_ONCE).collect::<Vec<_>>()).filter(|batch| !batch.is_empty());
+        let prime = std::iter::from_fn(next_batch).find_map(|batch| {
+            parallel::find(&batch, |candidate| passes_fermat_test(candidate) && is_prime(Flavor::Any, candidate))
+                .cloned()
+        });
+        if let Some(prime) = prime {
             return prime;
         }
     }
