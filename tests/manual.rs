@@ -3,7 +3,7 @@
 //! In a `console` block, `$ ` starts a command, and the lines after it are its output, where `…` stands for any lines.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::sandbox::{Sandbox, project, run};
@@ -11,6 +11,12 @@ use crate::sandbox::{Sandbox, project, run};
 struct Step {
     command: String,
     shown: Vec<String>,
+}
+
+fn pages() -> Vec<PathBuf> {
+    let listed = |folder: &str| fs::read_dir(project(folder)).unwrap().map(|entry| entry.unwrap().path());
+    let all = listed("docs").chain(listed("examples").map(|example| example.join("README.md")));
+    all.chain([project("README.md")]).filter(|path| path.is_file() && path.extension().unwrap() == "md").collect()
 }
 
 fn steps(page: &Path) -> Vec<Step> {
@@ -61,8 +67,11 @@ fn check(page: &str, start: &Path) {
 fn the_readme_shows_real_output() {
     check("README.md", &project(""));
     check("docs/values-and-facts.md", &project(""));
-    check("docs/explain.md", &project(""));
-    check("docs/lint.md", &project(""));
+}
+
+#[test]
+fn the_tutorial_shows_real_output() {
+    check("docs/tutorial.md", Sandbox::new().path());
 }
 
 #[test]
@@ -73,8 +82,25 @@ fn dots_stand_for_any_lines_and_nothing_else_does() {
 }
 
 #[test]
-fn the_pages_on_diffs_and_golden_tests_show_real_output() {
-    for page in ["docs/diff.md", "docs/ci.md"] {
-        check(page, crate::diff::shop().path());
+fn links_lead_to_files_and_headings() {
+    let mut broken = Vec::new();
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        let prose: String = text.split("```").step_by(2).flat_map(|part| part.split('`').step_by(2)).collect();
+        let links = prose.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.starts_with("https://")) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            if !target.exists() || !(heading.is_empty() || anchors(&target).iter().any(|anchor| anchor == heading)) {
+                broken.push(format!("{}: {link}", page.display()));
+            }
+        }
     }
+    assert_eq!(broken, [""; 0]);
+}
+
+fn anchors(page: &Path) -> Vec<String> {
+    let text = fs::read_to_string(page).unwrap().to_lowercase();
+    let headings = text.lines().filter(|line| line.starts_with('#')).map(|line| line.trim_start_matches('#').trim());
+    headings.map(|heading| heading.replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && c != '-', "")).collect()
 }

@@ -84,7 +84,7 @@ fn render_as(error: &Error, level: Level<'static>, rule: Option<&str>, secrets: 
 
 fn snippet(place: &Place, secrets: &Scrubber) -> Snippet<'static, annotate_snippets::Annotation<'static>> {
     let (bytes, start) = (&place.source.bytes, place.range.start);
-    let line_start = memchr::memrchr(b'\n', &bytes[..start]).map_or(0, |at| at + 1);
+    let line_start = memchr::memrchr2(b'\n', b'\r', &bytes[..start]).map_or(0, |at| at + 1);
     let line_end = memchr::memchr2(b'\n', b'\r', &bytes[start..]).map_or(bytes.len(), |length| start + length);
     let end = place.range.end.min(line_end).min(start + LINE_CONTEXT);
     let text = |range: std::ops::Range<usize>| String::from_utf8_lossy(&bytes[range]).into_owned();

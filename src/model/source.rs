@@ -102,7 +102,9 @@ pub struct Place {
 impl Place {
     /// Counted from one.
     pub fn line(&self) -> usize {
-        memchr::memchr_iter(b'\n', &self.source.bytes[..self.range.start]).count() + 1
+        let bytes = &self.source.bytes;
+        let ends_line = |at: &usize| bytes[*at] == b'\n' || bytes.get(at + 1) != Some(&b'\n');
+        memchr::memchr2_iter(b'\n', b'\r', &bytes[..self.range.start]).filter(ends_line).count() + 1
     }
 }
 

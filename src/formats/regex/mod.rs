@@ -3,6 +3,7 @@
 //! A render lasts milliseconds and most patterns meet a few short strings, so compiling is what costs. Short
 //! texts go to a backtracker that needs only the bare automaton; the full engine is built when a long one comes.
 
+mod portable;
 mod syntax;
 
 use std::borrow::Cow;
@@ -15,6 +16,7 @@ use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::{Input, meta};
 use unicode_general_category::get_general_category;
 
+pub use self::portable::portable;
 use crate::model::{FastMap, Result, bail, error};
 
 const LONGEST_PATTERN: usize = 1 << 20;
@@ -52,7 +54,7 @@ pub fn compile(pattern: &str) -> Result<Regex> {
     if pattern.len() > LONGEST_PATTERN {
         bail!("error parsing regexp: expression too large");
     }
-    let parsed = syntax::parse(pattern)?;
+    let parsed = syntax::parse(pattern, syntax::Classes::Quickest)?;
     let automaton = thompson::Compiler::new()
         .configure(thompson::Config::new().utf8(false).nfa_size_limit(Some(LARGEST_AUTOMATON)))
         .build_from_hir(&parsed.tree)

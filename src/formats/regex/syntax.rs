@@ -68,7 +68,16 @@ fn fault(what: &str, at: &str) -> Error {
     error!("error parsing regexp: {what}: `{shown}`")
 }
 
+/// How character classes come out.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Classes {
+    Characters,
+    /// In bytes where that compiles sooner.
+    Quickest,
+}
+
 struct Parser<'a> {
+    classes: Classes,
     pattern: &'a str,
     rest: &'a str,
     flags: Flags,
@@ -79,9 +88,10 @@ struct Parser<'a> {
     ranges: usize,
 }
 
-pub fn parse(pattern: &str) -> Result<Parsed> {
+pub fn parse(pattern: &str, classes: Classes) -> Result<Parsed> {
     const MOST_RANGES: usize = 1 << 20;
     let mut parser = Parser {
+        classes,
         pattern,
         rest: pattern,
         flags: Flags::default(),
@@ -245,7 +255,8 @@ impl<'a> Parser<'a> {
     /// class, some of ASCII and all else, is spelled out in bytes.
     fn push_class(&mut self, class: ClassUnicode) {
         self.ranges += class.ranges().len();
-        if !class.ranges().last().is_some_and(|last| last.start() <= '\u{80}' && last.end() == char::MAX) {
+        let is_usual = class.ranges().last().is_some_and(|last| last.start() <= '\u{80}' && last.end() == char::MAX);
+        if !is_usual || self.classes == Classes::Characters {
             return self.push(Hir::class(Class::Unicode(class)));
         }
         let ascii = class.iter().filter(|range| range.start().is_ascii());

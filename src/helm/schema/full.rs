@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use jsonschema::error::ValidationErrorKind;
-use jsonschema::{Retrieve, Uri, Validator};
+use jsonschema::{Retrieve, Uri};
 use serde_json::Value as Json;
 
+use super::patterns::Respelled;
 use super::{Draft, Violation};
 use crate::helm::Helm;
 use crate::model::{HelmVersion, Result, Value, World, error};
@@ -13,12 +14,15 @@ use crate::model::{HelmVersion, Result, Value, World, error};
 /// The library checks these, and Helm's validator does not know them.
 const UNCHECKED_FORMATS: [&str; 2] = ["idn-email", "idn-hostname"];
 
+pub struct Validator(jsonschema::Validator, Respelled);
+
 pub fn compile(schema: &Value, helm: &Helm) -> Result<Validator> {
     compile_with(schema, Retriever { world: helm.world.clone(), helm: helm.version })
 }
 
 pub fn compile_with(schema: &Value, retriever: impl Retrieve + 'static) -> Result<Validator> {
-    let mut json = to_json(schema);
+    let (mut json, mut patterns) = (to_json(schema), Respelled::default());
+    patterns.in_schema(&mut json);
     let mut options = jsonschema::options()
         .with_base_uri("file:///values.schema.json")
         .with_retriever(retriever)
@@ -38,16 +42,17 @@ pub fn compile_with(schema: &Value, retriever: impl Retrieve + 'static) -> Resul
             Draft::V2020 => jsonschema::Draft::Draft202012,
         });
     }
-    options.build(&json).map_err(|cause| {
+    let compiled = options.build(&json).map_err(|cause| {
         let at =
             Some(cause.instance_path().as_str()).filter(|path| !path.is_empty()).map(|path| format!(" at `{path}`"));
-        error!("the schema cannot be used{}: {cause}", at.unwrap_or_default())
-            .hint("mend it, or skip schema validation")
-    })
+        let problem = patterns.restore(format!("{}: {cause}", at.unwrap_or_default()));
+        error!("the schema cannot be used{problem}").hint("mend it, or skip schema validation")
+    })?;
+    Ok(Validator(compiled, patterns))
 }
 
 /// The messages name keys and rules, never the values.
-pub fn violations(validator: &Validator, values: &Value) -> Vec<Violation> {
+pub fn violations(Validator(validator, patterns): &Validator, values: &Value) -> Vec<Violation> {
     let values = to_json(values);
     let describe = |found: jsonschema::ValidationError<'_>| {
         let steps = found.instance_path().as_str().split('/').skip(1);
@@ -57,7 +62,7 @@ pub fn violations(validator: &Validator, values: &Value) -> Vec<Violation> {
                 path.extend(unexpected.clone());
                 "it allows no such key".into()
             }
-            _ => found.masked_with("the value").to_string(),
+            _ => patterns.restore(found.masked_with("the value").to_string()),
         };
         Violation { path, problem }
     };

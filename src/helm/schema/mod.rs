@@ -4,6 +4,7 @@
 //! tries to prove that straight from the schema's JSON; the full validator decides all else, and words the errors.
 
 mod full;
+mod patterns;
 #[cfg(test)]
 mod property_tests;
 mod quick;
@@ -23,7 +24,7 @@ const MOST_REPORTED: usize = 10;
 pub struct Schema {
     source: Arc<Source>,
     json: OnceLock<Result<(Value, Option<quick::Prover>)>>,
-    compiled: OnceLock<Result<jsonschema::Validator>>,
+    compiled: OnceLock<Result<full::Validator>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
