@@ -31,7 +31,6 @@ mod values_args;
 mod world_args;
 
 use std::io::{ErrorKind, Write};
-use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -95,18 +94,18 @@ pub struct Outcome {
     status: u8,
 }
 
-/// Runs the `pattern` program with the process's arguments.
-pub fn main() -> ExitCode {
+/// Runs the `pattern` program with the process's arguments, and gives its exit status.
+pub fn main() -> u8 {
     let (command, mut warnings) = (Arguments::parse().command, Warnings::new());
     // As with diff(1), 1 is taken: it says that something differs.
     let failure = if matches!(command, Command::Diff(_)) { 2 } else { 1 };
     let outcome = run(command, &mut warnings);
     report::warnings(&warnings);
     match outcome.and_then(|Outcome { output, status }| print(&output).map(|()| status)) {
-        Ok(status) => status.into(),
+        Ok(status) => status,
         Err(error) => {
             report::failure(&error);
-            failure.into()
+            failure
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::templating::cells::{Dict, DictKind, Encoding, Val, freeze};
 use crate::templating::{Machine, Trace};
 
 /// Parsing fewer files than this is quicker than starting a thread.
-const FILES_PER_TASK: usize = 8;
+const FILES_WORTH_A_THREAD: usize = 16;
 
 pub struct Engine<'a> {
     machine: Machine,
@@ -103,32 +103,19 @@ impl<'a> Engine<'a> {
         root
     }
 
-    /// Parses the files on the spare cores, with `check` running beside them. Its error comes before theirs.
-    pub fn parse_while(&self, check: impl Fn() -> Result<()> + Sync) -> Result<()> {
+    /// A file keeps its error for when it is added.
+    fn parse_on_spare_cores(&self) {
         let (library, limits) = (self.machine.library, self.machine.world.limits());
-        let files: Vec<_> = self
-            .entries
-            .iter()
-            .filter(|entry| !entry.is_jinja && !entry.file.is_parsed())
-            .map(|entry| entry.file)
-            .collect();
-        if files.len() < FILES_PER_TASK {
-            return check();
+        let waiting = self.entries.iter().filter(|entry| !entry.is_jinja && !entry.file.is_parsed());
+        let files: Vec<_> = waiting.map(|entry| entry.file).collect();
+        if files.len() >= FILES_WORTH_A_THREAD {
+            parallel::map(&files, |file| drop(file.parsed(library, limits)));
         }
-        let tasks: Vec<_> = std::iter::once(None).chain(files.chunks(FILES_PER_TASK / 2).map(Some)).collect();
-        let results = parallel::map(&tasks, |task| match task {
-            None => check(),
-            // A file keeps its error for when it is added.
-            Some(files) => {
-                files.iter().for_each(|file| drop(file.parsed(library, limits)));
-                Ok(())
-            }
-        });
-        results.into_iter().collect()
     }
 
     /// Each file's name and output, without partials and notes.
     pub fn run(mut self) -> Result<Vec<(Text, Text)>> {
+        self.parse_on_spare_cores();
         self.define_all()?;
         let mut outputs = Vec::with_capacity(self.entries.len());
         let mut total = 0;

@@ -16,6 +16,9 @@ const NESTED_ARCHIVES: usize = 4;
 /// Links to folders can multiply a few files into any number.
 const BYTES_PER_ENTRY: usize = 512;
 
+/// Reading a smaller `values.yaml` is quicker than starting a thread.
+const LARGE_VALUES: usize = 32 << 10;
+
 pub fn load(path: &TreePath, helm: HelmVersion, limits: &Limits) -> Result<Arc<Chart>> {
     let loader = Loader { helm, limits, unpacked: AtomicUsize::new(0) };
     if path.is_file() {
@@ -106,7 +109,7 @@ impl Loader<'_> {
         let lock = source("requirements.lock")?.or(source("Chart.lock")?);
         let locked = lock.map(|lock| read_lock(&lock, self.limits)).transpose()?;
         let schema = source("values.schema.json")?.map(|schema| Arc::new(Schema::new(schema)));
-        let defaults = source("values.yaml")?.map(|file| values::read(&file, self.helm, self.limits)).transpose()?;
+        let values_file = source("values.yaml")?;
 
         let (mut templates, mut files) = (Vec::new(), Vec::new());
         let mut groups: OrderedMap<String, Vec<ChartFile>> = OrderedMap::default();
@@ -129,14 +132,23 @@ impl Loader<'_> {
             }
         }
         let groups: Vec<_> = groups.into_iter().collect();
-        let subcharts = parallel::map(&groups, |(name, files)| {
-            self.subchart(&format!("{label}/charts/{name}"), files, depth + 1)
-                .within(|| format!("the subchart `{name}` of `{}`", metadata.name))
-        });
+        let read_defaults = || values_file.as_ref().map(|file| values::read(file, self.helm, self.limits)).transpose();
+        let load_subcharts = || {
+            parallel::map(&groups, |(name, files)| {
+                self.subchart(&format!("{label}/charts/{name}"), files, depth + 1)
+                    .within(|| format!("the subchart `{name}` of `{}`", metadata.name))
+            })
+        };
+        let is_worth_a_thread =
+            !groups.is_empty() && values_file.as_ref().is_some_and(|file| file.bytes.len() > LARGE_VALUES);
+        let (subcharts, defaults) = match is_worth_a_thread {
+            true => parallel::beside(load_subcharts, read_defaults),
+            false => (load_subcharts(), read_defaults()),
+        };
         Ok(Chart {
+            defaults: defaults?.unwrap_or_default(),
             subcharts: subcharts.into_iter().collect::<Result<_>>()?,
             metadata,
-            defaults: defaults.unwrap_or_default(),
             locked,
             schema,
             templates: templates.into(),

@@ -8,7 +8,7 @@ use super::family::{Family, MemberId, ROOT, fits};
 use super::output::{self, Manifest, Rendered};
 use super::{Capabilities, Chart, Helm, schema};
 use crate::manifests::documents::Document;
-use crate::model::{Error, Map, Result, Source, Text, Value, Warnings, error, paths};
+use crate::model::{Error, Map, Result, Source, Text, Value, Warnings, error, parallel, paths};
 use crate::templating::cells::{Dict, Val};
 use crate::templating::{Machine, MissingKey, Template};
 use crate::values::sops;
@@ -78,10 +78,20 @@ impl Helm {
         } else {
             schema::values_to_check(&family, &values, engine.machine())?
         };
-        engine.parse_while(|| frozen.as_ref().map_or(Ok(()), |frozen| schema::check(&family, frozen, user, self)))?;
-        self.check_kube_version(chart, release)?;
-
-        let files = engine.run()?;
+        let run = || self.check_kube_version(chart, release).and_then(|()| engine.run());
+        let files = match frozen {
+            None => run()?,
+            Some(frozen) => {
+                let check = || schema::check(&family, &frozen, user, self);
+                match schema::is_slow_to_check(&family, ROOT) {
+                    true => {
+                        let (files, checked) = parallel::beside(run, check);
+                        checked.and(files)?
+                    }
+                    false => check().and_then(|()| run())?,
+                }
+            }
+        };
         let (manifests, hooks) = output::sort(&files, self.version, self.world.limits(), warnings).map_err(|bad| {
             // Tracing costs time, so only a release that has failed is run again with it.
             let origin =

@@ -3,6 +3,7 @@
 
 pub mod error;
 mod helm_version;
+mod helper_thread;
 mod limits;
 mod memo;
 mod memory_tree;

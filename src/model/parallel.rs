@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
 use std::thread;
 
-const STACK_BYTES: usize = 8 << 20;
+use super::helper_thread;
 
 /// How many tasks may wait for servers at a time.
 const WAITING_AT_ONCE: usize = 8;
@@ -29,14 +29,25 @@ pub fn expect_waiting() {
     USES_NETWORK.store(true, Ordering::Relaxed);
 }
 
+/// A container's quota takes several files to read, so it is asked only before a third thread.
+fn has_core_beside(busy: usize) -> bool {
+    match helper_thread::allowed_cores() {
+        Some(allowed) if busy < 2 || busy >= allowed => busy < allowed,
+        _ => busy < *CORES,
+    }
+}
+
 /// The right to run one more thread.
 struct Permit;
 
 impl Permit {
     fn take() -> Option<Permit> {
         let fewest = if USES_NETWORK.load(Ordering::Relaxed) { WAITING_AT_ONCE } else { 1 };
-        let threads = THREADS.get().copied().unwrap_or_else(|| fewest.max(*CORES));
-        let one_more = |busy: isize| (busy < threads.try_into().unwrap_or(isize::MAX)).then_some(busy + 1);
+        let may_join = |busy: usize| match THREADS.get() {
+            Some(threads) => busy < *threads,
+            None => busy < fewest || has_core_beside(busy),
+        };
+        let one_more = |busy: isize| may_join(busy.try_into().unwrap_or(0)).then_some(busy + 1);
         BUSY.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok().map(|_| Permit)
     }
 }
@@ -55,32 +66,41 @@ pub fn map<T: Sync, R: Send>(items: &[T], task: impl Fn(&T) -> R + Sync) -> Vec<
     let next = AtomicUsize::new(0);
     let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|index| *index < items.len());
     let run = |index: usize| (index, task(&items[index]));
-    let mut done = thread::scope(|scope| {
-        let (mut done, mut helpers) = (Vec::with_capacity(items.len()), Vec::new());
+    let mut done = helper_thread::scope(|helpers| {
+        let mut done = Vec::with_capacity(items.len());
         while let Some(index) = claim() {
             // Cores come free while we work, so ask again before each task.
-            for _ in index + 1 + helpers.len()..items.len() {
+            for _ in index + 1 + helpers.started()..items.len() {
                 let Some(permit) = Permit::take() else { break };
-                let work = || {
+                helpers.start(|| {
                     let _held = permit;
                     std::iter::from_fn(claim).map(run).collect::<Vec<_>>()
-                };
-                // If the system has no thread to give, this one does the work.
-                helpers.extend(thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work));
+                });
             }
             done.push(run(index));
         }
-        for helper in helpers {
+        if helpers.started() > 0 {
             // The last long task may have work to share, so it gets this thread's core.
             BUSY.fetch_sub(1, Ordering::Relaxed);
-            let joined = helper.join();
+            done.extend(std::iter::from_fn(|| helpers.join_one()).flatten());
             BUSY.fetch_add(1, Ordering::Relaxed);
-            done.extend(joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }
         done
     });
     done.sort_unstable_by_key(|(index, _)| *index);
     done.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Runs `own` on this thread, and `other` on a spare one or else before it.
+pub fn beside<A, B: Send>(own: impl FnOnce() -> A, other: impl Fn() -> B + Sync) -> (A, B) {
+    helper_thread::scope(|helpers| {
+        if let Some(permit) = Permit::take() {
+            helpers.start(|| (other(), permit).0);
+        }
+        let early = (helpers.started() == 0).then(&other);
+        let own = own();
+        (own, early.or_else(|| helpers.join_one()).expect("it ran here or on a helper"))
+    })
 }
 
 /// `items.iter().find(test)`, shared in the same way.

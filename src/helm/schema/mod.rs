@@ -87,6 +87,14 @@ pub fn values_to_check(family: &Family, values: &Dict, machine: &Machine) -> Res
     has_schema(family, ROOT).then(|| freeze(&values.clone().into(), Encoding::Json, &machine.budget)).transpose()
 }
 
+/// Whether a large schema has yet to be read, which is worth a thread.
+pub fn is_slow_to_check(family: &Family, id: MemberId) -> bool {
+    const LARGE: usize = 16 << 10;
+    let is_slow = |schema: &Arc<Schema>| schema.json.get().is_none() && schema.source.bytes.len() > LARGE;
+    family[id].chart.schema.as_ref().is_some_and(is_slow)
+        || family[id].children.iter().any(|child| is_slow_to_check(family, *child))
+}
+
 /// Reports the violations of all charts together.
 pub fn check(family: &Family, values: &Value, user: &Map, helm: &Helm) -> Result<()> {
     let mut errors = Vec::new();
