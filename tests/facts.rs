@@ -88,3 +88,13 @@ fn made_up_facts_earn_one_warning_and_stated_ones_none() {
     let stated = "--fact localClusterDomain=apps.a.example.net --fact clusterPlatform=AWS --fact clusterVersion=4.20";
     assert_eq!(sandbox.run(&format!("render {stated}")).stderr, "");
 }
+
+#[test]
+fn an_empty_cluster_file_is_a_cluster_of_the_hubs_group_and_says_so() {
+    let sandbox = small_pattern();
+    for text in ["", "# nothing yet\n"] {
+        sandbox.write("clusters/new.yaml", text);
+        let run = sandbox.run("render --cluster new");
+        assert!(run.output().contains("# Application: demo-hub") && run.stderr.contains("`new` states no facts"));
+    }
+}

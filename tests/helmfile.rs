@@ -25,7 +25,7 @@ pub fn objects(stream: &str) -> Vec<Value> {
 }
 
 /// Order, comments and layout are no part of the comparison.
-fn as_sorted_json(run: Run) -> Run {
+pub fn as_sorted_json(run: Run) -> Run {
     let line = |mut object: Value| {
         object.sort_all_objects();
         format!("{object}\n")

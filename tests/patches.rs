@@ -70,6 +70,12 @@ fn values_in_a_patch_keep_their_type() {
 }
 
 #[test]
+fn a_large_number_in_an_operation_stays_an_integer() {
+    let sandbox = with_own(&["one: {target: {name: web}, patch: [{op: add, path: /extra, value: 30000000}]}"]);
+    assert!(sandbox.run("render --app web").output().contains("extra: 30000000\n"));
+}
+
+#[test]
 fn a_patch_can_delete_an_object() {
     let sandbox = with_own(&["drop: {target: {kind: Secret}, patch: {$patch: delete}}"]);
     sandbox.write("charts/web/templates/secret.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\n");

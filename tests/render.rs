@@ -3,11 +3,11 @@
 use std::env;
 use std::process::Command;
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::bundle::{Bundle, Call, assert_each};
-use crate::sandbox::{Run, Sandbox, command, commit_all, project, run, run_in};
+use crate::helmfile::as_sorted_json;
+use crate::sandbox::{Sandbox, command, commit_all, project, run, run_in};
 
 const GLOBAL: &str = "global: {pattern: demo}\nmain: {clusterGroupName: hub}\ncolour: grey\n";
 const HUB: &str = "clusterGroup:\n  name: hub\n  namespaces: [apps]\n  applications:\n    \
@@ -39,22 +39,14 @@ pub fn colour(sandbox: &Sandbox, flags: &str) -> Value {
     items(sandbox, &format!("--app web {flags}"))[0]["data"]["colour"].clone()
 }
 
-/// One line of JSON for each object, sorted, since the order of applications means nothing.
-fn as_sorted_objects(run: Run) -> Run {
-    let documents = serde_yaml::Deserializer::from_slice(&run.stdout).map(|one| Value::deserialize(one).unwrap());
-    let mut lines: Vec<String> = documents.filter(|one| !one.is_null()).map(|one| format!("{one}\n")).collect();
-    lines.sort();
-    Run { stdout: lines.concat().into(), ..run }
-}
-
 #[test]
 fn patterns_match_helm_and_kustomize_as_argo_cd_runs_them() {
     let real = |sandbox: &Sandbox, call: &Call| {
         let mut command = Command::new(project("tests/patterns/reference_render.py"));
-        as_sorted_objects(run(command.current_dir(sandbox.path()), &call.arguments))
+        as_sorted_json(run(command.current_dir(sandbox.path()), &call.arguments))
     };
     let ours = |sandbox: &Sandbox, call: &Call| {
-        as_sorted_objects(run(command(sandbox.path()).env("PATTERN_OFFLINE", "1").arg("render"), &call.arguments))
+        as_sorted_json(run(command(sandbox.path()).env("PATTERN_OFFLINE", "1").arg("render"), &call.arguments))
     };
     assert_each(&Bundle::all("tests/patterns", |_| true), |bundle| {
         if env::var_os("RECORD_PATTERNS").is_some() {
@@ -132,4 +124,18 @@ fn the_pattern_is_found_from_a_folder_inside_it_and_missed_outside() {
     assert_eq!(run_in(&sandbox.path().join("charts/web"), "render").output(), sandbox.run("render").output());
     Sandbox::new().run("render").refused(&["values-global.yaml"]);
     sandbox.run("render -g hbu").refused(&["hbu", "`hub`"]);
+}
+
+#[test]
+fn what_helm_reads_otherwise_than_it_looks_is_rendered_as_helm_would_with_a_warning() {
+    let sandbox = small_pattern();
+    sandbox.write("values-None.yaml", "image: {tag: 1.10}\nratio: 0.50\nversion: 2.5\nchannel: \"4.20\"\n");
+    sandbox.write("charts/web/values.yml", "size: large\n");
+    sandbox.write("charts/web/templates/a.yaml", "kind: A\nb: {{ .Values.image.tag }} {{ .Values.size }}.\n");
+    for line in ["render --app web", "template charts/web -f values-None.yaml"] {
+        let run = sandbox.run(line);
+        assert!(run.output().contains("b: 1.1 .\n"));
+        assert_eq!(run.stderr.matches("is read as the number").count(), 1, "{}", run.stderr);
+        assert!(["`1.10`", "values-None.yaml:1", "values.yml"].iter().all(|words| run.stderr.contains(words)));
+    }
 }

@@ -139,6 +139,7 @@ pub fn run(args: &TemplateArgs, warnings: &mut Warnings) -> Result<Vec<u8>> {
         jinja: Some(JinjaScope::default()),
     };
     let user = args.user_values(&helm, &release)?;
+    warnings.extend(values::misread_versions(&user));
     let rendered = helm.render(&args.chart(&helm, chart, remote)?, &user, &release, warnings)?;
     let stream = match (&args.kustomize, &args.output_dir, &args.show_only[..]) {
         (Some(folder), ..) => super::kustomize::post_render(&helm, folder, rendered.to_stream(args.hooks()), warnings)?,

@@ -28,7 +28,10 @@ pub fn load(path: &TreePath, helm: HelmVersion, limits: &Limits) -> Result<Arc<C
         return Err(error!("there is no chart at `{path}`").hint("give the path of a chart's folder or `.tgz` file"));
     }
     if !path.join("Chart.yaml")?.exists() {
-        return Err(error!("`{path}` has no `Chart.yaml`").hint("give the folder that holds the chart's `Chart.yaml`"));
+        return Err(error!("`{path}` has no `Chart.yaml`").hint(match path.join("Chart.yml")?.exists() {
+            true => "rename `Chart.yml`: Helm reads only the ending `.yaml`",
+            false => "give the folder that holds the chart's `Chart.yaml`",
+        }));
     }
     let ignore_file = ChartFile { name: ".helmignore".into(), path: path.join(".helmignore")? };
     let rules = if ignore_file.path.exists() {

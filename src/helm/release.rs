@@ -70,6 +70,7 @@ impl Helm {
     ) -> Result<Rendered> {
         check_installable(chart)?;
         release.check_name()?;
+        warnings.extend(misnamed_defaults(chart));
         sops::refuse_encrypted(user).and(check_defaults(chart))?;
         let (family, values, machine) = self.prepare(chart, user, release, warnings)?;
         let engine = Engine::new(machine, &family, &values, release);
@@ -164,6 +165,11 @@ impl Helm {
         }
         family[id].children.iter().try_for_each(|child| self.gather_crds(family, *child, crds))
     }
+}
+
+fn misnamed_defaults(chart: &Chart) -> Option<Error> {
+    let file = chart.file("values.yml").filter(|_| chart.defaults.is_empty())?;
+    Some(error!("`{file}` gives the chart no defaults, as Helm reads only `values.yaml`").hint("rename it"))
 }
 
 fn check_defaults(chart: &Chart) -> Result<()> {

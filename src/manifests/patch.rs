@@ -72,19 +72,16 @@ impl PatchBody {
 
     /// From plain data: a map merges, and a list is a JSON patch.
     pub fn from_data(data: &Value) -> Result<PatchBody> {
-        if let Some(operations) = data.as_list() {
-            return JsonPatch::new(operations).map(PatchBody::Json);
-        }
-        let mut patch = data.clone();
+        let (mut patch, merges) = (data.clone(), data.as_list().is_none());
         scalar::for_each(&mut patch, &|value| match *value {
             // Values files hold every number as a float, which would be spelled `1e+06`.
             Value::Float(float) if float.fract() == 0.0 && float.abs() < 2f64.powi(63) => {
                 *value = Value::Int(float as i64)
             }
-            Value::Str(ref text) => *value = scalar::make(text.clone(), Tag::Str, Style::Plain),
+            Value::Str(ref text) if merges => *value = scalar::make(text.clone(), Tag::Str, Style::Plain),
             _ => {}
         });
-        Ok(PatchBody::Merge(vec![patch]))
+        if merges { Ok(PatchBody::Merge(vec![patch])) } else { JsonPatch::new(patch.items()).map(PatchBody::Json) }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -75,6 +75,15 @@ impl Cluster {
         self.group == self.facts.text("hubClusterGroup")
     }
 
+    /// That is what a failed `pattern facts --live > FILE` leaves.
+    pub(super) fn empty_file_warning(&self) -> Option<Error> {
+        let name = self.selection.cluster.as_ref().filter(|_| self.selection.recorded.iter().next().is_none())?;
+        Some(
+            error!("the file of the cluster `{name}` states no facts, so it is rendered in the group `{}`", self.group)
+                .hint("write at least its `clusterGroup` there"),
+        )
+    }
+
     pub fn made_up_warning(&self) -> Option<Error> {
         let names = Some(self.facts.made_up()).filter(|names| !names.is_empty())?;
         let shown: Vec<String> = names.iter().map(|name| format!("{name}={}", self.facts.text(name))).collect();

@@ -5,7 +5,7 @@ use crate::argocd::Output;
 use crate::formats::glob::Glob;
 use crate::kustomize::PatchEntry;
 use crate::manifests::documents::Document;
-use crate::manifests::{Context, Fields, Object, Objects, Patch, PatchBody, PatchForm, Strictness, scalar};
+use crate::manifests::{Context, Fields, Object, Objects, Patch, PatchBody, PatchForm, Strictness};
 use crate::model::{Annotate, FastSet, Limits, Map, Result, Source, SourceId, Span, Text, TreePath, Value, error};
 
 /// An entry of a `patches` map or list, not read yet.
@@ -71,7 +71,7 @@ impl Listed<'_> {
                     let source = Source::generated("the inline patch", text.to_vec());
                     PatchBody::parse(&source, SourceId::default(), PatchForm::Values, limits)?
                 }
-                (Some(data), "") => PatchBody::from_data(&with_integers(data))?,
+                (Some(data), "") => PatchBody::from_data(data)?,
                 (None, path) => {
                     let source = root
                         .join(path)
@@ -84,16 +84,6 @@ impl Listed<'_> {
             Ok(Patch { body, target, options, form: PatchForm::Values })
         })
     }
-}
-
-/// Values files hold every number as a float, which would be spelled `1e+06`.
-fn with_integers(data: &Value) -> Value {
-    let mut data = data.clone();
-    scalar::for_each(&mut data, &|value| match *value {
-        Value::Float(float) if float.fract() == 0.0 && float.abs() < 2f64.powi(63) => *value = Value::Int(float as i64),
-        _ => {}
-    });
-    data
 }
 
 pub(super) struct Patches<'a> {

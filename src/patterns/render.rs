@@ -58,7 +58,7 @@ impl Repository {
                 .run(roots)
         })?;
 
-        let mut warnings = Warnings::new();
+        let mut warnings = Warnings::from_iter(cluster.empty_file_warning());
         if scope.roots.is_none() {
             self.check_traps(&cluster, &mut walked.rendered, &mut warnings)?;
         }

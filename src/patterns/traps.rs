@@ -6,7 +6,7 @@ use super::{Cluster, Repository};
 use crate::argocd::{Rendered, twin_of};
 use crate::formats::json;
 use crate::model::{Error, Map, Result, TreePath, Warnings, error};
-use crate::values::{Layer, Stack};
+use crate::values::{Layer, Stack, misread_versions};
 
 /// What the warning about a misnamed values file says.
 pub const PASSED_OVER: &str = "is passed over";
@@ -23,6 +23,7 @@ impl Repository {
         let Some((root, others)) = rendered.split_first_mut() else { return Ok(()) };
         let Some(values) = root.output.charts.first().map(|used| used.values.clone()) else { return Ok(()) };
         warnings.extend(self.passed_over(&values)?);
+        warnings.extend(misread_versions(&values.merged));
         let twins = self.twins(&values)?;
         let (declared, prefix) = (entries(&values.merged), cluster.prefix());
         if self.is_upstream() {

@@ -3,10 +3,12 @@
 
 pub mod go_data;
 mod layers;
+mod misread;
 mod set;
 pub mod sops;
 mod stack;
 
 pub use layers::{decrypted, merge, read, read_decrypted};
+pub use misread::{READ_AS_NUMBER, misread_versions};
 pub use set::{Assignments, SetKind, assign};
 pub use stack::{Layer, Parameter, Stack};

@@ -26,6 +26,7 @@ use crate::helm::Variation;
 use crate::model::{Error, Memo, OrderedMap, Result, Source, Text, TreePath, Warnings};
 use crate::patterns::facts::Origin;
 use crate::patterns::{PASSED_OVER, Repository, Scope, Selection};
+use crate::values::READ_AS_NUMBER;
 
 pub struct Linter<'a> {
     repository: &'a Repository,
@@ -148,10 +149,12 @@ impl<'a> Linter<'a> {
         let view = View::new(self, &output)?;
         let failures = output.failures.iter().cloned().flat_map(Error::into_parts);
         findings.extend(failures.map(|failure| Rule::RenderFailure.error(failure)));
-        // The rule `unused-file` speaks of both.
+        // The rules `unused-file` and `unquoted-value` speak of these.
         let made_up = output.cluster.made_up_warning().map(|warning| warning.to_string());
-        let is_covered =
-            |warning: &Error| Some(warning.to_string()) == made_up || warning.message().contains(PASSED_OVER);
+        let is_covered = |warning: &Error| {
+            Some(warning.to_string()) == made_up
+                || [PASSED_OVER, READ_AS_NUMBER].iter().any(|words| warning.message().contains(words))
+        };
         warnings.extend(output.warnings.iter().filter(|warning| !is_covered(warning)).cloned());
 
         usage.has_gaps = view.has_gaps();
