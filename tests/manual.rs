@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::sandbox::{Sandbox, project, run};
+use crate::sandbox::{Sandbox, commit_all, project, run};
 
 struct Step {
     command: String,
@@ -64,9 +64,16 @@ fn check(page: &str, start: &Path) {
 }
 
 #[test]
-fn the_readme_shows_real_output() {
-    check("README.md", &project(""));
-    check("docs/values-and-facts.md", &project(""));
+fn the_readme_and_the_docs_show_real_output() {
+    // `init` writes this project's own pattern, and here it has a history that no uncommitted work disturbs.
+    let sandbox = Sandbox::new();
+    sandbox.run("init").output();
+    commit_all(sandbox.path());
+    for page in
+        ["README.md", "docs/values-and-facts.md", "docs/ci.md", "docs/diff.md", "docs/explain.md", "docs/lint.md"]
+    {
+        check(page, sandbox.path());
+    }
 }
 
 #[test]
