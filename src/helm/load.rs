@@ -17,7 +17,7 @@ const NESTED_ARCHIVES: usize = 4;
 const BYTES_PER_ENTRY: usize = 512;
 
 /// Reading a smaller `values.yaml` is quicker than starting a thread.
-const LARGE_VALUES: usize = 32 << 10;
+const LARGE_VALUES: usize = 64 << 10;
 
 pub fn load(path: &TreePath, helm: HelmVersion, limits: &Limits) -> Result<Arc<Chart>> {
     let loader = Loader { helm, limits, unpacked: AtomicUsize::new(0) };

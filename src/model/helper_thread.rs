@@ -2,35 +2,40 @@
 //!
 //! Linux may queue a new thread behind its starter and move it only milliseconds later, when a render is over.
 
+use std::marker::PhantomData;
+use std::sync::mpsc::{self, Receiver};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 pub use placement::allowed_cores;
 
 const STACK_BYTES: usize = 8 << 20;
+/// Waking a core that went to sleep takes longer than most helpers still need.
+const WAIT_AWAKE: Duration = Duration::from_millis(1);
 
 /// The threads of one [`scope`]. Unlike the standard library's scoped threads, they can be told where to run.
 pub struct Helpers<'a, R> {
-    running: Vec<JoinHandle<R>>,
-    borrowed: std::marker::PhantomData<&'a mut &'a ()>,
+    running: Vec<(JoinHandle<()>, Receiver<R>)>,
+    borrowed: PhantomData<&'a mut &'a ()>,
 }
 
-/// Every helper that `work` starts has ended when this returns or unwinds.
+/// Every helper that `work` starts has done its work when this returns or unwinds.
 pub fn scope<'a, R, T>(work: impl FnOnce(&mut Helpers<'a, R>) -> T) -> T {
-    work(&mut Helpers { running: Vec::new(), borrowed: std::marker::PhantomData })
+    work(&mut Helpers { running: Vec::new(), borrowed: PhantomData })
 }
 
 impl<'a, R: Send + 'a> Helpers<'a, R> {
     /// Does nothing if the system has no thread to give.
     pub fn start(&mut self, work: impl FnOnce() -> R + Send + 'a) {
-        let core = placement::current_core();
+        let (core, (sender, result)) = (placement::current_core(), mpsc::sync_channel(1));
         let placed = move || {
             placement::leave(core);
-            work()
+            drop(sender.send(work()));
         };
-        // SAFETY: `scope` owns every `Helpers` and drops it within `'a`, which joins the thread.
+        // SAFETY: `scope` owns every `Helpers` and drops it within `'a`. A handle is let go only once `placed` has ended.
         if let Ok(helper) = unsafe { thread::Builder::new().stack_size(STACK_BYTES).spawn_unchecked(placed) } {
             placement::send_away(&helper, core);
-            self.running.push(helper);
+            self.running.push((helper, result));
         }
     }
 
@@ -38,15 +43,22 @@ impl<'a, R: Send + 'a> Helpers<'a, R> {
         self.running.len()
     }
 
-    /// The result of one helper, while there is any.
-    pub fn join_one(&mut self) -> Option<R> {
-        Some(self.running.pop()?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    /// The result of one helper, while there is any. It does not wait for the system to take the thread down.
+    pub fn finish_one(&mut self) -> Option<R> {
+        let ((helper, result), start) = (self.running.pop()?, Instant::now());
+        while !helper.is_finished() && start.elapsed() < WAIT_AWAKE {
+            thread::yield_now();
+        }
+        helper.is_finished().then(|| result.try_recv().ok()).flatten().or_else(|| {
+            helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            result.try_recv().ok()
+        })
     }
 }
 
 impl<R> Drop for Helpers<'_, R> {
     fn drop(&mut self) {
-        self.running.drain(..).for_each(|helper| drop(helper.join()));
+        self.running.drain(..).for_each(|(helper, _)| drop(helper.join()));
     }
 }
 

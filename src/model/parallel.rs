@@ -82,7 +82,7 @@ pub fn map<T: Sync, R: Send>(items: &[T], task: impl Fn(&T) -> R + Sync) -> Vec<
         if helpers.started() > 0 {
             // The last long task may have work to share, so it gets this thread's core.
             BUSY.fetch_sub(1, Ordering::Relaxed);
-            done.extend(std::iter::from_fn(|| helpers.join_one()).flatten());
+            done.extend(std::iter::from_fn(|| helpers.finish_one()).flatten());
             BUSY.fetch_add(1, Ordering::Relaxed);
         }
         done
@@ -99,7 +99,7 @@ pub fn beside<A, B: Send>(own: impl FnOnce() -> A, other: impl Fn() -> B + Sync)
         }
         let early = (helpers.started() == 0).then(&other);
         let own = own();
-        (own, early.or_else(|| helpers.join_one()).expect("it ran here or on a helper"))
+        (own, early.or_else(|| helpers.finish_one()).expect("it ran here or on a helper"))
     })
 }
 
