@@ -1,5 +1,5 @@
 //! What must hold for any input to the parsers that we wrote. Each function panics if it does not. The seeded tests
-//! here and the targets in `fuzz/` call the same ones.
+//! here and the targets in `.fuzz/` call the same ones.
 
 #[cfg(test)]
 mod tests;
