@@ -83,7 +83,7 @@ impl CmpCommand {
             }
             CmpCommand::Parameters(args) => {
                 let announcement = args.open(warnings)?.0.repository.announcement()?;
-                Ok([json::to_bytes(&announcement, json::Layout::READABLE)?, b"\n".into()].concat())
+                json::to_document(&announcement)
             }
         }
     }

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use clap::Args;
 
-use super::json_document;
 use super::report::for_stdout;
 use super::values::SubjectArgs;
+use crate::formats::json;
 use crate::model::{Result, Warnings};
 use crate::system::workspace::is_pattern;
 
@@ -32,9 +32,9 @@ impl ExplainArgs {
             let subject = inquiry.subject(warnings)?;
             let key = self.key.as_deref().filter(|_| repo.is_none());
             match (key.map(|key| inquiry.explain(&subject, key)).transpose()?, self.output == "json") {
-                (Some(explanation), true) => json_document(&explanation.to_json()),
+                (Some(explanation), true) => json::to_document(&explanation.to_json()),
                 (Some(explanation), false) => Ok(for_stdout(&explanation.to_text())),
-                (None, true) => json_document(&subject.layers_as_json()),
+                (None, true) => json::to_document(&subject.layers_as_json()),
                 (None, false) => Ok(for_stdout(&subject.layers_as_text())),
             }
         })

@@ -3,7 +3,8 @@
 use clap::Args;
 
 use super::pattern_args::{ClusterArgs, PatternArgs, live_facts};
-use super::{json_document, usage_error};
+use super::usage_error;
+use crate::formats::json;
 use crate::model::{Result, Warnings};
 
 #[derive(Args)]
@@ -36,7 +37,7 @@ impl FactsArgs {
         }
         let facts = repository.any_cluster(&self.cluster.selection(host)?)?.facts;
         match self.output.as_str() {
-            "json" => json_document(&facts.to_map().into()),
+            "json" => json::to_document(&facts.to_map().into()),
             _ => facts.to_file(),
         }
     }

@@ -5,7 +5,8 @@ use clap::{Args, ValueEnum};
 
 use super::fleet_args::with_progress;
 use super::pattern_args::{ClusterArgs, PatternArgs};
-use super::{Outcome, json_document, report};
+use super::{Outcome, report};
+use crate::formats::json;
 use crate::inspect::lint::{Linter, Report, Rule, Tally};
 use crate::model::{Annotate, Result, Warnings};
 
@@ -47,7 +48,7 @@ impl LintArgs {
         let found = self.lint(warnings)?;
         let output = match self.output {
             Format::Text => report::for_stdout(&as_text(&found)),
-            Format::Json => json_document(&found.to_json())?,
+            Format::Json => json::to_document(&found.to_json())?,
             Format::Github => format!("{}{}\n", found.to_github(), found.summary()).into(),
         };
         let failing = if self.strict { found.findings.len() } else { found.errors() };

@@ -36,8 +36,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 pub use self::pattern_args::PatternArgs;
 pub use self::test::TestArgs;
-use crate::formats::json;
-use crate::model::{Result, Value, Warnings, error};
+use crate::model::{Result, Warnings, error};
 
 #[derive(Parser)]
 #[command(name = "pattern", version, about, after_help = "Example:\n  pattern render --cluster-group hub")]
@@ -137,11 +136,6 @@ fn completions(shell: clap_complete::Shell) -> Vec<u8> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "pattern", &mut script);
     script
-}
-
-/// The output of `-o json`.
-fn json_document(value: &Value) -> Result<Vec<u8>> {
-    Ok([json::to_bytes(value, json::Layout::READABLE)?, b"\n".into()].concat())
 }
 
 /// Ends the program with exit status 2, for wrong usage that the argument parser cannot see.

@@ -71,7 +71,7 @@ impl RenderArgs {
         warnings.append(&mut rendered.warnings);
         match (&self.output_dir, self.output) {
             (None, Format::Yaml) => Ok(rendered.to_yaml(false)),
-            (None, Format::Json) => super::json_document(&rendered.to_list(limits)?),
+            (None, Format::Json) => json::to_document(&rendered.to_list(limits)?),
             (Some(folder), _) => {
                 let (folder, names) = (OutputFolder::new(folder)?, [rendered.cluster.name.clone()]);
                 stage(&folder, rendered)?;

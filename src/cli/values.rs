@@ -2,8 +2,8 @@
 
 use clap::Args;
 
-use super::json_document;
 use super::pattern_args::{ClusterArgs, PatternArgs};
+use crate::formats::json;
 use crate::formats::yaml;
 use crate::inspect::explain::Inquiry;
 use crate::model::{Result, Warnings};
@@ -59,6 +59,6 @@ impl ValuesCommand {
     pub fn run(&self, warnings: &mut Warnings) -> Result<Vec<u8>> {
         let subject = self.subject.inquire(None, warnings, |inquiry, warnings| inquiry.subject(warnings))?;
         let values = if self.no_defaults { &subject.given } else { &subject.values };
-        if self.output == "json" { json_document(values) } else { yaml::to_bytes(values, yaml::Layout::Kubernetes) }
+        if self.output == "json" { json::to_document(values) } else { yaml::to_bytes(values, yaml::Layout::Kubernetes) }
     }
 }

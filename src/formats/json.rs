@@ -33,6 +33,11 @@ pub fn to_bytes(value: &Value, layout: Layout) -> Result<Vec<u8>> {
     write(&mut out, value, layout).map(|()| out)
 }
 
+/// A whole output for people and programs: indented, with a final newline.
+pub fn to_document(value: &Value) -> Result<Vec<u8>> {
+    Ok([to_bytes(value, Layout::READABLE)?, b"\n".into()].concat())
+}
+
 fn write_nested(out: &mut Vec<u8>, value: &Value, layout: Layout, depth: usize) -> Result<()> {
     let new_line = |out: &mut Vec<u8>, depth: usize| {
         if layout.pretty {

@@ -37,6 +37,11 @@ pub fn extension(path: &str) -> &str {
     path.rfind(['.', '/']).map(|at| &path[at..]).filter(|ending| ending.starts_with('.')).unwrap_or("")
 }
 
+/// The path without its `.yaml` or `.yml`, if it has one.
+pub fn yaml_stem(path: &str) -> Option<&str> {
+    path.strip_suffix(".yaml").or(path.strip_suffix(".yml"))
+}
+
 /// `folder/name`, or `name` if the folder is empty.
 pub fn child(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.to_owned() } else { [folder, "/", name].concat() }

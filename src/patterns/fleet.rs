@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use super::facts::{Facts, Origin};
 use super::{Repository, Selection};
-use crate::model::{Error, Kind, Result, TreePath, error, parallel};
+use crate::model::{Error, Kind, Result, TreePath, error, parallel, paths};
 use crate::values::sops;
 
 /// Clusters are rendered this many at a time, which bounds the output that is held in memory.
@@ -65,7 +65,7 @@ impl Repository {
         let folder = self.layout.as_ref().map_or(&self.root, |layout| &layout.folder).join("clusters")?;
         let mut members = Vec::new();
         for (file_name, kind) in if folder.is_folder() { folder.list()? } else { Vec::new() } {
-            let name = file_name.strip_suffix(".yaml").or(file_name.strip_suffix(".yml"));
+            let name = paths::yaml_stem(&file_name);
             if let Some(name) = name.filter(|_| kind != Kind::Folder && !file_name.starts_with('.')) {
                 members.push(Member { name: name.to_owned(), file: Some(folder.enter(&file_name, kind)?) });
             }

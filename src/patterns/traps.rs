@@ -5,7 +5,7 @@ use super::patches::{self, Listed};
 use super::{Cluster, Repository};
 use crate::argocd::{Rendered, twin_of};
 use crate::formats::json;
-use crate::model::{Error, Map, Result, TreePath, Warnings, error};
+use crate::model::{Error, Map, Result, TreePath, Warnings, error, paths};
 use crate::values::{Layer, Stack, misread_versions};
 
 /// What the warning about a misnamed values file says.
@@ -135,7 +135,7 @@ impl Repository {
             }
             let wanted = file.name().strip_suffix(".yaml").unwrap_or(file.name());
             for (name, _) in listed.iter().flat_map(|(_, names)| names) {
-                let stem = name.strip_suffix(".yaml").or(name.strip_suffix(".yml"));
+                let stem = paths::yaml_stem(name);
                 if stem.is_some_and(|stem| stem.eq_ignore_ascii_case(wanted)) {
                     let error = error!("`{name}` {PASSED_OVER}, as this cluster looks for `{file}`");
                     warnings.push(error.hint("rename it: the case of its letters and the ending `.yaml` must match"));

@@ -19,7 +19,7 @@ impl Report {
             .with("objects", counts(self.counts()))
             .with("clusters", self.clusters.iter().map(cluster).collect::<Value>())
             .with("changes", changes.map(|shared| self.change(shared)).collect::<Value>());
-        Ok([json::to_bytes(&report.into(), json::Layout::READABLE)?, b"\n".into()].concat())
+        json::to_document(&report.into())
     }
 
     fn change(&self, Shared { change, column, clusters, .. }: &Shared) -> Map {

@@ -2,7 +2,7 @@
 
 use super::places::{View, stacks_of};
 use super::{Finding, Rule};
-use crate::model::{Error, FastSet, Kind, Map, OrderedMap, Result, TreePath, Value, error, nearest};
+use crate::model::{Error, FastSet, Kind, Map, OrderedMap, Result, TreePath, Value, error, nearest, paths};
 use crate::patterns::facts::{Origin, PLATFORMS};
 use crate::patterns::{Cluster, Repository, members};
 use crate::values::Layer;
@@ -70,7 +70,7 @@ fn plain(path: &str) -> &str {
 /// Equal for paths that differ only in the case of letters, in `_` for `-`, or in `.yml`.
 fn blurred(path: &str) -> String {
     let path = plain(path).to_lowercase().replace('_', "-");
-    path.strip_suffix(".yaml").or(path.strip_suffix(".yml")).unwrap_or(&path).to_owned()
+    paths::yaml_stem(&path).unwrap_or(&path).to_owned()
 }
 
 /// As in `4.20`.
