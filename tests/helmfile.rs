@@ -3,11 +3,8 @@
 use std::env;
 use std::process::Command;
 
-use serde::Deserialize;
-use serde_json::Value;
-
 use crate::bundle::{Bundle, Call, assert_each};
-use crate::sandbox::{Run, Sandbox, command, run_page, run_words};
+use crate::sandbox::{Run, Sandbox, as_sorted_json, command, objects, packed, run_page, run_words};
 
 /// A chart in `echo/` whose one object holds the values and the chart's version.
 pub fn with_echo_chart(files: &[(&str, &str)]) -> Sandbox {
@@ -18,22 +15,6 @@ pub fn with_echo_chart(files: &[(&str, &str)]) -> Sandbox {
 }
 
 const ECHO: &str = "kind: Echo\nversion: {{ .Chart.Version }}\nvalues: {{ toJson .Values }}\n";
-
-pub fn objects(stream: &str) -> Vec<Value> {
-    let documents = serde_yaml::Deserializer::from_str(stream).map(|document| Value::deserialize(document).unwrap());
-    documents.filter(|object| !object.is_null()).collect()
-}
-
-/// Order, comments and layout are no part of the comparison.
-pub fn as_sorted_json(run: Run) -> Run {
-    let line = |mut object: Value| {
-        object.sort_all_objects();
-        format!("{object}\n")
-    };
-    let mut lines: Vec<String> = objects(&String::from_utf8_lossy(&run.stdout)).into_iter().map(line).collect();
-    lines.sort();
-    Run { stdout: lines.concat().into(), ..run }
-}
 
 #[test]
 fn objects_match_helmfile() {
@@ -138,14 +119,8 @@ fn states_that_multiply_end_at_a_limit() {
 }
 
 pub fn archive(version: &str) -> Vec<u8> {
-    let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
     let metadata = format!("{{apiVersion: v2, name: echo, version: {version}}}");
-    for (path, text) in [("echo/Chart.yaml", metadata.as_str()), ("echo/templates/echo.yaml", ECHO)] {
-        let mut header = tar::Header::new_gnu();
-        header.set_size(text.len() as u64);
-        tar.append_data(&mut header, path, text.as_bytes()).unwrap();
-    }
-    tar.into_inner().unwrap().finish().unwrap()
+    packed(tar::Header::new_gnu, &[("echo/Chart.yaml", metadata.as_str()), ("echo/templates/echo.yaml", ECHO)])
 }
 
 #[test]

@@ -6,8 +6,8 @@ use std::path::Path;
 use data_encoding::BASE64;
 use serde_json::{Value, json};
 
-use crate::helmfile::{archive, objects, with_echo_chart};
-use crate::sandbox::{Run, Sandbox, run_in};
+use crate::helmfile::{archive, with_echo_chart};
+use crate::sandbox::{Run, Sandbox, objects, run_in};
 use crate::sops::{PASSWORD, example};
 use crate::web::{Reply, Web};
 

@@ -6,8 +6,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::bundle::{Bundle, Call, assert_each};
-use crate::helmfile::as_sorted_json;
-use crate::sandbox::{Sandbox, command, commit_all, project, run, run_in};
+use crate::sandbox::{Sandbox, as_sorted_json, command, commit_all, project, run, run_in};
 
 const GLOBAL: &str = "global: {pattern: demo}\nmain: {clusterGroupName: hub}\ncolour: grey\n";
 const HUB: &str = "clusterGroup:\n  name: hub\n  namespaces: [apps]\n  applications:\n    \

@@ -5,6 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use serde::Deserialize;
+use serde_json::Value;
+
 pub struct Sandbox(tempfile::TempDir);
 
 #[derive(Debug)]
@@ -51,6 +54,33 @@ pub fn commit_all(folder: &Path) {
     let author = git2::Signature::now("test", "test@example.com").unwrap();
     let parent = repository.head().and_then(|head| head.peel_to_commit()).ok();
     repository.commit(Some("HEAD"), &author, &author, "Change", &tree, &Vec::from_iter(&parent)).unwrap();
+}
+
+pub fn objects(stream: &str) -> Vec<Value> {
+    let documents = serde_yaml::Deserializer::from_str(stream).map(|document| Value::deserialize(document).unwrap());
+    documents.filter(|object| !object.is_null()).collect()
+}
+
+/// Order, comments and layout are no part of the comparison.
+pub fn as_sorted_json(run: Run) -> Run {
+    let line = |mut object: Value| {
+        object.sort_all_objects();
+        format!("{object}\n")
+    };
+    let mut lines: Vec<String> = objects(&String::from_utf8_lossy(&run.stdout)).into_iter().map(line).collect();
+    lines.sort();
+    Run { stdout: lines.concat().into(), ..run }
+}
+
+/// The files as a `.tgz`, with headers of one tar dialect.
+pub fn packed(new_header: fn() -> tar::Header, files: &[(&str, &str)]) -> Vec<u8> {
+    let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    for (path, text) in files {
+        let mut header = new_header();
+        header.set_size(text.len() as u64);
+        tar.append_data(&mut header, path, text.as_bytes()).unwrap();
+    }
+    tar.into_inner().unwrap().finish().unwrap()
 }
 
 impl Sandbox {
@@ -118,19 +148,17 @@ impl Run {
             assert!(self.stderr.contains(word), "the message lacks {word:?}:\n{}", self.stderr);
         }
     }
-}
 
-impl Run {
     /// The objects in the output of a run that must have succeeded.
     #[track_caller]
-    pub fn objects(&self) -> Vec<serde_json::Value> {
-        crate::helmfile::objects(&self.output())
+    pub fn objects(&self) -> Vec<Value> {
+        objects(&self.output())
     }
 
     /// Each object as `KIND/NAME`.
     #[track_caller]
     pub fn names(&self) -> Vec<String> {
-        let text = |value: &serde_json::Value| value.as_str().unwrap().to_owned();
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
         self.objects().iter().map(|object| text(&object["kind"]) + "/" + &text(&object["metadata"]["name"])).collect()
     }
 }

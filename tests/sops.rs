@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::helmfile::{objects, with_echo_chart};
-use crate::sandbox::{Run, Sandbox, project, run_page};
+use crate::helmfile::with_echo_chart;
+use crate::sandbox::{Run, Sandbox, objects, project, run_page};
 
 pub const PASSWORD: &str = "correct-horse-battery";
 pub const IN_BASE64: &str = "Y29ycmVjdC1ob3JzZS1iYXR0ZXJ5";

@@ -6,8 +6,7 @@ use serde_json::Value;
 
 use super::argocd::script;
 use super::{Server, output_of, tool_in};
-use crate::helmfile::objects;
-use crate::sandbox::{Run, Sandbox, project, run};
+use crate::sandbox::{Run, Sandbox, objects, project, run};
 use crate::sops::{IN_BASE64, PASSWORD};
 
 /// A git repository in `repo/` that holds one example.

@@ -6,10 +6,9 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{Server, tool_in};
-use crate::helmfile::objects;
 use crate::remote::lock::{chart, write_group};
 use crate::remote::{publish, run, with_charts};
-use crate::sandbox::{self, Run, Sandbox, project};
+use crate::sandbox::{self, Run, Sandbox, objects, project};
 use crate::web::{Ending, Reply, Web};
 
 /// What Argo CD makes of an Application in the sandbox's repository, with a sidecar that has these flags.

@@ -7,9 +7,9 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
 use super::{output_of, tool_in};
-use crate::helmfile::{objects, with_echo_chart};
+use crate::helmfile::with_echo_chart;
 use crate::helmfile_plugin::assert_no_file_holds;
-use crate::sandbox::{Run, Sandbox};
+use crate::sandbox::{Run, Sandbox, objects};
 
 const RULES: &[&[&str]] = &[
     &[],

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Server, output_of};
-use crate::helmfile::{objects, with_echo_chart};
-use crate::sandbox::{Run, Sandbox, project, run_in};
+use crate::helmfile::with_echo_chart;
+use crate::sandbox::{Run, Sandbox, objects, project, run_in};
 
 use crate::sops::{IN_BASE64, PASSWORD};
 

@@ -13,7 +13,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use crate::sandbox::{Run, Sandbox};
+use crate::sandbox::{Run, Sandbox, packed};
 
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     data_encoding::HEXLOWER.encode(&Sha256::digest(bytes))
@@ -21,15 +21,9 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
 
 /// A packaged chart `app`, whose one object tells its version.
 pub fn archive(version: &str) -> Vec<u8> {
-    let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
     let template = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: app-{{ .Chart.Version }}\n";
     let metadata = format!("apiVersion: v2\nname: app\nversion: {version}\n");
-    for (path, text) in [("app/Chart.yaml", &*metadata), ("app/templates/a.yaml", template)] {
-        let mut header = tar::Header::new_ustar();
-        header.set_size(text.len() as u64);
-        tar.append_data(&mut header, path, text.as_bytes()).unwrap();
-    }
-    tar.into_inner().unwrap().finish().unwrap()
+    packed(tar::Header::new_ustar, &[("app/Chart.yaml", &*metadata), ("app/templates/a.yaml", template)])
 }
 
 /// An index whose archives lie at `base`.

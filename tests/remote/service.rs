@@ -1,7 +1,6 @@
 //! `cmp generate --url`: whole answers pass, and nothing else does.
 
-use crate::helmfile::objects;
-use crate::sandbox::{Run, Sandbox};
+use crate::sandbox::{Run, Sandbox, objects};
 use crate::web::{Answer, Ending, Reply, Web};
 
 const ONE: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n";
