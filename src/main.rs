@@ -3,8 +3,10 @@
 // Rust's own start-up reads `/proc/self/maps`, and sets each thread up to report a stack overflow, which limits prevent.
 #![cfg_attr(all(target_os = "linux", target_env = "gnu", not(test)), no_main)]
 
+mod allocator;
+
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu", not(test))))]
 fn main() -> std::process::ExitCode {
@@ -23,7 +25,7 @@ mod with_glibc {
         // SAFETY: ignoring a signal runs no code. A closed pipe is then an error that a write returns.
         unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
         let status = pattern::main();
-        // SAFETY: all output is flushed. This only skips the allocator's clean-up, which the system does anyway.
+        // SAFETY: all output is flushed. This only skips the C library's clean-up, which the system does anyway.
         unsafe { libc::_exit(status.into()) }
     }
 }
