@@ -13,7 +13,7 @@ pub const BYTES_WORTH_THREADS: usize = 128 << 10;
 
 /// `work` on each item, on several threads if the items stand for enough `bytes`.
 pub fn map_sized<T: Sync, R: Send>(items: &[T], bytes: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    if bytes < BYTES_WORTH_THREADS { items.iter().map(work).collect() } else { parallel::map(items, work) }
+    parallel::map_if(bytes >= BYTES_WORTH_THREADS, items, work)
 }
 
 /// The objects of a stream, with lists unwrapped. `origins` is the source's id if it is a file.

@@ -13,6 +13,7 @@ pub mod secrets;
 #[cfg(test)]
 pub mod seeded;
 mod source;
+mod table;
 mod text;
 mod tree;
 mod value;
@@ -25,6 +26,7 @@ pub use limits::{Limit, Limits, with_stack};
 pub use memo::Memo;
 pub use memory_tree::MemoryTree;
 pub use source::{Place, Source, SourceId, Span};
+pub use table::Table;
 pub use text::Text;
 pub use tree::{Kind, Tree, TreePath};
 pub use value::{Map, Style, Tag, Value, Written};

@@ -1,6 +1,6 @@
 //! Runs independent tasks on the spare cores, with results in input order.
 //!
-//! There is no pool: one costs start-up time, and a work-stealing one deadlocks when a task that is filling a
+//! No thread is started before it has work, and none steals any: that deadlocks when a task that is filling a
 //! [`Memo`](super::Memo) picks up another task that waits for the same entry.
 
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering};
@@ -91,7 +91,12 @@ pub fn map<T: Sync, R: Send>(items: &[T], task: impl Fn(&T) -> R + Sync) -> Vec<
     done.into_iter().map(|(_, result)| result).collect()
 }
 
-/// Runs `own` on this thread, and `other` on a spare one or else before it.
+/// [`map`] where the work repays starting or waking a thread, or where neither is needed. Otherwise on this one.
+pub fn map_if<T: Sync, R: Send>(is_worth_a_thread: bool, items: &[T], task: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    if is_worth_a_thread || helper_thread::is_one_awake() { map(items, task) } else { items.iter().map(task).collect() }
+}
+
+/// Runs `own` on this thread, and `other` on a spare one or else on this one too.
 pub fn beside<A, B: Send>(own: impl FnOnce() -> A, other: impl Fn() -> B + Sync) -> (A, B) {
     helper_thread::scope(|helpers| {
         if let Some(permit) = Permit::take() {

@@ -2,6 +2,11 @@
 
 /// The shortest equal path: no `.`, no doubled or final slash, and `..` only at the start of a relative path.
 pub fn clean(path: &str) -> String {
+    let is_suspect = |pair: &[u8]| matches!(pair, b"//" | b"/.");
+    if !path.is_empty() && !path.starts_with('.') && !path.ends_with('/') && !path.as_bytes().windows(2).any(is_suspect)
+    {
+        return path.to_owned();
+    }
     let rooted = path.starts_with('/');
     let mut kept: Vec<&str> = Vec::new();
     for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
@@ -53,9 +58,15 @@ mod tests {
 
     #[test]
     fn cleaning_follows_go() {
-        for (path, cleaned) in
-            [("", "."), ("a//b/../../..", ".."), ("/../a/", "/a"), ("./a/.", "a"), ("../../a", "../../a")]
-        {
+        for (path, cleaned) in [
+            ("", "."),
+            ("a//b/../../..", ".."),
+            ("/../a/", "/a"),
+            ("./a/.", "a"),
+            ("a/./b", "a/b"),
+            ("/a/b.c", "/a/b.c"),
+            ("../../a", "../../a"),
+        ] {
             assert_eq!(clean(path), cleaned);
         }
     }

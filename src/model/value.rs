@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::{OrderedMap, Span, Text};
+use super::{Span, Table, Text};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Value {
@@ -148,7 +148,7 @@ struct Entry {
 
 /// Keys in the order they came, each with the place where it was written. Equality ignores both.
 #[derive(Clone, Debug, Default)]
-pub struct Map(Arc<OrderedMap<Text, Entry>>, Shape);
+pub struct Map(Arc<Table<Entry>>, Shape);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Shape {
@@ -173,11 +173,7 @@ impl Map {
 
     /// A repeated key keeps its first position and its last value.
     pub fn from_entries(entries: impl ExactSizeIterator<Item = (Text, Value, Span)>) -> Map {
-        let mut map = OrderedMap::with_capacity_and_hasher(entries.len(), Default::default());
-        for (key, value, origin) in entries {
-            map.insert(key, Entry { value, origin });
-        }
-        Map(Arc::new(map), Shape::Keys)
+        Map(Arc::new(entries.map(|(key, value, origin)| (key, Entry { value, origin })).collect()), Shape::Keys)
     }
 
     pub fn len(&self) -> usize {
@@ -185,7 +181,7 @@ impl Map {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.len() == 0
     }
 
     /// Whether both are the very same map, which implies that they are equal.
@@ -194,21 +190,21 @@ impl Map {
     }
 
     pub fn contains(&self, key: impl AsRef<[u8]>) -> bool {
-        self.0.contains_key(key.as_ref())
+        self.get(key).is_some()
     }
 
     pub fn get(&self, key: impl AsRef<[u8]>) -> Option<&Value> {
-        self.0.get(key.as_ref()).map(|entry| &entry.value)
+        self.get_indexed(key.as_ref()).map(|(_, value)| value)
     }
 
     /// The value of a key, with the key's position.
     pub fn get_indexed(&self, key: &[u8]) -> Option<(usize, &Value)> {
-        self.0.get_full(key).map(|(index, _, entry)| (index, &entry.value))
+        self.0.find(key).map(|(index, entry)| (index, &entry.value))
     }
 
     pub fn get_mut(&mut self, key: impl AsRef<[u8]>) -> Option<&mut Value> {
-        let index = self.0.get_index_of(key.as_ref())?;
-        Some(&mut Arc::make_mut(&mut self.0)[index].value)
+        let (index, _) = self.get_indexed(key.as_ref())?;
+        Some(&mut Arc::make_mut(&mut self.0).value_mut(index).value)
     }
 
     /// The value at a dotted path of keys; null if there is none.
@@ -228,7 +224,7 @@ impl Map {
     }
 
     pub fn origin(&self, key: impl AsRef<[u8]>) -> Span {
-        self.0.get(key.as_ref()).map_or_else(Span::default, |entry| entry.origin)
+        self.0.find(key.as_ref()).map_or_else(Span::default, |(_, entry)| entry.origin)
     }
 
     /// Sets a key that no file wrote. An existing key keeps its position.
@@ -248,8 +244,8 @@ impl Map {
 
     /// Keeps the order of the other keys.
     pub fn remove(&mut self, key: impl AsRef<[u8]>) -> Option<Value> {
-        let index = self.0.get_index_of(key.as_ref())?;
-        Arc::make_mut(&mut self.0).shift_remove_index(index).map(|(_, entry)| entry.value)
+        let (index, _) = self.get_indexed(key.as_ref())?;
+        Some(Arc::make_mut(&mut self.0).remove(index).value)
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&Text, &mut Value) -> bool) {
@@ -260,7 +256,7 @@ impl Map {
         self.0.iter().map(|(key, entry)| (key, &entry.value))
     }
 
-    pub fn iter_mut(&mut self) -> impl ExactSizeIterator<Item = (&Text, &mut Value)> {
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&Text, &mut Value)> {
         Arc::make_mut(&mut self.0).iter_mut().map(|(key, entry)| (key, &mut entry.value))
     }
 
@@ -268,16 +264,16 @@ impl Map {
         self.0.iter().map(|(key, entry)| (key, &entry.value, entry.origin))
     }
 
-    pub fn entries_mut(&mut self) -> impl ExactSizeIterator<Item = (&Text, &mut Value, Span)> {
+    pub fn entries_mut(&mut self) -> impl Iterator<Item = (&Text, &mut Value, Span)> {
         Arc::make_mut(&mut self.0).iter_mut().map(|(key, entry)| (key, &mut entry.value, entry.origin))
     }
 
     pub fn keys(&self) -> impl ExactSizeIterator<Item = &Text> {
-        self.0.keys()
+        self.0.iter().map(|(key, _)| key)
     }
 
     pub fn values(&self) -> impl ExactSizeIterator<Item = &Value> {
-        self.0.values().map(|entry| &entry.value)
+        self.0.iter().map(|(_, entry)| &entry.value)
     }
 }
 

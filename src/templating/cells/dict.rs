@@ -4,7 +4,7 @@ use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
 use super::{Val, drop_nested};
-use crate::model::{HelmVersion, Map, OrderedMap, Text, Value};
+use crate::model::{HelmVersion, Map, Table, Text, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DictKind {
@@ -60,25 +60,25 @@ enum State {
         base: Map,
         children: Vec<Option<Val>>,
     },
-    /// Most dicts are a call's few arguments, which are faster searched than hashed.
-    Few(Vec<(Text, Val)>),
-    Many(Box<OrderedMap<Text, Val>>),
+    Owned(Table<Val>),
     /// Made when first needed.
     Deferred(Box<dyn FnOnce() -> Vec<(Text, Val)>>),
 }
 
-const FEW: usize = 12;
-
 impl Drop for Cell {
     fn drop(&mut self) {
-        drop_nested(self.0.replace(State::Few(Vec::new())));
+        drop_nested(self.0.replace(State::Owned(Table::default())));
     }
 }
 
 impl State {
-    /// The keys must be distinct.
-    fn owned(entries: Vec<(Text, Val)>) -> State {
-        if entries.len() <= FEW { State::Few(entries) } else { State::Many(Box::new(entries.into_iter().collect())) }
+    #[inline(never)]
+    fn take_ownership(&mut self) {
+        let entries = match std::mem::replace(self, State::Owned(Table::default())) {
+            State::Deferred(make) => make(),
+            mut other => other.entries(),
+        };
+        *self = State::Owned(entries.into_iter().collect());
     }
 
     fn entries(&mut self) -> Vec<(Text, Val)> {
@@ -87,8 +87,7 @@ impl State {
                 let entries = base.iter().enumerate();
                 entries.map(|(index, (key, value))| (key.clone(), child(children, base.len(), index, value))).collect()
             }
-            State::Few(entries) => entries.clone(),
-            State::Many(map) => map.iter().map(|(key, value)| (key.clone(), value.clone())).collect(),
+            State::Owned(table) => table.iter().map(|(key, value)| (key.clone(), value.clone())).collect(),
             State::Deferred(_) => unreachable!("`Dict::state` has made the entries"),
         }
     }
@@ -115,7 +114,7 @@ impl Dict {
     }
 
     pub fn with_capacity(capacity: usize) -> Dict {
-        Dict::of(State::Few(Vec::with_capacity(capacity.min(FEW))))
+        Dict::of(State::Owned(Table::with_capacity(capacity)))
     }
 
     /// A map of its own that starts out equal to `base`. It costs nothing to make, so it serves as a deep copy.
@@ -151,30 +150,31 @@ impl Dict {
         Rc::strong_count(&self.cell) == 1
     }
 
-    #[inline]
+    #[inline(always)]
     fn state(&self) -> RefMut<'_, State> {
         let mut state = self.cell.0.borrow_mut();
-        if matches!(*state, State::Deferred(_))
-            && let State::Deferred(make) = std::mem::replace(&mut *state, State::Few(Vec::new()))
-        {
-            *state = State::owned(make());
+        if matches!(*state, State::Deferred(_)) {
+            state.take_ownership();
         }
         state
     }
 
-    fn writable(&self) -> RefMut<'_, State> {
-        let mut state = self.state();
-        if matches!(*state, State::View { .. }) {
-            *state = State::owned(state.entries());
+    #[inline]
+    fn writable(&self) -> RefMut<'_, Table<Val>> {
+        let mut state = self.cell.0.borrow_mut();
+        if !matches!(*state, State::Owned(_)) {
+            state.take_ownership();
         }
-        state
+        RefMut::map(state, |state| match state {
+            State::Owned(table) => table,
+            _ => unreachable!("it has just taken its entries"),
+        })
     }
 
     pub fn len(&self) -> usize {
         match &*self.state() {
             State::View { base, .. } => base.len(),
-            State::Few(entries) => entries.len(),
-            State::Many(map) => map.len(),
+            State::Owned(table) => table.len(),
             State::Deferred(_) => 0,
         }
     }
@@ -189,8 +189,7 @@ impl Dict {
             State::View { base, children } => {
                 base.get_indexed(key).map(|(index, value)| child(children, base.len(), index, value))
             }
-            State::Few(entries) => entries.iter().find(|entry| *entry.0 == *key).map(|entry| entry.1.clone()),
-            State::Many(map) => map.get(key).cloned(),
+            State::Owned(table) => table.find(key).map(|(_, value)| value.clone()),
             State::Deferred(_) => None,
         }
     }
@@ -200,30 +199,15 @@ impl Dict {
     }
 
     fn store(&self, key: Text, value: Val) {
-        let mut state = self.writable();
-        match &mut *state {
-            State::Many(map) => drop(map.insert(key, value)),
-            State::Few(entries) => match entries.iter_mut().find(|entry| entry.0 == key) {
-                Some(entry) => entry.1 = value,
-                None => {
-                    entries.push((key, value));
-                    if entries.len() > FEW {
-                        *state = State::owned(std::mem::take(entries));
-                    }
-                }
-            },
-            _ => unreachable!("a writable map owns its entries"),
-        }
+        self.writable().insert(key, value);
     }
 
     pub fn remove(&self, key: &[u8]) {
         // Only Jinja sees the order of keys. Keeping it in a huge map would make a loop of `unset` quadratic.
         const KEEPS_ORDER: usize = 1_000;
-        match &mut *self.writable() {
-            State::Many(map) if map.len() > KEEPS_ORDER => drop(map.swap_remove(key)),
-            State::Many(map) => drop(map.shift_remove(key)),
-            State::Few(entries) => entries.retain(|entry| *entry.0 != *key),
-            _ => unreachable!("a writable map owns its entries"),
+        let mut table = self.writable();
+        if let Some((index, _)) = table.find(key) {
+            drop(if table.len() > KEEPS_ORDER { table.swap_remove(index) } else { table.remove(index) });
         }
     }
 
@@ -250,9 +234,6 @@ impl Dict {
 
 impl<K: Into<Text>, V: Into<Val>> FromIterator<(K, V)> for Dict {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Dict {
-        let pairs = pairs.into_iter();
-        let dict = Dict::with_capacity(pairs.size_hint().0);
-        pairs.for_each(|(key, value)| dict.insert(key, value));
-        dict
+        Dict::of(State::Owned(pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect()))
     }
 }
