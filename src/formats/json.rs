@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::number::{self, Digits};
-use super::yaml;
+use super::{scan, yaml};
 use crate::model::{Limit, Limits, Map, Result, Source, Span, Text, Value, bail, error};
 
 /// How to write JSON. A map's keys are always sorted by their bytes.
@@ -95,33 +95,32 @@ pub fn format_float(float: f64) -> Result<String> {
 }
 
 pub fn write_string(out: &mut Vec<u8>, text: &[u8], escape_html: bool) {
+    let needs_a_look = |block: scan::Block| {
+        let is_markup = block.is(b'<') | block.is(b'>') | block.is(b'&');
+        !block.is_between(b' ', 0x7f) | block.is(b'"') | block.is(b'\\') | is_markup
+    };
     out.push(b'"');
-    for chunk in text.utf8_chunks() {
-        let valid = chunk.valid();
-        let mut copied = 0;
-        for (at, character) in valid.char_indices() {
-            let short = match character {
-                '"' => Some(b'"'),
-                '\\' => Some(b'\\'),
-                '\n' => Some(b'n'),
-                '\r' => Some(b'r'),
-                '\t' => Some(b't'),
-                '\x08' => Some(b'b'),
-                '\x0c' => Some(b'f'),
-                '\0'..='\x1f' | '\u{2028}' | '\u{2029}' => None,
-                '<' | '>' | '&' if escape_html => None,
-                _ => continue,
-            };
-            out.extend_from_slice(&valid.as_bytes()[copied..at]);
-            copied = at + character.len_utf8();
-            match short {
-                Some(letter) => out.extend_from_slice(&[b'\\', letter]),
-                None => out.extend_from_slice(format!("\\u{:04x}", u32::from(character)).as_bytes()),
+    let mut at = 0;
+    while at < text.len() {
+        let end = scan::until(text, at, needs_a_look);
+        out.extend_from_slice(&text[at..end]);
+        let (character, length) = bstr::decode_utf8(&text[end..]);
+        // Go takes each byte that is not UTF-8 by itself.
+        at = end + character.map_or(1, |_| length);
+        match character {
+            None if length == 0 => {}
+            None => out.extend_from_slice(br"\ufffd"),
+            Some('"' | '\\') => out.extend_from_slice(&[b'\\', text[end]]),
+            Some('\n') => out.extend_from_slice(br"\n"),
+            Some('\r') => out.extend_from_slice(br"\r"),
+            Some('\t') => out.extend_from_slice(br"\t"),
+            Some('\x08') => out.extend_from_slice(br"\b"),
+            Some('\x0c') => out.extend_from_slice(br"\f"),
+            Some('<' | '>' | '&') if !escape_html => out.push(text[end]),
+            Some(odd @ ('\0'..='\x1f' | '<' | '>' | '&' | '\u{2028}' | '\u{2029}')) => {
+                out.extend_from_slice(format!("\\u{:04x}", u32::from(odd)).as_bytes());
             }
-        }
-        out.extend_from_slice(&valid.as_bytes()[copied..]);
-        for _ in chunk.invalid() {
-            out.extend_from_slice(b"\\ufffd");
+            Some(_) => out.extend_from_slice(&text[end..at]),
         }
     }
     out.push(b'"');
@@ -176,18 +175,16 @@ impl<'a> Reader<'a> {
         self.text.get(self.at).copied()
     }
 
+    #[inline]
     fn next_token(&mut self) -> Option<u8> {
-        let rest = &self.text[self.at..];
-        // Schemas are mostly indentation, which goes eight bytes at a time.
-        let mut length = usize::from(rest.first() == Some(&b'\n'));
-        while rest[length..].starts_with(b"        ") {
-            length += 8;
+        if self.peek()? <= b' ' {
+            let is_space = |block: scan::Block| block.is(b' ') | block.is(b'\n') | block.is(b'\t') | block.is(b'\r');
+            self.at = scan::until(self.text, self.at, |block| !is_space(block));
         }
-        self.at +=
-            length + rest[length..].iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r' | b'\n')).count();
         self.peek()
     }
 
+    #[inline]
     fn take(&mut self, token: u8) -> bool {
         let found = self.next_token() == Some(token);
         self.at += usize::from(found);
@@ -299,18 +296,17 @@ impl<'a> Reader<'a> {
 
     fn string(&mut self) -> Result<Text> {
         self.at += 1;
+        let ends_run = |block: scan::Block| block.is(b'"') | block.is(b'\\') | block.is_between(0, 0x1f);
+        let (start, end) =
+            (self.at, scan::until(self.text, self.at, |block| ends_run(block) | block.is_between(0x80, 0xff)));
+        if self.text.get(end) == Some(&b'"') {
+            self.at = end + 1;
+            return Ok(self.text[start..end].into());
+        }
         let mut unescaped = Vec::new();
         loop {
-            let rest = &self.text[self.at..];
-            let mut run = &rest[..memchr::memchr2(b'"', b'\\', rest).unwrap_or(rest.len())];
-            if run.iter().min().is_some_and(|least| *least < b' ') {
-                run = run.split(|byte| *byte < b' ').next().unwrap_or_default();
-            }
+            let run = &self.text[self.at..scan::until(self.text, self.at, ends_run)];
             self.at += run.len();
-            if self.peek() == Some(b'"') && unescaped.is_empty() && run.is_ascii() {
-                self.at += 1;
-                return Ok(run.into());
-            }
             unescaped.extend_from_slice(&to_valid_utf8(run));
             match self.peek() {
                 Some(b'"') => break,

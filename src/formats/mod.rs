@@ -8,6 +8,7 @@ pub mod number;
 pub mod radix;
 pub mod regex;
 pub mod repository_url;
+pub mod scan;
 pub mod semver;
 pub mod time;
 pub mod toml;

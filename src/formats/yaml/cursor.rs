@@ -2,6 +2,7 @@
 
 use super::encoding::Decoded;
 use super::{Fault, grammar_error};
+use crate::formats::scan;
 
 pub struct Cursor<'a> {
     pub text: &'a [u8],
@@ -10,7 +11,7 @@ pub struct Cursor<'a> {
     /// Whether a key or a `-` may start here: at the start of a line, or after `-` or `?`.
     pub fresh: bool,
     pub in_flow: bool,
-    odd_breaks: bool,
+    pub odd_breaks: bool,
 }
 
 impl<'a> Cursor<'a> {
@@ -94,28 +95,21 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn rest_of_line(&mut self) -> &'a [u8] {
         let start = self.at;
-        let end = if self.odd_breaks {
-            (start..self.text.len()).find(|at| self.break_length(*at) > 0)
-        } else {
-            memchr::memchr(b'\n', &self.text[start..]).map(|length| start + length)
+        self.at = match self.odd_breaks {
+            true => self.next_odd_break(),
+            false => scan::until(self.text, start, |block| block.is(b'\n')),
         };
-        self.at = end.unwrap_or(self.text.len());
         &self.text[start..self.at]
     }
 
-    #[inline]
+    #[cold]
+    fn next_odd_break(&self) -> usize {
+        (self.at..self.text.len()).find(|at| self.break_length(*at) > 0).unwrap_or(self.text.len())
+    }
+
+    #[inline(always)]
     pub fn skip_spaces(&mut self) {
-        // Deep indentation is most of a large CRD, so take eight bytes at a time.
-        while let Some(word) = self.text[self.at..].first_chunk() {
-            let spaces = (u64::from_le_bytes(*word) ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() / 8;
-            self.at += spaces as usize;
-            if spaces < 8 {
-                return;
-            }
-        }
-        while self.peek() == b' ' {
-            self.at += 1;
-        }
+        self.at = scan::until(self.text, self.at, |block| !block.is(b' '));
     }
 
     #[inline]
@@ -126,8 +120,16 @@ impl<'a> Cursor<'a> {
     }
 
     /// Moves to the next token. A tab is left in place where it would be indentation.
-    #[inline]
+    #[inline(always)]
     pub fn skip_to_token(&mut self) {
+        match self.text[self.at..] {
+            [b' ', b'$'..=b'~' | b'"', ..] => self.at += 1,
+            [b'$'..=b'~' | b'"', ..] => {}
+            _ => self.skip_gap(),
+        }
+    }
+
+    fn skip_gap(&mut self) {
         loop {
             self.skip_spaces();
             match self.peek() {

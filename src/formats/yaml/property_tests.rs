@@ -4,7 +4,9 @@ use granit_parser::{Event, Parser};
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::{Dialect, Layout, Reader, to_bytes};
+use super::encoding::Decoded;
+use super::write_scalar::{Position, ScalarWriter, is_plain_word};
+use super::{Dialect, Layout, Reader, parser, to_bytes};
 use crate::model::seeded::{config, soup};
 use crate::model::{Limits, Map, Value};
 
@@ -78,6 +80,120 @@ const COMMON_TOKENS: &[&str] = &[
     " # note\n",
     "é",
 ];
+
+/// What starts a line, and what ends one, in and around the forms that the parser has shortcuts for.
+const LINE_STARTS: &[&str] = &[
+    "a: ",
+    "key: ",
+    "b:",
+    "c:",
+    "d:  ",
+    "- ",
+    "- e: ",
+    "-",
+    "",
+    "",
+    "no: ",
+    "null: ",
+    "1: ",
+    "é: ",
+    "f g: ",
+    "h#i: ",
+    "j:k: ",
+    "? ",
+    ": ",
+    "<<: ",
+    "l: &x ",
+    "m: !!str ",
+    "n:\t",
+    "o :",
+    "\t",
+    "--- ",
+    "# ",
+];
+const LINE_ENDS: &[&str] = &[
+    "",
+    "",
+    "",
+    "v",
+    "v",
+    "word",
+    "two words",
+    "1",
+    "1.5",
+    "0.",
+    "true",
+    "null",
+    "v ",
+    "v\t",
+    "v # note",
+    "v#w",
+    "u:v",
+    "u: v",
+    "u:",
+    "u:é",
+    "é",
+    "a€",
+    "'q'",
+    "\"q\"",
+    "[]",
+    "{a: b}",
+    "|",
+    ">-",
+    "*x",
+    "# note",
+    ".inf",
+    "v\n",
+    "v\n\n",
+];
+
+fn lines() -> impl Strategy<Value = String> {
+    let line = (select(&[0, 0, 0, 1, 2, 2, 2, 4][..]), select(LINE_STARTS), select(LINE_ENDS));
+    (prop::collection::vec(line, 1..6), any::<bool>()).prop_map(|(lines, is_closed)| {
+        let lines: Vec<_> = lines.iter().map(|(indent, start, end)| format!("{:indent$}{start}{end}", "")).collect();
+        format!("top:\n{}{}", lines.join("\n"), if is_closed { "\n" } else { "" })
+    })
+}
+
+/// Every document with the origins of its keys, or the fault with its place.
+fn all_that_is_read(reader: Reader<'_>, text: &str, odd_breaks: bool) -> Result<String, String> {
+    let text = Decoded { bytes: text.as_bytes().into(), odd_breaks };
+    let mut parser = parser::Parser::new(&text, reader);
+    let documents = std::iter::from_fn(|| parser.document().transpose());
+    let shown = documents.map(|document| document.map(|found| format!("{} {:?}", found.start, found.value)));
+    shown.collect::<Result<_, _>>().map_err(|fault| format!("{} {}", fault.offset(), fault.go_message()))
+}
+
+#[test]
+fn the_parsers_shortcuts_change_nothing() {
+    let (limits, valid) = (Limits::DEFAULT, std::cell::Cell::new(0));
+    let filtered = Reader::new(Dialect::Kubernetes, &limits).only(&|depth, key| depth == 0 && key != b"key");
+    proptest!(config(6000), |(text in lines())| {
+        for reader in [Reader::new(Dialect::Helm, &limits), Reader::as_kustomize(&limits), filtered] {
+            let (quick, general) = (all_that_is_read(reader, &text, false), all_that_is_read(reader, &text, true));
+            valid.set(valid.get() + usize::from(general.is_ok()));
+            prop_assert_eq!(quick, general, "{}", text);
+        }
+    });
+    assert!(valid.get() > 3000, "only {} readings succeeded", valid.get());
+}
+
+#[test]
+fn a_plain_word_is_what_the_general_writer_leaves_alone() {
+    const PIECES: &[&str] =
+        &["a", "word", "y", "no", "null", "0", "1", "e3", "0x", "_", "-", ".", "/", ":", " ", "2020-01-02", "é"];
+    let words = std::cell::Cell::new(0);
+    proptest!(config(2000), |(text in soup(PIECES, 4), layout in select(&[Layout::Kubernetes, Layout::Pretty][..]))| {
+        if is_plain_word(text.as_bytes()) {
+            words.set(words.get() + 1);
+            let mut out = Vec::new();
+            prop_assert_eq!(ScalarWriter::new(&mut out, layout).simple_key(text.as_bytes()), Some(text.len()));
+            ScalarWriter::new(&mut out, layout).value(text.as_bytes(), Position { indent: 2, column: 79 });
+            prop_assert_eq!(String::from_utf8(out).unwrap(), format!("{text}{text}\n"));
+        }
+    });
+    assert!(words.get() > 300, "only {} were words", words.get());
+}
 
 fn documents() -> impl Strategy<Value = Value> {
     let scalar = prop_oneof![

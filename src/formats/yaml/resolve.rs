@@ -24,11 +24,17 @@ pub enum Resolved {
     Str,
 }
 
-#[inline]
+#[inline(always)]
 pub fn resolve_plain(text: &[u8], schema: Schema) -> Resolved {
     match text {
         [b'0'..=b'9' | b'+' | b'-' | b'.', ..] => resolve_numeric(text),
         _ if text.len() > 5 => Resolved::Str,
+        _ => resolve_word(text, schema),
+    }
+}
+
+fn resolve_word(text: &[u8], schema: Schema) -> Resolved {
+    match text {
         b"" | b"~" | b"null" | b"Null" | b"NULL" => Resolved::Null,
         b"true" | b"True" | b"TRUE" => Resolved::Bool(true),
         b"false" | b"False" | b"FALSE" => Resolved::Bool(false),

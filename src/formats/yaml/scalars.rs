@@ -4,21 +4,7 @@ use std::borrow::Cow;
 
 use super::Parsed;
 use super::cursor::Cursor;
-
-/// The bytes at which a plain scalar may end: bit 0 in a block, bit 1 in a flow collection.
-const MAY_END_PLAIN: [u8; 256] = {
-    let mut table = [0; 256];
-    let (anywhere, in_flow) = (b" \t\n\r:\xc2\xe2", b",?[]{}");
-    let mut index = 0;
-    while index < anywhere.len() {
-        table[anywhere[index] as usize] = 3;
-        if index < in_flow.len() {
-            table[in_flow[index] as usize] = 2;
-        }
-        index += 1;
-    }
-    table
-};
+use crate::formats::scan::{self, Block, Marks};
 
 /// The line breaks between two lines of a scalar.
 #[derive(Default)]
@@ -37,6 +23,17 @@ impl Gap<'_> {
         }
         out.extend_from_slice(&self.further);
     }
+}
+
+/// The bytes with which a line break can start.
+#[inline(always)]
+fn may_break(block: Block) -> Marks {
+    block.is(b'\n') | block.is(b'\r') | block.is(0xc2) | block.is(0xe2)
+}
+
+#[inline]
+fn without_final_blanks(line: &[u8]) -> &[u8] {
+    &line[..line.iter().rposition(|byte| !matches!(byte, b' ' | b'\t')).map_or(0, |last| last + 1)]
 }
 
 impl<'a> Cursor<'a> {
@@ -84,30 +81,26 @@ impl<'a> Cursor<'a> {
     /// The part of a plain scalar on this line. The cursor ends behind the blanks that follow it.
     #[inline]
     fn plain_line(&mut self) -> &'a [u8] {
-        let context = if self.in_flow { 2 } else { 1 };
+        let may_end = |block: Block| block.is(b':') | block.is(b'#') | may_break(block);
+        let is_flow_indicator = |block: Block| {
+            block.is(b',') | block.is(b'?') | block.is(b'[') | block.is(b']') | block.is(b'{') | block.is(b'}')
+        };
         let (text, start) = (self.text, self.at);
-        let (mut at, mut end) = (start, start);
+        let mut at = start;
         loop {
-            let word = at;
-            while at < text.len() && MAY_END_PLAIN[usize::from(text[at])] & context == 0 {
-                at += 1;
-            }
-            if at > word {
-                end = at;
-            }
+            at = match self.in_flow {
+                true => scan::until(text, at, |block| may_end(block) | is_flow_indicator(block)),
+                false => scan::until(text, at, may_end),
+            };
             match self.byte(at) {
-                b' ' | b'\t' if self.byte(at + 1) == b'#' => {
-                    at += 1;
-                    break;
-                }
-                b' ' | b'\t' => at += 1,
-                b':' if !self.is_separator(at + 1) => (at, end) = (at + 1, at + 1),
-                0xc2 | 0xe2 if self.break_length(at) == 0 => (at, end) = (at + 1, at + 1),
+                b'#' if at == start || !matches!(text[at - 1], b' ' | b'\t') => at += 1,
+                b':' if !self.is_separator(at + 1) => at += 1,
+                0xc2 | 0xe2 if self.break_length(at) == 0 => at += 1,
                 _ => break,
             }
         }
         self.at = at;
-        &text[start..end]
+        without_final_blanks(&text[start..at])
     }
 
     /// Scans a scalar in single or double quotes. Its lines may have any indentation.
@@ -118,8 +111,7 @@ impl<'a> Cursor<'a> {
         let mut text = Vec::new();
         loop {
             let start = self.at;
-            let is_special = |byte: &u8| *byte == quote || matches!(byte, b'\\' | b'\n' | b'\r' | 0xc2 | 0xe2);
-            self.at += self.text[start..].iter().position(is_special).unwrap_or(self.text.len() - start);
+            self.at = scan::until(self.text, start, |block| block.is(quote) | block.is(b'\\') | may_break(block));
             while matches!(self.peek(), 0xc2 | 0xe2) && self.break_length(self.at) == 0 {
                 self.at += 1;
             }
@@ -130,8 +122,7 @@ impl<'a> Cursor<'a> {
                 return Ok(if start == opening + 1 { run.into() } else { [&text, run].concat().into() });
             }
             if let Some(first) = self.take_break() {
-                let kept = run.iter().rposition(|byte| !matches!(byte, b' ' | b'\t')).map_or(0, |last| last + 1);
-                text.extend_from_slice(&run[..kept]);
+                text.extend_from_slice(without_final_blanks(run));
                 self.quoted_gap(first, opening)?.fold_into(&mut text);
                 continue;
             }
@@ -265,6 +256,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Skips empty lines and the next line's indentation, and returns the deepest column that it met.
+    #[inline(always)]
     fn block_gap(&mut self, indent: Option<isize>, breaks: &mut Vec<u8>) -> Parsed<isize> {
         let mut deepest = 0;
         loop {

@@ -46,21 +46,34 @@ fn is_base_60(text: &str) -> bool {
     is_digits(head) && is_digits(fraction) && places.split(':').all(is_place)
 }
 
+/// Whether the text is one of the words that are written as they are, as a key or a value. Most strings are.
+#[inline]
+pub fn is_plain_word(text: &[u8]) -> bool {
+    static IS_IN_WORD: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte.is_ascii() {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'/' | b'_');
+            byte += 1;
+        }
+        table
+    };
+    text.first().is_some_and(u8::is_ascii_alphanumeric)
+        && text.len() <= LONGEST_SIMPLE_KEY
+        && text.iter().all(|byte| IS_IN_WORD[usize::from(*byte)])
+        && resolve_plain(text, Schema::Yaml11) == Resolved::Str
+}
+
 /// The style in which go-yaml writes a string.
 pub fn choose_style(text: &str) -> Style {
     let bytes = text.as_bytes();
-    let is_word = |byte: &u8| byte.is_ascii_alphanumeric() | matches!(byte, b'-' | b'.' | b'/' | b'_');
-    let is_one_word = bytes.first().is_some_and(u8::is_ascii_alphanumeric) && bytes.iter().all(is_word);
-    if !is_one_word && memchr::memchr(b'\n', bytes).is_some() {
+    if memchr::memchr(b'\n', bytes).is_some() {
         let fits_block = !text.ends_with(' ') && !needs_escapes(text);
         return if fits_block { Style::Literal } else { Style::DoubleQuoted };
     }
     if resolve_plain(bytes, Schema::Yaml11) != Resolved::Str {
         return Style::DoubleQuoted;
     }
-    if is_one_word {
-        return Style::Plain;
-    }
+
     let has_breaks = !text.is_ascii() && text.contains(is_break);
     let space_after_break =
         || text.match_indices(is_break).any(|(at, found)| text[at + found.len()..].starts_with(' '));

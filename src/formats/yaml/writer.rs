@@ -1,6 +1,6 @@
 //! Writes block YAML with the bytes that go-yaml gives. There are never anchors or comments.
 
-use super::write_scalar::{Position, ScalarWriter};
+use super::write_scalar::{Position, ScalarWriter, is_plain_word};
 use super::{Dialect, Reader, Schema, key_order, resolve_written};
 use crate::formats::{json, number};
 use crate::model::{Limits, Map, Result, Tag, Text, Value, error};
@@ -55,10 +55,9 @@ impl Writer<'_> {
             if !std::mem::take(&mut started) {
                 self.indent(indent);
             }
-            let key = self.key_through_json(key)?;
-            let Some(width) = ScalarWriter::new(self.out, self.layout).simple_key(&key) else {
+            let Some(width) = self.simple_key(key)? else {
                 self.out.extend_from_slice(b"? ");
-                self.after_indicator(&Value::Str(key), indent + 2)?;
+                self.after_indicator(&Value::Str(self.key_through_json(key)?), indent + 2)?;
                 self.indent(indent);
                 self.out.extend_from_slice(b": ");
                 self.after_indicator(value, indent + 2)?;
@@ -80,6 +79,17 @@ impl Writer<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Writes a key and returns its width, unless it needs the `? ` form.
+    #[inline]
+    fn simple_key(&mut self, key: &Text) -> Result<Option<usize>> {
+        if is_plain_word(key) {
+            self.out.extend_from_slice(key);
+            return Ok(Some(key.len()));
+        }
+        let key = self.key_through_json(key)?;
+        Ok(ScalarWriter::new(self.out, self.layout).simple_key(&key))
     }
 
     fn list(&mut self, items: &[Value], indent: usize, mut started: bool) -> Result<()> {
@@ -105,6 +115,7 @@ impl Writer<'_> {
     /// A scalar or an empty collection, and the end of its line.
     fn scalar(&mut self, value: &Value, position: Position) -> Result<()> {
         match value {
+            Value::Str(text) if is_plain_word(text) => self.out.extend_from_slice(text),
             Value::Str(text) => {
                 let text = self.through_json(text)?;
                 ScalarWriter::new(self.out, self.layout).value(&text, position);

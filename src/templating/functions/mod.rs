@@ -92,13 +92,10 @@ impl Library {
 const SLOTS: usize = 1024;
 const EMPTY: (u8, u8) = (u8::MAX, 0);
 
+/// A few letters tell the names apart well enough. `name` is not empty.
 const fn first_slot(name: &[u8]) -> usize {
-    let (mut hash, mut index) = (0usize, 0);
-    while index < name.len() {
-        hash = hash.wrapping_mul(31).wrapping_add(name[index] as usize);
-        index += 1;
-    }
-    hash % SLOTS
+    let telling = [name[0], name[name.len() / 2], name[name.len() - 1], name.len() as u8];
+    (u32::from_le_bytes(telling).wrapping_mul(0x9e37_79b1) >> (u32::BITS - SLOTS.ilog2())) as usize
 }
 
 /// An open-addressed table of each name's family and place in it.
@@ -123,6 +120,7 @@ static INDEX: [(u8, u8); SLOTS] = {
 };
 
 fn standard(name: &[u8]) -> Option<&'static Function> {
+    name.first()?;
     let slots = (first_slot(name)..).map(|slot| INDEX[slot % SLOTS]).take_while(|entry| *entry != EMPTY);
     slots
         .map(|(family, index)| &FAMILIES[usize::from(family)][usize::from(index)])

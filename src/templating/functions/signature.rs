@@ -43,12 +43,14 @@ impl Function {
 
     #[inline]
     pub fn is_named(&self, name: &[u8]) -> bool {
-        self.names.iter().any(|own| own.as_bytes() == name)
+        self.names
+            .iter()
+            .any(|own| own.len() == name.len() && own.as_bytes().first() == name.first() && own.as_bytes() == name)
     }
 
     /// Runs the function, and pays for the text that it reads and for its result. Work that grows with anything
     /// else is the function's own to pay for, before it does it.
-    #[inline]
+    #[inline(always)]
     pub fn call(&self, machine: &mut Machine, args: Args<'_>) -> Result<Val> {
         const CALL_BYTES: usize = 64;
         let text_length = |value: &Val| value.as_text().map_or(0, |text| text.len());

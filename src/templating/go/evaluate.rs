@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::execute::called_from;
 use super::syntax::{Arguments, Flaw, Stretch, Template, TermId, TermKind};
+use crate::formats::scan;
 use crate::model::{Error, Result, Text, error};
 use crate::templating::cells::Val;
 use crate::templating::functions::{self, Args, Function};
@@ -17,7 +18,20 @@ impl Machine {
         Ok(if matches!(value, Val::Nil) { Val::Missing } else { value })
     }
 
+    /// Inlined, so that the commonest terms cost no call, or only one.
+    #[inline(always)]
     fn evaluate(&mut self, template: &Template, id: TermId, dot: &Val) -> Result<Val> {
+        match template.term(id).kind {
+            TermKind::Fields { receiver, names, arguments } => {
+                self.fields(template, id, receiver, names, arguments, dot)
+            }
+            TermKind::Call { function, arguments } => self.call(template, id, function, None, arguments, dot),
+            _ => self.evaluate_other(template, id, dot),
+        }
+    }
+
+    #[inline(never)]
+    fn evaluate_other(&mut self, template: &Template, id: TermId, dot: &Val) -> Result<Val> {
         let term = template.term(id);
         Ok(match term.kind {
             TermKind::Dot => dot.clone(),
@@ -30,11 +44,7 @@ impl Machine {
             }
             TermKind::EscapedString(index) => Val::Str(template.strings[index as usize].clone()),
             TermKind::Variable(slot) => self.variables[self.frame + slot as usize].clone(),
-            TermKind::Fields { receiver, names, arguments } => {
-                let receiver = receiver.map(|receiver| self.evaluate(template, receiver, dot)).transpose()?;
-                return self.fields(template, id, receiver, names, arguments, dot);
-            }
-            TermKind::Call { function, arguments } => return self.call(template, id, function, None, arguments, dot),
+            TermKind::Fields { .. } | TermKind::Call { .. } => unreachable!("`evaluate` takes these"),
             TermKind::ShortCircuit { until, arguments } => {
                 return self.short_circuit(template, id, until, arguments, dot);
             }
@@ -49,7 +59,7 @@ impl Machine {
     }
 
     /// The piped value if there is one, and the terms of the other arguments.
-    #[inline]
+    #[inline(always)]
     fn piped<'t>(
         &mut self,
         template: &'t Template,
@@ -62,6 +72,7 @@ impl Machine {
         })
     }
 
+    #[inline(never)]
     fn short_circuit(
         &mut self,
         template: &Template,
@@ -123,16 +134,16 @@ impl Machine {
         &mut self,
         template: &Template,
         id: TermId,
-        mut receiver: Option<Val>,
+        receiver: Option<TermId>,
         names: u32,
         arguments: Arguments,
         dot: &Val,
     ) -> Result<Val> {
-        let text = template.term(id).text;
-        let mut rest = template.text(Stretch { start: names + 1, end: text.end });
+        let mut receiver = receiver.map(|receiver| self.evaluate(template, receiver, dot)).transpose()?;
+        let (source, text, mut start) = (&template.source.bytes[..], template.term(id).text, names as usize + 1);
         loop {
-            let length = rest.iter().position(|byte| *byte == b'.').unwrap_or(rest.len());
-            let (name, is_last) = (&rest[..length], length == rest.len());
+            let end = scan::until(source, start, ends_name);
+            let (name, is_last) = (&source[start..end], end == text.end as usize);
             let arguments = if is_last { arguments } else { Arguments::default() };
             let current = receiver.as_ref().unwrap_or(dot);
             let value = match functions::method(current, name) {
@@ -140,8 +151,7 @@ impl Machine {
                 None => match self.field(current, name, arguments.count > 0) {
                     Ok(Some(value)) => value,
                     failed => {
-                        let before =
-                            template.text(Stretch { start: text.start, end: text.end - rest.len() as u32 - 1 });
+                        let before = template.text(Stretch { start: text.start, end: start as u32 - 1 });
                         let error =
                             failed.err().unwrap_or_else(|| no_such_field(current, before, name, arguments.count > 0));
                         return Err(error.at(template.place(id)));
@@ -151,7 +161,7 @@ impl Machine {
             if is_last {
                 return Ok(value);
             }
-            (receiver, rest) = (Some(value), &rest[length + 1..]);
+            (receiver, start) = (Some(value), end + 1);
         }
     }
 
@@ -172,6 +182,12 @@ impl Machine {
             _ => None,
         })
     }
+}
+
+/// Marks all that the parser lets follow a name.
+#[inline(always)]
+fn ends_name(block: scan::Block) -> scan::Marks {
+    block.is_between(0, b'.') | block.is(b':') | block.is_between(b'|', b'}')
 }
 
 #[cold]

@@ -1,50 +1,61 @@
 //! Parses pipelines, commands and operands.
 
 use super::literal;
-use super::parser::{Parser, is_keyword, is_space};
+use super::parser::{Parser, is_keyword};
 use super::scope::Binding;
 use super::syntax::{Arguments, Flaw, Stretch, Term, TermId, TermKind};
+use crate::formats::scan;
 use crate::model::{Limit, Result, bail, error};
 
 type VariableNames<'a> = smallvec::SmallVec<[&'a [u8]; 2]>;
 
-/// Most of a template's actions is names, so their letters are looked up and not compared.
-static IS_IN_WORD: [bool; 256] = {
-    let (mut table, mut byte) = ([false; 256], 0u8);
-    while byte.is_ascii() {
-        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
-        byte += 1;
-    }
-    table
-};
-
 impl<'a> Parser<'a> {
+    #[inline(always)]
     fn push(&mut self, kind: TermKind, start: usize) -> TermId {
         self.template.terms.push(Term { kind, text: Stretch::of(start..self.at) });
         (self.template.terms.len() - 1) as TermId
     }
 
     /// Letters, digits and underscores, which must be followed by something that can end a word.
-    #[inline]
+    #[inline(always)]
     pub fn word(&mut self) -> Result<&'a [u8]> {
         let start = self.at;
+        self.skip_ascii_word();
+        if !matches!(self.peek(), b' ' | b'.' | b')') {
+            self.finish_word()?;
+        }
+        Ok(&self.text[start..self.at])
+    }
+
+    #[inline(always)]
+    fn skip_ascii_word(&mut self) {
+        self.at = scan::until(self.text, self.at, |block| !(block.is_alphanumeric() | block.is(b'_')));
+    }
+
+    #[inline(never)]
+    fn finish_word(&mut self) -> Result<()> {
         loop {
-            self.at += self.text[self.at..].iter().take_while(|byte| IS_IN_WORD[usize::from(**byte)]).count();
             match self.peek() {
-                b' ' | b'\t' | b'\r' | b'\n' | b'.' | b',' | b'|' | b':' | b'(' | b')' => break,
-                b'}' if self.byte(self.at + 1) == b'}' => break,
+                b' ' | b'\t' | b'\r' | b'\n' | b'.' | b',' | b'|' | b':' | b'(' | b')' => return Ok(()),
+                b'}' if self.byte(self.at + 1) == b'}' => return Ok(()),
                 _ => match bstr::decode_utf8(&self.text[self.at..]) {
                     (Some(letter), length) if letter.is_alphanumeric() => self.at += length,
                     _ => return Err(self.unexpected()),
                 },
             }
+            self.skip_ascii_word();
         }
-        Ok(&self.text[start..self.at])
     }
 
     /// A pipeline that may set up to `most_variables`, and how many it sets.
+    #[inline]
     pub fn pipeline(&mut self, most_variables: usize) -> Result<(TermId, u8)> {
         self.skip_space();
+        if self.peek() == b'$' { self.pipeline_from_variable(most_variables) } else { Ok((self.commands()?, 0)) }
+    }
+
+    #[inline(never)]
+    fn pipeline_from_variable(&mut self, most_variables: usize) -> Result<(TermId, u8)> {
         let start = self.at;
         let Some((names, declares)) = self.variables_to_set(most_variables)? else { return Ok((self.commands()?, 0)) };
         let announced: smallvec::SmallVec<[_; 2]> = names.iter().map(|name| self.scope.announce(name)).collect();
@@ -95,9 +106,16 @@ impl<'a> Parser<'a> {
         Ok(&self.text[start..self.at])
     }
 
-    #[inline]
-    fn at_command_end(&self) -> bool {
-        matches!(self.peek(), b')' | b'|') || self.at_closing()
+    /// Moves on from an operand, to the next or to the end of their command.
+    #[inline(always)]
+    fn at_argument(&mut self) -> Result<bool> {
+        let operand_end = self.at;
+        self.skip_space();
+        match matches!(self.peek(), b')' | b'|') || self.at_closing() {
+            true => Ok(false),
+            false if self.at == operand_end => Err(self.unexpected()),
+            false => Ok(true),
+        }
     }
 
     /// Commands joined by `|`. Each takes the one before as its last argument.
@@ -124,22 +142,21 @@ impl<'a> Parser<'a> {
         let first = self.pending.len();
         let head = self.operand()?;
         let mut end = self.at;
-        while !self.at_command_end() {
-            if !is_space(self.peek()) {
-                return Err(self.unexpected());
-            }
-            self.skip_space();
-            if !self.at_command_end() {
-                let argument = self.operand()?;
-                self.pending.push(argument);
-                end = self.at;
-            }
+        while self.at_argument()? {
+            let argument = self.operand()?;
+            self.pending.push(argument);
+            end = self.at;
         }
-        self.pending.extend(piped);
+        if let Some(piped) = piped {
+            self.pending.push(piped);
+        }
         let count =
             u16::try_from(self.pending.len() - first).map_err(|_| error!("this call has too many arguments"))?;
         let given = Arguments { first: self.template.arguments.len() as u32, count, piped: piped.is_some() };
-        self.template.arguments.extend(self.pending.drain(first..));
+        for index in first..self.pending.len() {
+            self.template.arguments.push(self.pending[index]);
+        }
+        self.pending.truncate(first);
         let term = &mut self.template.terms[head as usize];
         match &mut term.kind {
             TermKind::Fields { arguments, .. } => *arguments = given,
@@ -163,23 +180,33 @@ impl<'a> Parser<'a> {
     }
 
     /// Whether a `.name` is next.
-    #[inline]
+    #[inline(always)]
     fn at_field(&self) -> bool {
         self.peek() == b'.' && matches!(self.byte(self.at + 1), b'a'..=b'z' | b'A'..=b'Z' | b'_' | 0x80..)
     }
 
+    #[inline(always)]
     fn operand(&mut self) -> Result<TermId> {
         let start = self.at;
-        let receiver = if self.at_field() { None } else { Some(self.term()?) };
-        if let Some(term) = receiver.filter(|_| !self.at_field()) {
-            return Ok(term);
+        if self.at_field() {
+            return self.fields(None, start);
         }
-        let has_fields = |kind: TermKind| {
-            matches!(kind, TermKind::Variable(_) | TermKind::Group(_) | TermKind::Call { .. } | TermKind::Invalid(_))
-        };
-        if receiver.is_some_and(|term| !has_fields(self.template.term(term).kind)) {
-            return Err(self.unexpected());
+        let term = if self.peek() == b'"' { self.string() } else { self.term() }?;
+        if self.at_field() { self.fields_of(term, start) } else { Ok(term) }
+    }
+
+    #[inline(never)]
+    fn fields_of(&mut self, receiver: TermId, start: usize) -> Result<TermId> {
+        match self.template.term(receiver).kind {
+            TermKind::Variable(_) | TermKind::Group(_) | TermKind::Call { .. } | TermKind::Invalid(_) => {
+                self.fields(Some(receiver), start)
+            }
+            _ => Err(self.unexpected()),
         }
+    }
+
+    #[inline(always)]
+    fn fields(&mut self, receiver: Option<TermId>, start: usize) -> Result<TermId> {
         let names = self.at as u32;
         while self.at_field() {
             self.at += 1;
@@ -191,7 +218,7 @@ impl<'a> Parser<'a> {
     fn term(&mut self) -> Result<TermId> {
         let start = self.at;
         let kind = match self.peek() {
-            b'"' | b'`' => return self.string(),
+            b'`' => return self.raw_or_escaped_string(),
             b'$' => self.variable()?,
             b'(' => self.group()?,
             b'.' if !self.byte(start + 1).is_ascii_digit() => {
@@ -272,10 +299,22 @@ impl<'a> Parser<'a> {
         Ok(&self.text[self.at + 1 - length..self.at - 1])
     }
 
+    #[inline(always)]
     pub fn string(&mut self) -> Result<TermId> {
+        let start = self.at;
+        let end = scan::until(self.text, start + 1, |block| block.is(b'"') | block.is(b'\\') | block.is(b'\n'));
+        if (self.peek(), self.byte(end)) != (b'"', b'"') {
+            return self.raw_or_escaped_string();
+        }
+        self.at = end + 1;
+        Ok(self.push(TermKind::String, start))
+    }
+
+    #[inline(never)]
+    fn raw_or_escaped_string(&mut self) -> Result<TermId> {
         let (start, is_raw) = (self.at, self.peek() == b'`');
         let inner = self.quoted()?;
-        if !inner.contains(if is_raw { &b'\r' } else { &b'\\' }) {
+        if is_raw && !inner.contains(&b'\r') {
             return Ok(self.push(TermKind::String, start));
         }
         let value = match is_raw {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::scope::Scope;
 use super::syntax::{BlockKind, Body, Node, Stretch, Template, TermId};
-use crate::formats::unicode;
+use crate::formats::{scan, unicode};
 use crate::model::{Error, FastMap, Limit, Limits, Result, Source, Text, error};
 use crate::templating::functions::Library;
 
@@ -131,8 +131,14 @@ impl<'a> Parser<'a> {
 
     #[inline]
     fn next_action(&self) -> Option<usize> {
-        let rest = &self.text[self.at..];
-        memchr::memchr_iter(b'{', rest).find(|at| rest.get(at + 1) == Some(&b'{')).map(|at| self.at + at)
+        let mut at = self.at;
+        loop {
+            at = scan::until(self.text, at, |block| block.is(b'{'));
+            if *self.text.get(at + 1)? == b'{' {
+                return Some(at);
+            }
+            at += 1;
+        }
     }
 
     fn literal_text(&mut self, end: usize) {
@@ -163,26 +169,28 @@ impl<'a> Parser<'a> {
     }
 
     /// Skips white space inside an action, but not that of a closing ` -}}`.
-    #[inline]
+    #[inline(always)]
     pub fn skip_space(&mut self) {
-        while is_space(self.peek()) && !self.at_closing() {
-            self.at += 1;
+        loop {
+            match self.text[self.at..] {
+                [_, b'-', b'}', b'}', ..] => return,
+                [space, ..] if is_space(space) => self.at += 1,
+                _ => return,
+            }
         }
     }
 
+    #[inline]
     fn close(&mut self) -> Result<()> {
         self.skip_space();
         if !self.at_closing() {
             return Err(self.unexpected());
         }
-        if self.peek() == b'}' {
-            self.at += 2;
-        } else {
-            self.at += 4;
-            while is_space(self.peek()) {
-                self.at += 1;
-            }
-        }
+        let is_space = |block: scan::Block| block.is(b' ') | block.is(b'\t') | block.is(b'\r') | block.is(b'\n');
+        self.at = match self.peek() {
+            b'}' => self.at + 2,
+            _ => scan::until(self.text, self.at + 4, |block| !is_space(block)),
+        };
         Ok(())
     }
 
@@ -209,7 +217,7 @@ impl<'a> Parser<'a> {
     fn keyword(&mut self) -> Result<&'a [u8]> {
         self.skip_space();
         let start = self.at;
-        if matches!(self.peek(), b'b'..=b'w') {
+        if matches!(self.peek(), b'b'..=b'e' | b'i' | b'r' | b't' | b'w') {
             let word = self.word()?;
             if is_keyword(word) {
                 return Ok(word);
@@ -277,6 +285,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Goes one level deeper in the evaluator's recursion.
+    #[inline]
     pub fn descend(&mut self) -> Result<()> {
         self.depth += 1;
         self.deepest = self.deepest.max(self.depth);
@@ -383,6 +392,7 @@ impl<'a> Parser<'a> {
     }
 }
 
+#[inline]
 pub(super) fn is_keyword(word: &[u8]) -> bool {
     matches!(
         word,

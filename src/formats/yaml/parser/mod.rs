@@ -3,6 +3,7 @@
 //! A scalar is scanned before we know whether it is a key, so nothing is read twice and no token is queued.
 
 mod nodes;
+mod shortcuts;
 
 use std::borrow::Cow;
 
@@ -223,7 +224,7 @@ impl<'a> Parser<'a> {
         let mut items = Vec::new();
         loop {
             self.pass_indicator(true);
-            let item = self.block_node(column, false, NO_PROPERTIES)?;
+            let item = self.inner_node(column, false)?;
             if self.building {
                 items.push(item);
             }
@@ -243,15 +244,9 @@ impl<'a> Parser<'a> {
     fn block_map(&mut self, column: isize, mut first_key: Option<Scanned<'a>>) -> Parsed<Value> {
         let mut map = self.open_map();
         loop {
-            if first_key.is_none() && self.cursor.at_indicator(b'?') {
-                self.explicit_entry(&mut map, column)?;
-            } else {
-                let key = match first_key.take() {
-                    Some(key) => key,
-                    None => self.block_key(column)?,
-                };
-                self.pass_indicator(false);
-                self.entry(&mut map, key, |parser| parser.block_node(column, true, NO_PROPERTIES))?;
+            match first_key.is_none().then(|| self.simple_key()).flatten() {
+                Some(key) => self.simple_entry(key, column)?,
+                None => self.block_entry(&mut map, column, first_key.take())?,
             }
             if self.cursor.at_document_end() || self.cursor.column() < column {
                 return self.close_map(map);
@@ -260,6 +255,17 @@ impl<'a> Parser<'a> {
                 return Err(self.unexpected("did not find expected key"));
             }
         }
+    }
+
+    #[inline(never)]
+    fn block_entry(&mut self, map: &mut OpenMap, column: isize, scanned_key: Option<Scanned<'a>>) -> Parsed<()> {
+        let key = match scanned_key {
+            Some(key) => key,
+            None if self.cursor.at_indicator(b'?') => return self.explicit_entry(map, column),
+            None => self.block_key(column)?,
+        };
+        self.pass_indicator(false);
+        self.entry(map, key, |parser| parser.inner_node(column, true))
     }
 
     /// A key at the start of a line; the cursor ends on its `:`.

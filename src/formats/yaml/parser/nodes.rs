@@ -156,10 +156,9 @@ impl<'a> Parser<'a> {
             self.note_typed_key(&key);
         }
         let key = self.key_of(key)?;
-        let wanted = match (&key, self.reader.filter) {
-            (Key::Merge, _) => true,
-            (Key::Text(key), Some(filter)) if self.building && self.open_anchors == 0 => filter(self.depth - 1, key),
-            _ => self.building,
+        let wanted = match &key {
+            Key::Merge => true,
+            Key::Text(key) => self.is_wanted(key),
         };
         let building = std::mem::replace(&mut self.building, wanted);
         // A map under `<<` joins the one around it, so the filter would see it at the wrong depth.
@@ -170,13 +169,25 @@ impl<'a> Parser<'a> {
         self.building = building;
         match key {
             Key::Merge => self.merge(map, value).map_err(at(start))?,
-            Key::Text(key) if wanted => {
-                let (source, offset) = self.reader.origin;
-                self.entries.push((key.into(), value, source.at(offset + start)));
-            }
+            Key::Text(key) if wanted => self.keep_entry(&key, value, start),
             Key::Text(_) => {}
         }
         Ok(())
+    }
+
+    /// Whether the value of this key is built.
+    #[inline]
+    pub(super) fn is_wanted(&self, key: &[u8]) -> bool {
+        match self.reader.filter {
+            Some(filter) if self.building && self.open_anchors == 0 => filter(self.depth - 1, key),
+            _ => self.building,
+        }
+    }
+
+    #[inline]
+    pub(super) fn keep_entry(&mut self, key: &[u8], value: Value, start: usize) {
+        let (source, offset) = self.reader.origin;
+        self.entries.push((key.into(), value, source.at(offset + start)));
     }
 
     #[inline]
@@ -185,8 +196,7 @@ impl<'a> Parser<'a> {
             && self.depth > 1
             && resolve_plain(text, Schema::Yaml12) != Resolved::Str
         {
-            let (source, offset) = self.reader.origin;
-            self.entries.push((marked(TYPED_KEY, text), Value::Bool(true), source.at(offset + key.start)));
+            self.keep_entry(&marked(TYPED_KEY, text), Value::Bool(true), key.start);
         }
     }
 
@@ -204,10 +214,12 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn close_map(&mut self, open: OpenMap) -> Parsed<Value> {
-        if !self.building {
-            return Ok(Value::Null);
-        }
+        if self.building { self.build_map(open) } else { Ok(Value::Null) }
+    }
+
+    fn build_map(&mut self, open: OpenMap) -> Parsed<Value> {
         if self.reader.dialect == Dialect::Verbatim
             && let Err(fault) = self.refuse_repeated_key(open.first_entry)
         {
