@@ -1,6 +1,8 @@
 //! The flags of `helm template` that we do not act on. Scripts pass them, so those that change no output are
 //! accepted, and those that need a cluster or another program are refused with what to use instead.
 
+use std::ffi::OsString;
+
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
 use crate::model::{Result, error};
@@ -107,11 +109,18 @@ fn switch(name: &'static str) -> Arg {
 
 impl Args for OtherHelmFlags {
     fn augment_args(command: Command) -> Command {
-        command
-            .args(IGNORED_SWITCHES.iter().map(|name| switch(name)))
-            .args(IGNORED_OPTIONS.iter().map(|name| option(name)))
-            .args(REFUSED.iter().map(|(name, takes_value, _)| if *takes_value { option(name) } else { switch(name) }))
-            .args([switch("dry-run"), switch("generate-name").short('g'), option("labels").short('l')])
+        // Declaring them all would take a twentieth of a small render, so only those that may be given are.
+        let words: Vec<_> = std::env::args_os().map(OsString::into_encoded_bytes).collect();
+        let flags: Vec<&[u8]> = words.iter().filter_map(|word| word.strip_prefix(b"--")).collect();
+        let switches = IGNORED_SWITCHES.iter().map(|name| (*name, false));
+        let options = IGNORED_OPTIONS.iter().map(|name| (*name, true));
+        let known = switches.chain(options).chain(REFUSED.iter().map(|(name, takes_value, _)| (*name, *takes_value)));
+        let given = known.filter(|(name, _)| flags.iter().any(|flag| flag.starts_with(name.as_bytes())));
+        command.args(given.map(|(name, takes_value)| if takes_value { option(name) } else { switch(name) })).args([
+            switch("dry-run"),
+            switch("generate-name").short('g'),
+            option("labels").short('l'),
+        ])
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -121,7 +130,7 @@ impl Args for OtherHelmFlags {
 
 impl FromArgMatches for OtherHelmFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let value = |name: &str| matches.get_one::<String>(name).map(String::as_str);
+        let value = |name: &str| matches.try_get_one::<String>(name).ok().flatten().map(String::as_str);
         let is_on = |name: &str| value(name).is_some_and(|value| !value.is_empty() && as_bool(value) != Some(false));
         let refused = REFUSED.iter().find(|(name, ..)| is_on(name)).map(|(name, _, why)| (*name, *why));
         let on_server = (value("dry-run") == Some("server")).then_some(("dry-run=server", NEEDS_CLUSTER));

@@ -1,5 +1,6 @@
 //! A chart as it was loaded. It never changes, so releases on any thread share it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
@@ -11,6 +12,9 @@ use crate::model::{Limit, Limits, Map, Result, Source, Span, TreePath};
 use crate::templating::Template;
 use crate::templating::functions::Library;
 use crate::templating::jinja::Jinja;
+
+/// Fewer files are read and parsed sooner without another thread.
+pub(super) const FILES_WORTH_A_THREAD: usize = 48;
 
 #[derive(Clone)]
 pub struct Chart {
@@ -65,12 +69,13 @@ impl ChartFile {
 
 pub(super) struct TemplateFile {
     pub file: ChartFile,
+    is_claimed: AtomicBool,
     parsed: OnceLock<Result<Arc<Template>>>,
 }
 
 impl TemplateFile {
     pub fn new(file: ChartFile) -> TemplateFile {
-        TemplateFile { file, parsed: OnceLock::new() }
+        TemplateFile { file, is_claimed: AtomicBool::new(false), parsed: OnceLock::new() }
     }
 
     /// A file whose name starts with `_` only holds definitions.
@@ -85,6 +90,11 @@ impl TemplateFile {
 
     pub fn is_jinja(&self) -> bool {
         self.file.name.ends_with(".j2")
+    }
+
+    /// True for the first caller, so that threads share the parsing without waiting for each other.
+    pub fn claim(&self) -> bool {
+        !self.is_claimed.swap(true, Ordering::Relaxed)
     }
 
     pub fn is_parsed(&self) -> bool {

@@ -4,15 +4,12 @@
 use std::cmp::Reverse;
 
 use super::Release;
-use super::chart::TemplateFile;
+use super::chart::{FILES_WORTH_A_THREAD, TemplateFile};
 use super::family::{Family, MemberId, ROOT};
 use super::objects::{self, ReadFailure};
 use crate::model::{Map, Place, Result, Text, parallel};
 use crate::templating::cells::{Dict, DictKind, Encoding, Val, freeze};
 use crate::templating::{Machine, Trace};
-
-/// Parsing fewer files than this is quicker than starting a thread.
-const FILES_WORTH_A_THREAD: usize = 16;
 
 pub struct Engine<'a> {
     machine: Machine,
@@ -108,9 +105,7 @@ impl<'a> Engine<'a> {
         let (library, limits) = (self.machine.library, self.machine.world.limits());
         let waiting = self.entries.iter().filter(|entry| !entry.is_jinja && !entry.file.is_parsed());
         let files: Vec<_> = waiting.map(|entry| entry.file).collect();
-        if files.len() >= FILES_WORTH_A_THREAD {
-            parallel::map(&files, |file| drop(file.parsed(library, limits)));
-        }
+        parallel::map_if(files.len() >= FILES_WORTH_A_THREAD, &files, |file| drop(file.parsed(library, limits)));
     }
 
     /// Each file's name and output, without partials and notes.

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::archive;
-use super::chart::{Chart, ChartFile, TemplateFile};
+use super::chart::{Chart, ChartFile, FILES_WORTH_A_THREAD, TemplateFile};
 use super::ignore::IgnoreRules;
 use super::metadata::{Metadata, read_lock};
 use super::schema::Schema;
 use crate::model::{Annotate, HelmVersion, Limit, Limits, OrderedMap, Result, TreePath, bail, error, parallel};
+use crate::templating::functions::Library;
 use crate::values;
 
 /// Archives inside archives may together unpack to this many times the limit for one.
@@ -16,8 +17,8 @@ const NESTED_ARCHIVES: usize = 4;
 /// Links to folders can multiply a few files into any number.
 const BYTES_PER_ENTRY: usize = 512;
 
-/// Reading a smaller `values.yaml` is quicker than starting a thread.
-const LARGE_VALUES: usize = 64 << 10;
+/// What a packaged subchart is taken to hold, before it is opened.
+const FILES_PER_ARCHIVE: usize = 32;
 
 pub fn load(path: &TreePath, helm: HelmVersion, limits: &Limits) -> Result<Arc<Chart>> {
     let loader = Loader { helm, limits, unpacked: AtomicUsize::new(0) };
@@ -114,6 +115,9 @@ impl Loader<'_> {
         let schema = source("values.schema.json")?.map(|schema| Arc::new(Schema::new(schema)));
         let values_file = source("values.yaml")?;
 
+        let is_archive = |file: &ChartFile| file.name.ends_with(".tgz");
+        let weight = all.len() + all.iter().filter(|file| is_archive(file)).count() * FILES_PER_ARCHIVE;
+        let is_worth_a_thread = weight >= FILES_WORTH_A_THREAD;
         let (mut templates, mut files) = (Vec::new(), Vec::new());
         let mut groups: OrderedMap<String, Vec<ChartFile>> = OrderedMap::default();
         for file in all {
@@ -137,16 +141,17 @@ impl Loader<'_> {
         let groups: Vec<_> = groups.into_iter().collect();
         let read_defaults = || values_file.as_ref().map(|file| values::read(file, self.helm, self.limits)).transpose();
         let load_subcharts = || {
-            parallel::map(&groups, |(name, files)| {
+            parallel::map_if(is_worth_a_thread, &groups, |(name, files)| {
                 self.subchart(&format!("{label}/charts/{name}"), files, depth + 1)
                     .within(|| format!("the subchart `{name}` of `{}`", metadata.name))
             })
         };
-        let is_worth_a_thread =
-            !groups.is_empty() && values_file.as_ref().is_some_and(|file| file.bytes.len() > LARGE_VALUES);
-        let (subcharts, defaults) = match is_worth_a_thread {
-            true => parallel::beside(load_subcharts, read_defaults),
-            false => (load_subcharts(), read_defaults()),
+        let (defaults, subcharts) = match is_worth_a_thread && depth == 0 {
+            true => parallel::beside(
+                || (read_defaults(), self.parse_ahead(&templates)).0,
+                || (load_subcharts(), self.parse_ahead(&templates)).0,
+            ),
+            false => (read_defaults(), load_subcharts()),
         };
         Ok(Chart {
             defaults: defaults?.unwrap_or_default(),
@@ -160,6 +165,13 @@ impl Loader<'_> {
             is_packaged: false,
             unpacked: None,
         })
+    }
+
+    /// The top chart's templates always run, so a thread that has nothing else to load starts on them.
+    fn parse_ahead(&self, templates: &[TemplateFile]) {
+        for file in templates.iter().filter(|file| !file.is_jinja() && file.claim()) {
+            drop(file.parsed(Library::helm(self.helm), self.limits));
+        }
     }
 
     fn subchart(&self, label: &str, files: &[ChartFile], depth: usize) -> Result<Arc<Chart>> {

@@ -29,7 +29,7 @@ const HOOK_EVENTS: &[&str] = &[
 ];
 const TEST_EVENTS: &[&str] = &["test", "test-success"];
 /// Checking less text than this is quicker than starting a thread.
-const PARALLEL_BYTES: usize = 128 << 10;
+const PARALLEL_BYTES: usize = 192 << 10;
 
 pub struct Manifest {
     /// The template's name: `top/charts/sub/templates/a.yaml`.
@@ -157,7 +157,7 @@ pub(super) fn sort(
     files.sort_by_key(|(name, _)| name);
     let read = |(name, text): &&(Text, Text)| read_file(name, text, helm, limits);
     let is_large = files.iter().map(|(_, text)| text.len()).sum::<usize>() > PARALLEL_BYTES;
-    let documents = if is_large { parallel::map(&files, read) } else { files.iter().map(read).collect() };
+    let documents = parallel::map_if(is_large, &files, read);
 
     let ranked: Vec<&str> =
         INSTALL_ORDER.split(' ').filter(|kind| helm.orders_webhooks() || !kind.contains("Webhook")).collect();

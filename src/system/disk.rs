@@ -172,7 +172,10 @@ impl Tree for Disk {
     }
 
     fn label(&self, path: &str) -> String {
-        let full = self.root.join(path);
-        paths::clean(&full.strip_prefix(&self.current).unwrap_or(&full).to_string_lossy())
+        let (root, current) = (self.root.to_string_lossy(), self.current.to_string_lossy());
+        let full = [root.trim_end_matches('/'), "/", path].concat();
+        let below =
+            full.strip_prefix(current.trim_end_matches('/')).filter(|rest| rest.is_empty() || rest.starts_with('/'));
+        paths::clean(below.map_or(&full, |rest| rest.trim_start_matches('/')))
     }
 }

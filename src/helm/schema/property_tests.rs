@@ -20,6 +20,10 @@ const ASSERTIONS: &str = r##""type":"object" "type":"string" "type":"integer" "t
     "pattern":"^a" "pattern":"\\d$" "pattern":"(" "uniqueItems":true "format":"ipv4" "format":"int32" "multipleOf":2
     "dependencies":{"a":["b"]} "contains":{"const":1} "default":3 "title":1 "nullable":true"##;
 
+/// To a definition, to a place that no keyword marks as a schema, and to places that may hold none.
+const REFERENCES: &str = r##""$ref":"#/definitions/shared" "$ref":"#/definitions/group/member"
+    "$ref":"#/definitions/shared/not" "$ref":"#/definitions/shared/properties" "$ref":"#/definitions/shared/default""##;
+
 struct NoDownloads;
 
 impl Retrieve for NoDownloads {
@@ -48,7 +52,7 @@ fn values() -> impl Strategy<Value = Value> {
 }
 
 fn schemas(extra: &'static str) -> impl Strategy<Value = Value> {
-    let keywords = prop::collection::vec(prop_oneof![8 => one_of(ASSERTIONS), 1 => Just(extra)], 0..3);
+    let keywords = prop::collection::vec(prop_oneof![8 => one_of(ASSERTIONS), 1 => one_of(extra)], 0..3);
     let leaf = prop_oneof![
         6 => keywords.prop_map(|keywords| parse(&format!("{{{}}}", keywords.join(",")))),
         1 => any::<bool>().prop_map(Value::Bool),
@@ -69,11 +73,11 @@ fn schemas(extra: &'static str) -> impl Strategy<Value = Value> {
 #[test]
 fn what_is_proven_valid_is_valid() {
     let proofs = std::cell::Cell::new(0);
-    let (root, shared) = (schemas(r##""$ref":"#/definitions/shared""##), schemas(r#""title":"t""#));
+    let (root, shared) = (schemas(REFERENCES), schemas(r#""title":"t""#));
     proptest!(config(3000), |(root in root, shared in shared, draft in one_of(DRAFTS), values in prop::collection::vec(values(), 8))| {
         let schema: Value = (root.as_map().cloned().unwrap_or_default())
             .with("$schema", format!("http://json-schema.org/{draft}/schema#"))
-            .with("definitions", Map::new().with("shared", shared))
+            .with("definitions", Map::new().with("shared", shared.clone()).with("group", Map::new().with("member", shared)))
             .into();
         let shown = String::from_utf8(json::to_bytes(&schema, Layout::GO).unwrap()).unwrap();
         let prover = Prover::new(schema.clone());

@@ -36,37 +36,47 @@ impl Prover {
             bare.remove("$id");
         }
         let prover = Prover { root: bare.into(), draft };
-        prover.is_plain(&prover.root).then_some(prover)
+        prover.is_plain_throughout().then_some(prover)
     }
 
     pub fn proves_valid(&self, values: &Value) -> bool {
         Proof { prover: self, steps: Cell::new(0) }.judge(&self.root, values, 0) == Some(true)
     }
 
-    /// Only references to definitions are followed, since only those places are known to hold checked schemas.
-    fn resolve(&self, reference: &Value) -> Option<&Value> {
-        let pointer = reference.as_str()?.strip_prefix("#/").filter(|pointer| !pointer.contains(['~', '%', ' ']))?;
-        let (mut steps, mut found) = (pointer.split('/'), &self.root);
-        while let Some(section) = steps.next() {
-            let definitions = found.get(section).filter(|_| matches!(section, "definitions" | "$defs"))?;
-            found = definitions.get(steps.next()?)?;
+    /// A reference may lead anywhere, such as below a keyword that no draft knows, so each target is checked too.
+    fn is_plain_throughout(&self) -> bool {
+        let (mut waiting, mut seen) = (vec![&self.root], FastSet::default());
+        while let Some(schema) = waiting.pop() {
+            if seen.insert(std::ptr::from_ref(schema)) && !self.is_plain(schema, &mut waiting) {
+                return false;
+            }
         }
-        Some(found)
+        true
     }
 
-    fn is_plain(&self, schema: &Value) -> bool {
+    /// Only through maps, and none that could give what lies below it another address or draft.
+    fn resolve(&self, reference: &Value) -> Option<&Value> {
+        let pointer = reference.as_str()?.strip_prefix("#/").filter(|pointer| !pointer.contains(['~', '%', ' ']))?;
+        let is_rebased = |map: &Value| ["$id", "$schema"].iter().any(|keyword| map.get(keyword).is_some());
+        pointer.split('/').try_fold(&self.root, |here, step| here.get(step).filter(|found| !is_rebased(found)))
+    }
+
+    /// Adds the targets of its references to `referred`.
+    fn is_plain<'a>(&'a self, schema: &Value, referred: &mut Vec<&'a Value>) -> bool {
         match schema {
             Value::Bool(_) => true,
-            Value::Map(keywords) => keywords.iter().all(|(keyword, argument)| self.is_plain_keyword(keyword, argument)),
+            Value::Map(keywords) => {
+                keywords.iter().all(|(keyword, argument)| self.is_plain_keyword(keyword, argument, referred))
+            }
             _ => false,
         }
     }
 
-    fn is_plain_keyword(&self, keyword: &Text, argument: &Value) -> bool {
+    fn is_plain_keyword<'a>(&'a self, keyword: &Text, argument: &Value, referred: &mut Vec<&'a Value>) -> bool {
         let is_type = |name: &Value| name.as_str().is_some_and(|name| TYPES.contains(&name));
         let is_pattern = |text: &Text| text.as_str().is_some_and(|text| regex::compile(text).is_ok());
-        let all_plain =
-            || argument.as_map().is_some_and(|schemas| schemas.values().all(|schema| self.is_plain(schema)));
+        let mut all_plain =
+            || argument.as_map().is_some_and(|schemas| schemas.values().all(|schema| self.is_plain(schema, referred)));
         let items = argument.as_list();
         match &**keyword {
             b"description" | b"title" | b"$comment" | b"format" => argument.as_text().is_some(),
@@ -79,17 +89,17 @@ impl Prover {
             b"patternProperties" => {
                 all_plain() && argument.as_map().is_some_and(|schemas| schemas.keys().all(is_pattern))
             }
-            b"items" | b"additionalProperties" | b"propertyNames" | b"not" => self.is_plain(argument),
-            b"if" | b"then" | b"else" => self.draft >= Draft::V7 && self.is_plain(argument),
+            b"items" | b"additionalProperties" | b"propertyNames" | b"not" => self.is_plain(argument, referred),
+            b"if" | b"then" | b"else" => self.draft >= Draft::V7 && self.is_plain(argument, referred),
             b"allOf" | b"anyOf" | b"oneOf" => {
-                items.is_some_and(|all| !all.is_empty() && all.iter().all(|one| self.is_plain(one)))
+                items.is_some_and(|all| !all.is_empty() && all.iter().all(|one| self.is_plain(one, referred)))
             }
             b"required" => {
                 items.is_some_and(|all| all.iter().all(|name| name.as_text().is_some()) && are_distinct(all))
             }
             b"enum" => items.is_some_and(|all| !all.is_empty() && are_distinct(all)),
             b"examples" => items.is_some(),
-            b"$ref" => self.resolve(argument).is_some(),
+            b"$ref" => self.resolve(argument).map(|target| referred.push(target)).is_some(),
             b"pattern" => argument.as_text().is_some_and(is_pattern),
             b"minimum" | b"maximum" | b"exclusiveMinimum" | b"exclusiveMaximum" => number(argument).is_some(),
             b"minLength" | b"maxLength" | b"minItems" | b"maxItems" | b"minProperties" | b"maxProperties" => {
