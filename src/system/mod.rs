@@ -12,6 +12,7 @@ mod host;
 pub mod http;
 pub mod output_folder;
 mod recorded_objects;
+mod resolver;
 pub mod sources;
 mod vault;
 pub mod workspace;

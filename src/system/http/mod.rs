@@ -20,7 +20,7 @@ pub use self::address::{Address, Origin, escape};
 pub use self::hosts::AllowedHosts;
 pub use self::message::{Request, Response, basic};
 pub use self::tls::Tls;
-use super::variable;
+use super::{resolver, variable};
 use crate::model::{Error, Limit, Limits, Memo, Result, error, parallel};
 
 const MOST_REDIRECTS: usize = 10;
@@ -189,6 +189,7 @@ impl Client {
     }
 
     fn agent(&self, origin: &Origin) -> Result<Agent> {
+        resolver::prepare();
         let proxy = self.proxy.clone().or_else(|| hosts::proxy_for(origin, variable)).map(|url| {
             let proxy = Proxy::new(&url).ok();
             let is_http = |proxy: &Proxy| matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https);

@@ -1,0 +1,1 @@
+SECTIONS { .text.used : { *(.text.main) } } INSERT BEFORE .text;
