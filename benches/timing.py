@@ -14,6 +14,7 @@ from typing import NamedTuple
 PROJECT = Path(__file__).resolve().parent.parent
 PATTERN = PROJECT / "target/release/pattern"
 REFERENCE_RENDER = PROJECT / "tests/patterns/reference_render.py"
+EXAMPLES = [PROJECT / path for path in ("charts/storefront", "examples/policies/quota", "examples/helmfile")]
 QUIET = {**os.environ, "PATTERN_OFFLINE": "1", "HELMFILE_UPGRADE_NOTICE_DISABLED": "1"}
 
 
@@ -43,3 +44,17 @@ def peak_mebibytes(command: list[str], folder: Path) -> float:
     with tempfile.NamedTemporaryFile("r") as report:
         run_once(["time", "--format=%M", f"--output={report.name}", *command], folder, keeps_output=False)
         return int(report.read()) / 1024
+
+
+def commands(folder: Path, mirrors: list[str]) -> tuple[str, list[str], list[str]]:
+    """The reference's name and command, and our arguments."""
+    if (folder / "values-global.yaml").exists():
+        flags = [f"--mirror={mirror}" for mirror in mirrors]
+        return "script around helm", [sys.executable, str(REFERENCE_RENDER), *flags], ["render", *flags]
+    if (folder / "Chart.yaml").exists():
+        return "helm", ["helm", "template", "release", "."], ["template", "release", "."]
+    if (folder / "kustomization.yaml").exists():
+        return "kustomize", ["kustomize", "build"], ["kustomize"]
+    if any(folder.glob("helmfile*")):
+        return "helmfile", ["helmfile", "--skip-deps", "template"], ["helmfile", "--skip-deps", "template"]
+    sys.exit(f"{folder} is no chart, kustomization, helmfile or Validated Pattern")
