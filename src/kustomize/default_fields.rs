@@ -22,13 +22,13 @@ fn kinds(text: &str) -> Gvk {
 type Row = (&'static [&'static str], &'static [&'static str]);
 
 fn expand(rows: &[Row]) -> impl Iterator<Item = FieldSpec> {
-    let spec = |kind, path: &str| FieldSpec {
-        kinds: kinds(kind),
+    let spec = |kinds: &Gvk, path: &str| FieldSpec {
+        kinds: kinds.clone(),
         path: path.trim_end_matches('+').into(),
         creates: path.ends_with('+'),
     };
-    rows.iter().flat_map(move |(kinds, paths)| {
-        kinds.iter().flat_map(move |kind| paths.iter().map(move |path| spec(kind, path)))
+    rows.iter().flat_map(move |(names, paths)| {
+        names.iter().map(|name| kinds(name)).flat_map(move |kinds| paths.iter().map(move |path| spec(&kinds, path)))
     })
 }
 

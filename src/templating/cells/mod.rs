@@ -21,7 +21,9 @@ use crate::formats::time::{RFC3339_NANO, Time, Zone};
 use crate::formats::yaml;
 use crate::model::{Tag, Text, Value, Written};
 
+// With a tag of a whole word, a value is copied as it was written, in three words, and no load has to wait.
 #[derive(Clone, Default)]
+#[repr(u64)]
 pub enum Val {
     /// Go's "no value": a nil that has passed through a pipe, parentheses or a variable. Its fields are missing too.
     #[default]

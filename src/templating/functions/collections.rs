@@ -6,7 +6,7 @@ use crate::templating::cells::{List, ListKind, Val, deep_equal};
 use crate::templating::{Budget, Machine};
 
 pub const FUNCTIONS: &[Function] = functions! {
-    "list" | "tuple" => |items: Rest<Val>| items.0.into_vec(),
+    "list" | "tuple" => |items: Rest<Val>| items.0,
     "append" | "push" | "mustAppend" | "mustPush" => |list: List, item: Val| [&list.items()[..], &[item]].concat(),
     "prepend" | "mustPrepend" => |list: List, item: Val| [&[item], &list.items()[..]].concat(),
     "first" | "mustFirst" => |list: List| list.get(0).unwrap_or(Val::Nil),

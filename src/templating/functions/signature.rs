@@ -14,8 +14,6 @@
 
 use std::rc::Rc;
 
-use smallvec::SmallVec;
-
 use crate::model::{Error, Result, Text, error};
 use crate::templating::Machine;
 use crate::templating::cells::{Dict, DictKind, INT, INT64, IntType, List, ListKind, Object, UINT8, Val};
@@ -91,7 +89,7 @@ impl<'a> Args<'a> {
         Args { has_receiver, ..self }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take<T: FromVal>(&mut self) -> Result<T> {
         let is_literal = self.literals.unbounded_shr(self.taken as u32) & 1 == 1;
         let value = std::mem::take(&mut self.values[self.taken]);
@@ -143,7 +141,7 @@ pub trait FromVal: Sized {
 pub struct Int(pub i64);
 
 /// The remaining arguments of a variadic function.
-pub struct Rest<T>(pub SmallVec<[T; 6]>);
+pub struct Rest<T>(pub Vec<T>);
 
 macro_rules! from_val {
     ($target:ty, $wanted:literal, |$value:ident, $is_literal:pat_param| $body:expr) => {
@@ -219,7 +217,7 @@ impl<T: FromVal> Parameter for Rest<T> {
 
     #[inline]
     fn take(args: &mut Args<'_>) -> Result<Self> {
-        let mut rest = SmallVec::with_capacity(args.values.len() - args.taken);
+        let mut rest = Vec::with_capacity(args.values.len() - args.taken);
         while args.taken < args.values.len() {
             rest.push(args.take()?);
         }

@@ -1,7 +1,5 @@
 //! Evaluates terms: fields, variables, and calls of functions and methods.
 
-use smallvec::SmallVec;
-
 use super::execute::called_from;
 use super::syntax::{Arguments, Flaw, Stretch, Template, TermId, TermKind};
 use crate::formats::scan;
@@ -12,10 +10,13 @@ use crate::templating::{Machine, MissingKey};
 
 impl Machine {
     /// A pipeline's value. Go takes it out of its interface, which turns nil into "no value".
-    #[inline]
+    #[inline(always)]
     pub(super) fn pipeline(&mut self, template: &Template, term: TermId, dot: &Val) -> Result<Val> {
-        let value = self.evaluate(template, term, dot)?;
-        Ok(if matches!(value, Val::Nil) { Val::Missing } else { value })
+        let mut result = self.evaluate(template, term, dot);
+        if let Ok(nil @ Val::Nil) = &mut result {
+            *nil = Val::Missing;
+        }
+        result
     }
 
     /// Inlined, so that the commonest terms cost no call, or only one.
@@ -104,16 +105,21 @@ impl Machine {
     ) -> Result<Val> {
         let (piped, written) = self.piped(template, arguments, dot)?;
         let has_receiver = receiver.is_some();
-        let mut values: SmallVec<[Val; 6]> = SmallVec::new();
+        let mut values = Vec::with_capacity(usize::from(has_receiver) + usize::from(arguments.count));
         if let Some(receiver) = receiver {
             values.push(receiver);
         }
         let mut literals = 0;
         for term in written {
-            if matches!(template.term(*term).kind, TermKind::Int(_) | TermKind::Float(_)) {
+            let kind = template.term(*term).kind;
+            if matches!(kind, TermKind::Int(_) | TermKind::Float(_)) {
                 literals |= 1u64.unbounded_shl(values.len() as u32);
             }
-            values.push(self.evaluate(template, *term, dot)?);
+            match kind {
+                TermKind::Int(integer) => values.push(Val::int(integer)),
+                TermKind::Dot => values.push(dot.clone()),
+                _ => values.push(self.evaluate(template, *term, dot)?),
+            }
         }
         if let Some(piped) = piped {
             values.push(piped);

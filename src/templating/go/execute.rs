@@ -62,7 +62,13 @@ impl Machine {
                     let printed = printf::print_in_action(&mut self.out, &value, &self.budget);
                     printed.and_then(|()| self.check_output()).map_err(|error| error.at(template.place(term)))?;
                 }
-                Node::Silent(term) => drop(self.pipeline(template, term, dot)?),
+                Node::Silent(term) => match template.term(term).kind {
+                    TermKind::Store { slot, value } => {
+                        let value = self.pipeline(template, value, dot)?;
+                        self.variables[self.frame + slot as usize] = value;
+                    }
+                    _ => drop(self.pipeline(template, term, dot)?),
+                },
                 Node::Block { kind, subject, otherwise, end } => {
                     let value = self.pipeline(template, subject, dot)?;
                     let body = Stretch { start: next, end: otherwise };
