@@ -48,8 +48,11 @@ fn main() {
         return;
     }
     let scratch = PathBuf::from(setting("OUT_DIR"));
-    let order = vec!["-T".into(), format!("{}/{FUNCTION_ORDER}", setting("CARGO_MANIFEST_DIR"))];
-    let mut measures = vec![(EMPTY_PROGRAM, order)];
+    let mut measures = Vec::new();
+    if setting("PROFILE") == "release" {
+        let order = format!("{}/{FUNCTION_ORDER}", setting("CARGO_MANIFEST_DIR"));
+        measures.push((EMPTY_PROGRAM, vec!["-T".into(), order]));
+    }
     // The sidecar's build faces other people's repositories, so it keeps its random address.
     if setting("PATTERN_STATIC").is_empty() && !setting("CARGO_CFG_TARGET_FEATURE").contains("crt-static") {
         // At a fixed address, 27,000 pointers need no relocation.

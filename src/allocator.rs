@@ -13,6 +13,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 const ARENA_BYTES: usize = 64 << 20;
 const HUGE_PAGE: usize = 2 << 20;
+/// Clearing a huge page costs as much as faulting in this much in small ones, so the arena starts with those.
+const IN_SMALL_PAGES: usize = 320 << 10;
 /// Of every block, and the step between the smallest classes.
 const ALIGNMENT: usize = 16;
 const LARGEST_BLOCK: usize = 4 << 20;
@@ -51,14 +53,14 @@ fn is_in_arena(block: *mut u8) -> bool {
 fn claim(bytes: usize) -> Option<*mut u8> {
     let further = |claimed: usize| Some(claimed + bytes).filter(|end| *end <= ARENA_BYTES);
     let offset = CLAIMED.fetch_update(Ordering::Relaxed, Ordering::Relaxed, further).ok()?;
-    let start = ARENA.0.get().cast::<u8>().map_addr(|address| address.next_multiple_of(HUGE_PAGE));
-    if offset == 0 {
-        prefer_huge_pages(start, ARENA_BYTES);
+    let aligned = |address: usize| (address + IN_SMALL_PAGES).next_multiple_of(HUGE_PAGE) - IN_SMALL_PAGES;
+    let start = ARENA.0.get().cast::<u8>().map_addr(aligned);
+    if (offset..offset + bytes).contains(&IN_SMALL_PAGES) {
+        prefer_huge_pages(start.wrapping_add(IN_SMALL_PAGES), ARENA_BYTES - IN_SMALL_PAGES);
     }
     Some(start.wrapping_add(offset))
 }
 
-/// Clearing one huge page costs as much as faulting in a sixth of its small ones.
 #[cfg(target_os = "linux")]
 fn prefer_huge_pages(start: *mut u8, bytes: usize) {
     const PAGE: usize = 4096;
