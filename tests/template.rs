@@ -135,3 +135,32 @@ fn a_limit_can_be_changed_by_flag_or_variable() {
     sandbox.run("PATTERN_LIMITS=bytes=100K template c").refused(&["limit `bytes=100000`", "--limit bytes=N"]);
     assert!(sandbox.run("PATTERN_LIMITS=bytes=100K template c --limit bytes=1G").output().contains("a: 100000"));
 }
+
+/// Enough files that threads share the loading. Each template counts on from the one before it.
+fn large_chart() -> Sandbox {
+    let sandbox = chart("");
+    let counting =
+        "{{ $_ := set .Values \"n\" (add1 .Values.n) }}kind: A\nname: {{ .Template.Name }}\ncount: {{ .Values.n }}\n";
+    for folder in ["c", "c/charts/one", "c/charts/two"] {
+        let name = folder.rsplit('/').next().unwrap();
+        sandbox.write(&format!("{folder}/Chart.yaml"), format!("apiVersion: v2\nname: {name}\nversion: 1.0.0\n"));
+        (0..60).for_each(|number| sandbox.write(&format!("{folder}/templates/{number}.yaml"), counting));
+    }
+    sandbox
+}
+
+#[test]
+fn a_large_chart_gives_the_same_output_and_the_same_error_on_any_number_of_threads() {
+    let sandbox = large_chart();
+    let alone = sandbox.run("template c -j 1").output();
+    assert_eq!(alone.matches("count: 60\n").count(), 3);
+    for jobs in [2, 3, 8] {
+        assert_eq!(sandbox.run(&format!("template c -j {jobs}")).output(), alone);
+    }
+    // Helm parses the deepest file first.
+    sandbox.write("c/templates/0.yaml", "{{ absent }}");
+    sandbox.write("c/charts/two/templates/7.yaml", "{{ missing }}");
+    for jobs in [1, 2, 8] {
+        sandbox.run(&format!("template c -j {jobs}")).refused(&["no function `missing`", "two/templates/7.yaml:1"]);
+    }
+}

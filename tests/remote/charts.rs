@@ -19,6 +19,15 @@ fn a_range_gets_the_highest_version_that_the_server_has_now() {
     run(&sandbox, &line.replace(" app ", " ap ")).refused(&["no chart `ap`", "did you mean `app`"]);
 }
 
+/// A statically linked program looks names up in a way of its own.
+#[test]
+fn a_server_is_found_by_its_name() {
+    let sandbox = with_charts(&["1.0.0"]);
+    let web = Web::serving(sandbox.path().join("repository"));
+    let port = web.url.rsplit(':').next().unwrap();
+    assert_version(&run(&sandbox, &format!("template app --repo http://localhost:{port}")), "1.0.0");
+}
+
 #[test]
 fn an_unchanged_index_is_not_sent_again() {
     let web = Web::start(|request| match (&*request.path, request.header("if-none-match")) {
