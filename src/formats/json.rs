@@ -178,8 +178,7 @@ impl<'a> Reader<'a> {
     #[inline]
     fn next_token(&mut self) -> Option<u8> {
         if self.peek()? <= b' ' {
-            let is_space = |block: scan::Block| block.is(b' ') | block.is(b'\n') | block.is(b'\t') | block.is(b'\r');
-            self.at = scan::until(self.text, self.at, |block| !is_space(block));
+            self.at = scan::past_white_space(self.text, self.at);
         }
         self.peek()
     }

@@ -45,6 +45,12 @@ pub fn until(text: &[u8], mut at: usize, stops: impl Fn(Block) -> Marks) -> usiz
     }
 }
 
+/// The offset after the spaces, tabs, carriage returns and line feeds at `at`.
+#[inline(always)]
+pub fn past_white_space(text: &[u8], at: usize) -> usize {
+    until(text, at, |block| !(block.is(b' ') | block.is(b'\t') | block.is(b'\r') | block.is(b'\n')))
+}
+
 #[cold]
 fn padded(rest: &[u8]) -> Block {
     let mut bytes = [0; 16];

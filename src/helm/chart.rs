@@ -1,6 +1,5 @@
 //! A chart as it was loaded. It never changes, so releases on any thread share it.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
@@ -69,13 +68,12 @@ impl ChartFile {
 
 pub(super) struct TemplateFile {
     pub file: ChartFile,
-    is_claimed: AtomicBool,
     parsed: OnceLock<Result<Arc<Template>>>,
 }
 
 impl TemplateFile {
     pub fn new(file: ChartFile) -> TemplateFile {
-        TemplateFile { file, is_claimed: AtomicBool::new(false), parsed: OnceLock::new() }
+        TemplateFile { file, parsed: OnceLock::new() }
     }
 
     /// A file whose name starts with `_` only holds definitions.
@@ -90,11 +88,6 @@ impl TemplateFile {
 
     pub fn is_jinja(&self) -> bool {
         self.file.name.ends_with(".j2")
-    }
-
-    /// True for the first caller, so that threads share the parsing without waiting for each other.
-    pub fn claim(&self) -> bool {
-        !self.is_claimed.swap(true, Ordering::Relaxed)
     }
 
     pub fn is_parsed(&self) -> bool {

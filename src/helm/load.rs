@@ -146,10 +146,11 @@ impl Loader<'_> {
                     .within(|| format!("the subchart `{name}` of `{}`", metadata.name))
             })
         };
+        let next_template = AtomicUsize::new(0);
         let (defaults, subcharts) = match is_worth_a_thread && depth == 0 {
             true => parallel::beside(
-                || (read_defaults(), self.parse_ahead(&templates)).0,
-                || (load_subcharts(), self.parse_ahead(&templates)).0,
+                || (read_defaults(), self.parse_ahead(&templates, &next_template)).0,
+                || (load_subcharts(), self.parse_ahead(&templates, &next_template)).0,
             ),
             false => (read_defaults(), load_subcharts()),
         };
@@ -168,8 +169,9 @@ impl Loader<'_> {
     }
 
     /// The top chart's templates always run, so a thread that has nothing else to load starts on them.
-    fn parse_ahead(&self, templates: &[TemplateFile]) {
-        for file in templates.iter().filter(|file| !file.is_jinja() && file.claim()) {
+    fn parse_ahead(&self, templates: &[TemplateFile], next: &AtomicUsize) {
+        let unclaimed = std::iter::from_fn(|| templates.get(next.fetch_add(1, Ordering::Relaxed)));
+        for file in unclaimed.filter(|file| !file.is_jinja()) {
             drop(file.parsed(Library::helm(self.helm), self.limits));
         }
     }

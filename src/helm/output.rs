@@ -9,7 +9,8 @@ use super::metadata::{as_string_field, struct_field};
 use crate::formats::glob::path_match;
 use crate::formats::unicode;
 use crate::manifests::documents::Document;
-use crate::model::{Error, HelmVersion, Limits, Map, Result, Text, Value, Warnings, bail, error, parallel};
+use crate::manifests::stream::map_sized;
+use crate::model::{Error, HelmVersion, Limits, Map, Result, Text, Value, Warnings, bail, error};
 
 const INSTALL_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \
     PodDisruptionBudget ServiceAccount Secret SecretList ConfigMap StorageClass PersistentVolume PersistentVolumeClaim \
@@ -28,8 +29,6 @@ const HOOK_EVENTS: &[&str] = &[
     "post-rollback",
 ];
 const TEST_EVENTS: &[&str] = &["test", "test-success"];
-/// Checking less text than this is quicker than starting a thread.
-const PARALLEL_BYTES: usize = 192 << 10;
 
 pub struct Manifest {
     /// The template's name: `top/charts/sub/templates/a.yaml`.
@@ -156,8 +155,7 @@ pub(super) fn sort(
     let mut files: Vec<_> = files.iter().filter(|(_, text)| !unicode::trim_start(text).is_empty()).collect();
     files.sort_by_key(|(name, _)| name);
     let read = |(name, text): &&(Text, Text)| read_file(name, text, helm, limits);
-    let is_large = files.iter().map(|(_, text)| text.len()).sum::<usize>() > PARALLEL_BYTES;
-    let documents = parallel::map_if(is_large, &files, read);
+    let documents = map_sized(&files, files.iter().map(|(_, text)| text.len()).sum(), read);
 
     let ranked: Vec<&str> =
         INSTALL_ORDER.split(' ').filter(|kind| helm.orders_webhooks() || !kind.contains("Webhook")).collect();

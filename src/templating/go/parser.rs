@@ -186,10 +186,9 @@ impl<'a> Parser<'a> {
         if !self.at_closing() {
             return Err(self.unexpected());
         }
-        let is_space = |block: scan::Block| block.is(b' ') | block.is(b'\t') | block.is(b'\r') | block.is(b'\n');
         self.at = match self.peek() {
             b'}' => self.at + 2,
-            _ => scan::until(self.text, self.at + 4, |block| !is_space(block)),
+            _ => scan::past_white_space(self.text, self.at + 4),
         };
         Ok(())
     }
