@@ -9,7 +9,7 @@ use super::compared_args::ComparedArgs;
 use super::fleet_args::with_progress;
 use super::{Outcome, report, usage_error};
 use crate::inspect::golden::{self, Mode, Results, Tester};
-use crate::model::{FastSet, Result, Warnings, error};
+use crate::model::{FastSet, Result, Warnings, error, locked};
 use crate::system::disk;
 use crate::system::output_folder::{OutputFolder, Sweep};
 
@@ -88,7 +88,7 @@ impl TestArgs {
         let task = |name: &str| {
             let (tested, files) = tester.test(name).inspect_err(|error| {
                 let noted = self.junit.as_ref().map(|_| (name.to_owned(), report::plain(error)));
-                errors.lock().unwrap_or_else(PoisonError::into_inner).extend(noted);
+                locked(errors).extend(noted);
             })?;
             if let Some(output) = &output {
                 files.iter().try_for_each(|(application, stream)| output.stage(name, application, stream))?;

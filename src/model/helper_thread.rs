@@ -7,11 +7,13 @@
 use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 pub use placement::allowed_cores;
+
+use super::locked;
 
 const STACK_BYTES: usize = 8 << 20;
 /// Waking a core that went to sleep takes longer than most jobs.
@@ -28,10 +30,6 @@ struct Helper {
 
 /// Each with the end of its last job.
 static IDLE: Mutex<Vec<(Arc<Helper>, Instant)>> = Mutex::new(Vec::new());
-
-fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 fn take_up(offer: &Offer) {
     let job = locked(offer).take();

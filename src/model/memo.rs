@@ -1,9 +1,9 @@
 //! Work that applications and clusters share.
 
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use super::FastMap;
+use super::{FastMap, locked};
 
 /// Computes each key's value once. Threads that want a value in the making wait for it.
 pub struct Memo<K, V>(Mutex<FastMap<K, Arc<OnceLock<V>>>>);
@@ -17,7 +17,7 @@ impl<K, V> Default for Memo<K, V> {
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     /// `compute` must not ask for the same key again, which would wait for ever.
     pub fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
-        let slot = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        let slot = locked(&self.0).entry(key).or_default().clone();
         slot.get_or_init(compute).clone()
     }
 }

@@ -19,6 +19,8 @@ mod tree;
 mod value;
 mod world;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use error::{Annotate, Error, Result, Warnings, nearest};
 pub(crate) use error::{bail, error};
 pub use helm_version::HelmVersion;
@@ -38,3 +40,8 @@ pub type FastMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomS
 pub type FastSet<K> = std::collections::HashSet<K, foldhash::fast::RandomState>;
 /// A map that keeps the order in which its keys came.
 pub type OrderedMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
+
+/// Takes the lock, also after another thread has panicked with it.
+pub fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -4,11 +4,11 @@
 //! Output that people read or keep needs no cleaning: its world does not [reveal secrets](super::World::reveals_secrets),
 //! so each encrypted value is a stand-in that derives from its ciphertext.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use data_encoding::{BASE64, BASE64_NOPAD};
 
-use super::{FastSet, Text, Value};
+use super::{FastSet, Text, Value, locked};
 
 const HIDDEN: &str = "***";
 /// A stretch of this many bytes of a secret is hidden, whatever stands around it.
@@ -30,7 +30,7 @@ pub fn remember(value: &Value) {
         Value::Str(text) => text.clone(),
         Value::Written(written) => written.text.clone(),
     };
-    KNOWN.lock().unwrap_or_else(PoisonError::into_inner).push(text);
+    locked(&KNOWN).push(text);
 }
 
 /// The forms in which the secrets may show.
@@ -42,7 +42,7 @@ pub struct Scrubber {
 
 impl Scrubber {
     pub fn of_remembered() -> Scrubber {
-        Scrubber::of(&KNOWN.lock().unwrap_or_else(PoisonError::into_inner))
+        Scrubber::of(&locked(&KNOWN))
     }
 
     fn of(secrets: &[Text]) -> Scrubber {

@@ -1,11 +1,11 @@
 //! Texts that errors point into, and positions in them.
 
 use std::ops::Range;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use bytes::Bytes;
 
-use super::FastMap;
+use super::{FastMap, locked};
 
 /// A named text: a file, or something generated such as the argument of `tpl`.
 #[derive(Debug)]
@@ -33,7 +33,7 @@ impl Source {
     /// An id for [`Span`]s. The source then lives as long as the process, so register files and not generated
     /// texts. Equal files share one id.
     pub fn register(self: &Arc<Self>) -> SourceId {
-        let mut registry = REGISTRY.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut registry = locked(&REGISTRY);
         let Registry { sources, by_name } = &mut *registry;
         let namesakes = by_name.entry(self.name.clone()).or_default();
         if let Some(id) = namesakes.iter().find(|id| sources[id.0 as usize - 1].bytes == self.bytes) {
@@ -84,7 +84,7 @@ impl Span {
     /// The text from the span to the end of its line, if the span lies in a file.
     pub fn place(self) -> Option<Place> {
         let index = (self.source.0 as usize).checked_sub(1)?;
-        let source = REGISTRY.lock().unwrap_or_else(PoisonError::into_inner).sources[index].clone();
+        let source = locked(&REGISTRY).sources[index].clone();
         let start = (self.offset as usize).min(source.bytes.len());
         let rest = &source.bytes[start..];
         let length = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());

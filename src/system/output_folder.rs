@@ -4,11 +4,11 @@
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::disk::{self, failure};
 use crate::formats::{file_stem, yaml};
-use crate::model::{FastSet, Result, error};
+use crate::model::{FastSet, Result, error, locked};
 
 pub struct OutputFolder {
     folder: PathBuf,
@@ -59,7 +59,7 @@ impl OutputFolder {
         if is_changed {
             fs::write(self.draft(&path), &bytes).map_err(|cause| failure("write", &target, &cause))?;
         }
-        self.files.lock().unwrap_or_else(PoisonError::into_inner).push((path, is_changed));
+        locked(&self.files).push((path, is_changed));
         Ok(())
     }
 
@@ -70,7 +70,7 @@ impl OutputFolder {
 
     /// Moves the files into place, and removes the stale ones.
     pub fn commit(self, sweep: &Sweep<'_>) -> Result<()> {
-        let files = std::mem::take(&mut *self.files.lock().unwrap_or_else(PoisonError::into_inner));
+        let files = std::mem::take(&mut *locked(&self.files));
         for (path, _) in files.iter().filter(|(_, is_changed)| *is_changed) {
             let target = self.folder.join(path);
             let place = || fs::rename(self.draft(path), &target);

@@ -2,10 +2,10 @@
 //! Only a machine that is given a [`Watch`] does any of this.
 
 use std::cell::RefCell;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::cells::{Dict, DictKind, Val};
-use crate::model::{FastMap, FastSet, OrderedMap, Place, Text};
+use crate::model::{FastMap, FastSet, OrderedMap, Place, Text, locked};
 
 /// The step from a list to any of its items. No key of a YAML text is spelled so.
 pub const ITEM: &[u8] = b"\xff";
@@ -65,7 +65,7 @@ pub(super) struct Recorder(Arc<Mutex<Reads>>);
 
 impl Recorder {
     pub fn note(&self, path: &[Text], mark: impl FnOnce(&mut Reads)) {
-        let mut root = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut root = locked(&self.0);
         mark(path.iter().fold(&mut *root, |node, key| node.keys.entry(key.clone()).or_default()));
     }
 

@@ -5,13 +5,13 @@ mod state;
 
 use std::io::Write;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
 use git2::{ErrorCode, Indexer, Odb, Oid, Repository};
 
 pub use crate::formats::repository_url::is_commit;
-use crate::model::{Checkout, Error, FastMap, GitState, Kind, Memo, Result, Tree, TreePath, bail, error};
+use crate::model::{Checkout, Error, FastMap, GitState, Kind, Memo, Result, Tree, TreePath, bail, error, locked};
 
 const LINK_MODE: i32 = 0o120_000;
 const FOLDER_MODE: i32 = 0o040_000;
@@ -136,7 +136,7 @@ impl Revision {
     }
 
     fn lock(&self) -> MutexGuard<'_, Repository> {
-        self.repository.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.repository)
     }
 
     fn unreadable(&self, path: &str) -> impl Fn(git2::Error) -> Error {

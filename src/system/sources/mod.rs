@@ -16,7 +16,7 @@ mod repositories;
 mod vendor;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::Bytes;
 
@@ -31,7 +31,7 @@ pub use self::vendor::vendor;
 use super::Host;
 use super::http::{Address, Client, Request, Response};
 use crate::formats::repository_url::{redacted, without_credentials};
-use crate::model::{Error, Memo, Result, TreePath, error};
+use crate::model::{Error, Memo, Result, TreePath, error, locked};
 
 #[derive(Default)]
 pub struct Sources {
@@ -84,7 +84,7 @@ impl Sources {
     }
 
     pub fn used(&self) -> Used {
-        self.used.as_ref().map(|used| used.lock().unwrap_or_else(PoisonError::into_inner).clone()).unwrap_or_default()
+        self.used.as_ref().map(|used| locked(used).clone()).unwrap_or_default()
     }
 
     pub(super) fn is_recording(&self) -> bool {
@@ -245,7 +245,7 @@ impl Host {
 
     fn record(&self, wanted: &Wanted, pin: Pin, content: Content) {
         if let Some(used) = &self.sources.used {
-            used.lock().unwrap_or_else(PoisonError::into_inner).0.insert(wanted.clone(), (pin, content));
+            locked(used).0.insert(wanted.clone(), (pin, content));
         }
     }
 }

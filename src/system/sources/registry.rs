@@ -1,6 +1,6 @@
 //! The pulling half of the OCI distribution API: tags, manifests and blobs, behind Basic or token authentication.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use serde::Deserialize;
@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::credentials::Login;
 use super::digest::Digest;
 use crate::formats::image_name::is_repository_path;
-use crate::model::{FastMap, Memo, Result, bail, error};
+use crate::model::{FastMap, Memo, Result, bail, error, locked};
 use crate::system::Host;
 use crate::system::http::{Address, Client, Request, Response, escape};
 
@@ -157,7 +157,7 @@ impl<'a> Registry<'a> {
         if request.address().origin != self.address.origin {
             return self.client.send(&request);
         }
-        let passes = || self.host.sources.registries.passes.lock().unwrap_or_else(PoisonError::into_inner);
+        let passes = || locked(&self.host.sources.registries.passes);
         let pass = passes().get(&self.address.full()).cloned();
         let response = self.client.send(&pass.into_iter().fold(request.clone(), Request::authorization))?;
         // The storage that a blob is redirected to may not ask for the registry's login.
