@@ -3,7 +3,7 @@
 use super::application_set::{self, Inputs, Registered};
 use super::{Application, Destination, Output, RepoServer};
 use crate::manifests::documents::Document;
-use crate::model::{Error, FastMap, Limit, Result, Value, error, parallel};
+use crate::model::{Error, FastMap, Limit, Result, Value, error, panics, parallel};
 
 pub struct Walk<'a> {
     pub server: &'a RepoServer<'a>,
@@ -81,12 +81,13 @@ impl Walk<'_> {
 
     fn render(&self, application: &Application, depth: usize, is_last: bool) -> (Rendered, Vec<Application>) {
         let mut output = Output::default();
-        let outcome = match application.set_name() {
-            Some(_) => self.expand(application, &mut output),
-            None => self.server.render(application, &mut output),
-        };
-        let children =
-            outcome.and_then(|()| if is_last { Ok(Vec::new()) } else { self.children(application, &output) });
+        let children = panics::catch(|| {
+            match application.set_name() {
+                Some(_) => self.expand(application, &mut output)?,
+                None => self.server.render(application, &mut output)?,
+            }
+            if is_last { Ok(Vec::new()) } else { self.children(application, &output) }
+        });
         let frame = |error: Error| match application.set_name() {
             Some(name) => error.within(format!("the ApplicationSet `{name}`")),
             None => error.within(format!("application `{}`", application.name)),

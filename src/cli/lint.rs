@@ -93,7 +93,7 @@ impl LintArgs {
 fn as_text(found: &Report) -> String {
     let reports = found.findings.iter().map(|finding| {
         let error = found.reach(finding).into_iter().fold(finding.report.clone(), |error, reach| error.note(reach));
-        (error, finding.rule.name(), finding.is_error)
+        (error, finding.rule.name())
     });
     format!("{}{}\n", report::findings(reports), found.summary())
 }

@@ -36,7 +36,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 pub use self::pattern_args::PatternArgs;
 pub use self::test::TestArgs;
-use crate::model::{Result, Warnings, error};
+use crate::model::{Result, Warnings, error, panics};
 
 #[derive(Parser)]
 #[command(name = "pattern", version, about, after_help = "Example:\n  pattern render --cluster-group hub")]
@@ -95,10 +95,13 @@ pub struct Outcome {
 
 /// Runs the `pattern` program with the process's arguments, and gives its exit status.
 pub fn main() -> u8 {
-    let (command, mut warnings) = (Arguments::parse().command, Warnings::new());
+    let command = Arguments::parse().command;
+    let mut warnings = Warnings::new();
+    panics::leave_reports_to_catch();
+
     // As with diff(1), 1 is taken: it says that something differs.
     let failure = if matches!(command, Command::Diff(_)) { 2 } else { 1 };
-    let outcome = run(command, &mut warnings);
+    let outcome = panics::catch(|| run(command, &mut warnings));
     report::warnings(&warnings);
     match outcome.and_then(|Outcome { output, status }| print(&output).map(|()| status)) {
         Ok(status) => status,

@@ -9,9 +9,8 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anstream::adapter::strip_str;
 use anstream::{AutoStream, ColorChoice};
 
-use crate::model::error::Frame;
 use crate::model::secrets::Scrubber;
-use crate::model::{Error, FastSet, Place};
+use crate::model::{Diagnostic, Error, FastSet, Frame, Place, Severity};
 
 const LONGEST_MESSAGE: usize = 3_000;
 const LONGEST_FRAME: usize = 200;
@@ -20,7 +19,7 @@ const LINE_CONTEXT: usize = 100;
 /// Of a long chain, this many frames are shown at each end.
 const FRAMES_AT_EACH_END: usize = 6;
 
-pub fn warnings(warnings: &[Error]) {
+pub fn warnings(warnings: &[Diagnostic]) {
     if warnings.is_empty() {
         return;
     }
@@ -30,11 +29,14 @@ pub fn warnings(warnings: &[Error]) {
     }
 }
 
-/// Reports that each have the name of a rule and whether they are errors, with an empty line after each.
-pub fn findings(all: impl Iterator<Item = (Error, &'static str, bool)>) -> String {
+/// Reports that each have the name of a rule, with an empty line after each.
+pub fn findings(all: impl Iterator<Item = (Diagnostic, &'static str)>) -> String {
     let secrets = Scrubber::of_remembered();
-    let level = |is_error| if is_error { Level::ERROR } else { Level::WARNING };
-    all.map(|(error, rule, is_error)| render_as(&error, level(is_error), Some(rule), &secrets) + "\n\n").collect()
+    let level = |finding: &Diagnostic| match finding.severity() {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+    };
+    all.map(|(finding, rule)| render_as(&finding, level(&finding), Some(rule), &secrets) + "\n\n").collect()
 }
 
 pub fn failure(error: &Error) {

@@ -1,6 +1,6 @@
 //! Bounds on what an input may cost, so that no repository can take the renderer down.
 
-use super::{Error, Result, error};
+use super::{Code, Error, Result, error};
 
 /// One bound. `docs/limits.md` says what each counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +89,7 @@ impl Limits {
         };
         error!("{what} past the limit `{name}={amount}`")
             .hint(format!("if this is meant, raise it with `--limit {name}=N` or `PATTERN_LIMITS`"))
-            .into_limit()
+            .with_code(Code::LimitPassed)
     }
 }
 

@@ -1,12 +1,13 @@
 //! The vocabulary of every other layer: values, errors, limits, and the two doors to the outside,
 //! [`Tree`] and [`World`]. Nothing here knows a file format or a tool.
 
-pub mod error;
+mod diagnostic;
 mod helm_version;
 mod helper_thread;
 mod limits;
 mod memo;
 mod memory_tree;
+pub mod panics;
 pub mod parallel;
 pub mod paths;
 pub mod secrets;
@@ -21,8 +22,8 @@ mod world;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use error::{Annotate, Error, Result, Warnings, nearest};
-pub(crate) use error::{bail, error};
+pub use diagnostic::{Annotate, Code, Diagnostic, Error, Result, Severity, Warnings, nearest};
+pub(crate) use diagnostic::{Frame, bail, error, warning};
 pub use helm_version::HelmVersion;
 pub use limits::{Limit, Limits, with_stack};
 pub use memo::Memo;

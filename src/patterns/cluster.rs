@@ -3,7 +3,7 @@
 use super::Repository;
 use super::facts::{Basis, Facts, Origin};
 use crate::argocd::Destination;
-use crate::model::{Error, Map, Result, error};
+use crate::model::{Code, Error, Map, Result, error, warning};
 
 /// Each set of facts beats those after it.
 #[derive(Clone, Default)]
@@ -88,7 +88,8 @@ impl Cluster {
         let names = Some(self.facts.made_up()).filter(|names| !names.is_empty())?;
         let shown: Vec<String> = names.iter().map(|name| format!("{name}={}", self.facts.text(name))).collect();
         Some(
-            error!("made-up facts stand in: {}", shown.join(", "))
+            warning!("made-up facts stand in: {}", shown.join(", "))
+                .with_code(Code::MadeUpFacts)
                 .hint("state a real cluster's with `--cluster NAME`, `--facts FILE`, `--fact NAME=VALUE` or `--live`"),
         )
     }

@@ -36,4 +36,3 @@ pub use plugin::{Defaults, ROOT_CONTEXT};
 pub use render::{ClusterOutput, Scope};
 pub use repository::{Options, PLUGIN_NAME, Repository};
 pub use settings::Settings;
-pub use traps::PASSED_OVER;

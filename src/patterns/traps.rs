@@ -5,11 +5,9 @@ use super::patches::{self, Listed};
 use super::{Cluster, Repository};
 use crate::argocd::{Rendered, twin_of};
 use crate::formats::json;
-use crate::model::{Error, Map, Result, TreePath, Warnings, error, paths};
+use crate::model::{Code, Error, Map, Result, TreePath, Warnings, error, paths, warning};
 use crate::values::{Layer, Stack, misread_versions};
 
-/// What the warning about a misnamed values file says.
-pub const PASSED_OVER: &str = "is passed over";
 const PLUGIN_HINT: &str = "render it through the plugin: give its entry the key `plugin: {name: pattern}`";
 
 impl Repository {
@@ -137,7 +135,8 @@ impl Repository {
             for (name, _) in listed.iter().flat_map(|(_, names)| names) {
                 let stem = paths::yaml_stem(name);
                 if stem.is_some_and(|stem| stem.eq_ignore_ascii_case(wanted)) {
-                    let error = error!("`{name}` {PASSED_OVER}, as this cluster looks for `{file}`");
+                    let error = warning!("`{name}` is passed over, as this cluster looks for `{file}`")
+                        .with_code(Code::FilePassedOver);
                     warnings.push(error.hint("rename it: the case of its letters and the ending `.yaml` must match"));
                 }
             }

@@ -1,9 +1,7 @@
 //! Versions that YAML turns into other numbers. Helm does the same, so this only tells the user.
 
-use crate::model::{Error, Map, Span, Value, error};
+use crate::model::{Code, Error, Map, Span, Value, warning};
 
-/// What the warning says.
-pub const READ_AS_NUMBER: &str = "is read as the number";
 /// Elsewhere `0.50` is likely meant as a number.
 const KEY_ENDINGS: [&str; 4] = ["version", "tag", "revision", "channel"];
 
@@ -34,6 +32,9 @@ fn misread(number: f64, origin: Span) -> Option<Error> {
     let (_, after_key) = str::from_utf8(&place.source.bytes[place.range.clone()]).ok()?.split_once(':')?;
     let written = after_key.trim_start().split([' ', '\t', ',', '}']).next()?;
     (written.contains('.') && written.ends_with('0') && written.parse() == Ok(number)).then(|| {
-        error!("`{written}` {READ_AS_NUMBER} `{number}`").at_span(origin).hint(format!("write `\"{written}\"`"))
+        warning!("`{written}` is read as the number `{number}`")
+            .with_code(Code::VersionReadAsNumber)
+            .at_span(origin)
+            .hint(format!("write `\"{written}\"`"))
     })
 }

@@ -9,6 +9,6 @@ pub mod sops;
 mod stack;
 
 pub use layers::{decrypted, merge, read, read_decrypted};
-pub use misread::{READ_AS_NUMBER, misread_versions};
+pub use misread::misread_versions;
 pub use set::{Assignments, SetKind, assign};
 pub use stack::{Layer, Parameter, Stack};

@@ -23,10 +23,9 @@ pub use rule::{Finding, Rule};
 
 use self::places::View;
 use crate::helm::Variation;
-use crate::model::{Error, Memo, OrderedMap, Result, Source, Text, TreePath, Warnings};
+use crate::model::{Code, Error, Memo, OrderedMap, Result, Source, Text, TreePath, Warnings};
 use crate::patterns::facts::Origin;
-use crate::patterns::{PASSED_OVER, Repository, Scope, Selection};
-use crate::values::READ_AS_NUMBER;
+use crate::patterns::{Repository, Scope, Selection};
 
 pub struct Linter<'a> {
     repository: &'a Repository,
@@ -102,9 +101,11 @@ impl Tally {
     }
 
     fn note(&mut self, finding: Finding) -> &mut Finding {
-        let is_error = finding.is_error;
+        let severity = finding.report.severity();
         let known = self.findings.entry((finding.rule, finding.report.to_string())).or_insert(finding);
-        known.is_error |= is_error;
+        if severity > known.report.severity() {
+            known.report = known.report.clone().with_severity(severity);
+        }
         known
     }
 }
@@ -150,10 +151,8 @@ impl<'a> Linter<'a> {
         let failures = output.failures.iter().cloned().flat_map(Error::into_parts);
         findings.extend(failures.map(|failure| Rule::RenderFailure.error(failure)));
         // The rules `unused-file` and `unquoted-value` speak of these.
-        let made_up = output.cluster.made_up_warning().map(|warning| warning.to_string());
         let is_covered = |warning: &Error| {
-            Some(warning.to_string()) == made_up
-                || [PASSED_OVER, READ_AS_NUMBER].iter().any(|words| warning.message().contains(words))
+            matches!(warning.code(), Code::MadeUpFacts | Code::FilePassedOver | Code::VersionReadAsNumber)
         };
         warnings.extend(output.warnings.iter().filter(|warning| !is_covered(warning)).cloned());
 

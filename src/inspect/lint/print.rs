@@ -3,7 +3,7 @@
 use super::{Finding, Report};
 use crate::inspect::diff::counted;
 use crate::model::secrets::Scrubber;
-use crate::model::{Map, Value};
+use crate::model::{Map, Severity, Value};
 
 const FORMAT_VERSION: i64 = 1;
 /// A longer list of clusters is cut.
@@ -25,7 +25,7 @@ fn escaped_property(text: &str) -> String {
 
 impl Report {
     pub fn errors(&self) -> usize {
-        self.findings.iter().filter(|finding| finding.is_error).count()
+        self.findings.iter().filter(|finding| finding.report.severity() == Severity::Error).count()
     }
 
     /// Which clusters have a finding, where that tells something.

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::model::{Error, Place, Result, error};
+use crate::model::{Error, Place, Result, Severity, error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Rule {
@@ -53,12 +53,12 @@ impl Rule {
     }
 
     pub(super) fn warning(self, report: Error) -> Finding {
-        Finding { rule: self, is_error: false, report, clusters: Vec::new() }
+        Finding { rule: self, report: report.into_warning(), clusters: Vec::new() }
     }
 
     /// For what is sure to fail on a cluster.
     pub(super) fn error(self, report: Error) -> Finding {
-        Finding { is_error: true, ..self.warning(report) }
+        Finding { rule: self, report: report.with_severity(Severity::Error), clusters: Vec::new() }
     }
 }
 
@@ -80,8 +80,7 @@ impl FromStr for Rule {
 
 pub struct Finding {
     pub rule: Rule,
-    pub is_error: bool,
-    /// The message, the place, and the fix as a hint.
+    /// The severity, the message, the place, and the fix as a hint.
     pub report: Error,
     /// Those that have it. Empty if it is about the repository's files as such.
     pub clusters: Vec<String>,
@@ -93,7 +92,7 @@ impl Finding {
     }
 
     pub fn severity(&self) -> &'static str {
-        if self.is_error { "error" } else { "warning" }
+        self.report.severity().name()
     }
 
     pub(super) fn is_skipped_by_comment(&self) -> bool {

@@ -1,5 +1,7 @@
 //! Errors and warnings as data. A function fails with a bare message; its callers add the place, the chain of
 //! frames and hints on the way out. Only the command line turns them into a report.
+//!
+//! The wording is for people and may change. Code that must recognise a diagnostic asks for its [`Code`].
 
 use std::fmt;
 
@@ -7,22 +9,64 @@ use super::{Place, Span};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why something failed, where, and what to do about it.
+/// An error or a warning: what is wrong, where, and what to do about it.
 #[derive(Clone, Debug)]
-pub struct Error(Box<Diagnostic>);
+pub struct Diagnostic(Box<Details>);
 
+/// A diagnostic that ends the work which met it.
+pub type Error = Diagnostic;
+
+/// Diagnostics that end nothing. Each parallel task collects its own, and they are merged in input order.
+pub type Warnings = Vec<Diagnostic>;
+
+/// What a diagnostic is about. A case gets a variant once some code needs to tell it from the others.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Code {
+    #[default]
+    General,
+    /// A panic was caught, so the fault is ours and not the input's.
+    Bug,
+    /// A values file has nearly the name that a cluster looks for, and is not read.
+    FilePassedOver,
+    /// A limit was passed. No template function may turn this into a value.
+    LimitPassed,
+    /// A cluster is rendered with facts that nobody stated.
+    MadeUpFacts,
+    /// A server could not be asked, as opposed to having said no.
+    Outage,
+    /// A version such as `4.20` lacks its quotes, and YAML reads it as another number.
+    VersionReadAsNumber,
+}
+
+/// How bad a diagnostic is. An error compares as greater than a warning.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    Warning,
+    #[default]
+    Error,
+}
+
+impl Severity {
+    /// The word that reports and JSON use.
+    pub fn name(self) -> &'static str {
+        match self {
+            Severity::Warning => "warning",
+            Severity::Error => "error",
+        }
+    }
+}
+
+/// The parts of a [`Diagnostic`]. They are boxed so that a `Result` stays small.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Diagnostic {
+pub(crate) struct Details {
+    pub code: Code,
+    pub severity: Severity,
     pub message: String,
     pub place: Option<Place>,
     /// Innermost first.
     pub frames: Vec<Frame>,
     pub notes: Vec<String>,
     pub hints: Vec<String>,
-    /// A limit was passed, which no function may turn into a value.
-    pub is_limit: bool,
-    /// A server could not be asked, as opposed to having said no.
-    pub is_outage: bool,
     /// Further failures of the same run.
     pub others: Vec<Error>,
 }
@@ -43,15 +87,20 @@ macro_rules! error {
 macro_rules! bail {
     ($($format:tt)*) => { return Err($crate::model::Error::new(format!($($format)*))) };
 }
-pub(crate) use {bail, error};
 
-impl Error {
+/// A [`Diagnostic`] with the severity of a warning, from a format string.
+macro_rules! warning {
+    ($($format:tt)*) => { $crate::model::Diagnostic::new(format!($($format)*)).into_warning() };
+}
+pub(crate) use {bail, error, warning};
+
+impl Diagnostic {
     #[cold]
-    pub(crate) fn new(message: impl Into<String>) -> Error {
-        Error(Box::new(Diagnostic { message: message.into(), ..Diagnostic::default() }))
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Diagnostic(Box::new(Details { message: message.into(), ..Details::default() }))
     }
 
-    pub(crate) fn diagnostic(&self) -> &Diagnostic {
+    pub(crate) fn diagnostic(&self) -> &Details {
         &self.0
     }
 
@@ -59,26 +108,46 @@ impl Error {
         &self.0.message
     }
 
-    pub(crate) fn is_limit(&self) -> bool {
-        self.0.is_limit
+    pub(crate) fn code(&self) -> Code {
+        self.0.code
     }
 
-    pub(super) fn into_limit(mut self) -> Error {
-        self.0.is_limit = true;
+    /// Sets the code, unless the diagnostic has one already: the innermost cause is the most exact.
+    pub(crate) fn with_code(mut self, code: Code) -> Self {
+        if self.0.code == Code::General {
+            self.0.code = code;
+        }
         self
+    }
+
+    pub(crate) fn severity(&self) -> Severity {
+        self.0.severity
+    }
+
+    pub(crate) fn with_severity(mut self, severity: Severity) -> Self {
+        self.0.severity = severity;
+        self
+    }
+
+    /// Turns a failure that the run can go on without into a warning.
+    pub(crate) fn into_warning(self) -> Self {
+        self.with_severity(Severity::Warning)
+    }
+
+    pub(crate) fn is_limit(&self) -> bool {
+        self.code() == Code::LimitPassed
     }
 
     pub(crate) fn is_outage(&self) -> bool {
-        self.0.is_outage
+        self.code() == Code::Outage
     }
 
-    pub(crate) fn into_outage(mut self) -> Error {
-        self.0.is_outage = true;
-        self
+    pub(crate) fn into_outage(self) -> Self {
+        self.with_code(Code::Outage)
     }
 
     /// Sets the place, unless a more exact one is already known.
-    pub(crate) fn at(mut self, place: impl Into<Option<Place>>) -> Error {
+    pub(crate) fn at(mut self, place: impl Into<Option<Place>>) -> Self {
         if self.0.place.is_none() {
             self.0.place = place.into();
         }
@@ -86,21 +155,21 @@ impl Error {
     }
 
     /// Replaces a place in generated text by the one that wrote it, if that is known.
-    pub(crate) fn moved_to(mut self, place: Option<Place>) -> Error {
+    pub(crate) fn moved_to(mut self, place: Option<Place>) -> Self {
         self.0.place = place.or(self.0.place.take());
         self
     }
 
-    pub(crate) fn at_span(self, span: Span) -> Error {
+    pub(crate) fn at_span(self, span: Span) -> Self {
         self.at(span.place())
     }
 
     /// Adds a frame such as "application `vault`".
-    pub(crate) fn within(self, what: impl Into<String>) -> Error {
+    pub(crate) fn within(self, what: impl Into<String>) -> Self {
         self.within_at(what, None)
     }
 
-    pub(crate) fn within_at(mut self, what: impl Into<String>, place: impl Into<Option<Place>>) -> Error {
+    pub(crate) fn within_at(mut self, what: impl Into<String>, place: impl Into<Option<Place>>) -> Self {
         let frame = Frame { what: what.into(), place: place.into() };
         for other in &mut self.0.others {
             other.0.frames.push(frame.clone());
@@ -110,19 +179,19 @@ impl Error {
     }
 
     /// Adds a fact that helps to understand the error.
-    pub(crate) fn note(mut self, note: impl Into<String>) -> Error {
+    pub(crate) fn note(mut self, note: impl Into<String>) -> Self {
         self.0.notes.push(note.into());
         self
     }
 
     /// Adds what to do next.
-    pub(crate) fn hint(mut self, hint: impl Into<String>) -> Error {
+    pub(crate) fn hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hints.push(hint.into());
         self
     }
 
     /// Hints at the candidate that `name` is most likely a misspelling of, if there is one.
-    pub(crate) fn suggest<S: AsRef<str>>(self, name: &str, candidates: impl IntoIterator<Item = S>) -> Error {
+    pub(crate) fn suggest<S: AsRef<str>>(self, name: &str, candidates: impl IntoIterator<Item = S>) -> Self {
         match nearest(name, candidates) {
             Some(found) => self.hint(format!("did you mean `{}`?", found.as_ref())),
             None => self,
@@ -130,7 +199,7 @@ impl Error {
     }
 
     /// Puts `context` in front of the message.
-    pub(crate) fn prefixed(mut self, context: impl fmt::Display) -> Error {
+    pub(crate) fn prefixed(mut self, context: impl fmt::Display) -> Self {
         self.0.message = format!("{context}: {}", self.0.message);
         self
     }
@@ -159,7 +228,7 @@ impl Error {
     }
 }
 
-impl fmt::Display for Error {
+impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(place) = &self.0.place {
             write!(f, "{place}: ")?;
@@ -168,7 +237,7 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Diagnostic {}
 
 /// Adds to the error of a `Result`; nothing is built on success.
 pub trait Annotate<T> {
@@ -190,9 +259,6 @@ impl<T> Annotate<T> for Result<T> {
         self.map_err(|error| error.hint(hint))
     }
 }
-
-/// Each parallel task collects its own, and they are merged in input order.
-pub type Warnings = Vec<Error>;
 
 /// The candidate that is closest to `name`, if it is close enough to be a slip of the hand.
 pub fn nearest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
