@@ -15,6 +15,7 @@ mod formats;
 mod helm;
 mod helmfile;
 mod inspect;
+mod kube;
 mod kustomize;
 mod library;
 mod manifests;

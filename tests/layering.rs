@@ -8,7 +8,7 @@ use crate::sandbox::project;
 const LAYERS: &[&[&str]] = &[
     &["model"],
     &["formats"],
-    &["templating"],
+    &["templating", "kube"],
     &["values", "manifests"],
     &["helm"],
     &["kustomize"],
