@@ -225,4 +225,6 @@ macro_rules! families {
     };
 }
 
-families!(encode, flags, functions, objects, patterns, print, refusals, reports, set, subcharts, syntax, values);
+families!(
+    encode, flags, formats, functions, objects, patterns, print, refusals, reports, set, subcharts, syntax, values
+);

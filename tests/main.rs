@@ -3,6 +3,7 @@
 #![expect(clippy::disallowed_methods, reason = "tests lay out files and start the program")]
 
 mod app_of_apps;
+mod argocd_sources;
 mod bundle;
 mod command_line;
 mod diff;
@@ -18,6 +19,7 @@ mod jinja;
 mod kustomize;
 mod layering;
 mod library;
+mod limits;
 mod lint;
 mod manual;
 mod patches;

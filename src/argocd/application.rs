@@ -1,7 +1,8 @@
 //! The parts of an Application that decide what is rendered.
 
+use crate::formats::semver::Constraint;
 use crate::manifests::{Fields, Strictness};
-use crate::model::{Map, Result, Value, error};
+use crate::model::{Map, OrderedMap, Result, Value, error};
 
 pub const IN_CLUSTER_NAME: &str = "in-cluster";
 pub const IN_CLUSTER_SERVER: &str = "https://kubernetes.default.svc";
@@ -86,22 +87,60 @@ impl Application {
 
     /// Every source, with whether it renders anything: one of several may be there only to be referred to.
     pub(super) fn sources(&self) -> Result<Vec<(Source, bool)>> {
-        let several = self.object.dig("spec.sources").items();
-        if !several.is_empty() {
-            let with_use = |source: Source| {
-                let renders = !source.path.is_empty() || !source.chart.is_empty();
-                (source, renders)
-            };
-            return several.iter().map(|source| Source::read(source).map(with_use)).collect();
-        }
+        // It takes the place of any other source.
         if !self.object.dig("spec.sourceHydrator").is_null() {
             return Err(error!("`sourceHydrator` is not supported").hint("render its `drySource` as `spec.source`"));
         }
-        match self.object.dig("spec.source") {
-            Value::Null => Err(error!("the Application has neither `source` nor `sources`")),
-            source => Ok(vec![(Source::read(source)?, true)]),
+        let several = self.object.dig("spec.sources").items();
+        if several.is_empty() {
+            return match self.object.dig("spec.source") {
+                Value::Null => Err(error!("the Application has neither `source` nor `sources`")),
+                source => Ok(vec![(Source::read(source)?, true)]),
+            };
+        }
+
+        let sources: Vec<Source> = several.iter().map(Source::read).collect::<Result<_>>()?;
+        check_references(&sources)?;
+        let with_use = |source: Source| {
+            let renders = !source.path.is_empty() || !source.chart.is_empty();
+            (source, renders)
+        };
+        Ok(sources.into_iter().map(with_use).collect())
+    }
+}
+
+/// Holds the `ref` names of several sources, and the files that start with one, to Argo CD's rules.
+fn check_references(sources: &[Source]) -> Result<()> {
+    let mut named = OrderedMap::default();
+    for source in sources.iter().filter(|source| !source.reference.is_empty()) {
+        let name = &source.reference;
+        if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-')) {
+            return Err(error!("the `ref` `{name}` may hold only letters, digits, `_` and `-`"));
+        }
+        if named.insert(format!("${name}"), source).is_some() {
+            return Err(error!("two sources have the `ref` `{name}`").hint("give each its own name"));
         }
     }
+
+    for helm in sources.iter().filter_map(|source| source.blocks.dig("helm").as_map()) {
+        let value_files = helm.dig("valueFiles").items().iter().map(|path| (path, helm.origin("valueFiles")));
+        let parameters = helm.dig("fileParameters").items().iter();
+        for (path, origin) in
+            value_files.chain(parameters.map(|entry| (entry.dig("path"), helm.origin("fileParameters"))))
+        {
+            let Some(path) = path.as_str().filter(|path| path.starts_with('$')) else { continue };
+            let first = path.split('/').next().unwrap_or(path);
+            let error = match named.get(first) {
+                Some(source) if source.chart.is_empty() => continue,
+                Some(_) => error!("`{first}` is a chart, and Argo CD reads such files only from a git repository"),
+                None if first.contains("ARGOCD_") => error!("among several sources, `{first}` is taken for a `ref`")
+                    .hint(format!("write `./{path}` to have the variable put in")),
+                None => error!("no source has the `ref` that `{first}` names").suggest(first, named.keys()),
+            };
+            return Err(error.at_span(origin));
+        }
+    }
+    Ok(())
 }
 
 pub(super) struct Source {
@@ -123,10 +162,11 @@ impl Source {
             let mut blocks = Map::new();
             for name in TOOL_BLOCKS {
                 let block = fields.map(name)?;
-                if !is_zero(&block) || (name == "plugin" && fields.value(name).is_some()) {
+                if !is_zero(&block, name) || (name == "plugin" && fields.value(name).is_some()) {
                     blocks.insert(name, block);
                 }
             }
+            refuse_tag_prefix(fields)?;
             Ok(Source {
                 url: fields.string("repoURL")?,
                 revision: fields.string("targetRevision")?,
@@ -139,13 +179,37 @@ impl Source {
     }
 }
 
-/// Whether every field has Go's zero value. `jsonnet` is the one field that is a struct itself.
-fn is_zero(block: &Map) -> bool {
+/// Fails if `tagPrefix` would decide the revision. Argo CD passes over it for a chart, a branch or a commit.
+fn refuse_tag_prefix(source: &Fields<'_>) -> Result<()> {
+    let prefix = source.string("tagPrefix")?;
+    let revision = source.string("targetRevision")?;
+    if prefix.is_empty() || !source.string("chart")?.is_empty() || Constraint::parse(&revision).is_err() {
+        return Ok(());
+    }
+    Err(error!("`tagPrefix` is not supported")
+        .at_span(source.origin_of("tagPrefix"))
+        .hint(format!("name the whole tag in `targetRevision`, such as `{prefix}1.2.3`")))
+}
+
+/// Argo CD drops a `kustomize` block that has only these switches, as it drops an empty one.
+const KUSTOMIZE_SWITCHES: [&str; 5] = [
+    "forceCommonLabels",
+    "forceCommonAnnotations",
+    "commonAnnotationsEnvsubst",
+    "labelWithoutSelector",
+    "labelIncludeTemplates",
+];
+
+/// Whether the block named `name` says nothing, so that it chooses no tool.
+fn is_zero(block: &Map, name: &str) -> bool {
     block.iter().all(|(key, value)| match value {
         Value::Null | Value::Bool(false) => true,
+        Value::Bool(true) => name == "kustomize" && KUSTOMIZE_SWITCHES.iter().any(|switch| key == switch),
         Value::Str(text) => text.is_empty(),
         Value::List(items) => items.is_empty(),
-        Value::Map(inner) => inner.is_empty() || (*key == "jsonnet" && is_zero(inner)),
+        // Argo CD holds these values as bytes, of which even `{}` has two.
+        Value::Map(_) if *key == "valuesObject" => false,
+        Value::Map(inner) => inner.is_empty() || (*key == "jsonnet" && is_zero(inner, "jsonnet")),
         _ => false,
     })
 }

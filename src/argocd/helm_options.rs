@@ -1,9 +1,10 @@
 //! An Application's `helm` block.
 
+use super::kube_version;
 use crate::formats::yaml::{self, Layout};
 use crate::helm::Helm;
 use crate::manifests::{Fields, Strictness};
-use crate::model::{Annotate, Map, Result, Source, Span, Text, Value};
+use crate::model::{Annotate, FastSet, Map, Result, Source, Span, Text, Value, error};
 use crate::values::{self, SetKind};
 
 #[derive(Clone, Default)]
@@ -40,6 +41,7 @@ pub struct Setting {
 impl HelmOptions {
     pub fn read(block: &Value, helm: &Helm) -> Result<HelmOptions> {
         Fields::read(block, Strictness::Pruned, |fields| {
+            check_version(fields)?;
             let is_optional = fields.flag("ignoreMissingValueFiles")?;
             let mut settings = fields.list("parameters", |entry| {
                 let kind = if entry.flag("forceString")? { SetKind::String } else { SetKind::Typed };
@@ -49,7 +51,7 @@ impl HelmOptions {
             let mut options = HelmOptions {
                 release_name: fields.string("releaseName")?,
                 namespace: fields.string("namespace")?,
-                kube_version: fields.string("kubeVersion")?,
+                kube_version: kube_version::read(fields)?,
                 api_versions: fields.strings("apiVersions")?,
                 value_files: fields
                     .strings("valueFiles")?
@@ -95,13 +97,22 @@ impl HelmOptions {
 
     /// In Helm's order of flags. Argo CD keeps a map for each flag, so of one key's entries the last counts.
     pub(super) fn effective_settings(&self) -> Vec<&Setting> {
-        let mut effective: Vec<&Setting> = Vec::with_capacity(self.settings.len());
-        for setting in &self.settings {
-            effective.retain(|earlier| earlier.kind != setting.kind || earlier.key != setting.key);
-            effective.push(setting);
-        }
+        let mut seen = FastSet::default();
+        let mut effective: Vec<&Setting> =
+            self.settings.iter().rev().filter(|setting| seen.insert((setting.kind as u8, &setting.key))).collect();
+        effective.reverse();
         effective.sort_by_key(|setting| setting.kind);
         effective
+    }
+}
+
+/// `version` once chose between Helm 2 and 3. Argo CD now takes `v3` and `v4`, and runs the one Helm that it ships.
+fn check_version(fields: &Fields<'_>) -> Result<()> {
+    match fields.string("version")?.as_str() {
+        "" | "v3" | "v4" => Ok(()),
+        other => Err(error!("Argo CD does not support the `helm.version` `{other}`")
+            .at_span(fields.origin_of("version"))
+            .hint("leave it out; a chart's version belongs in `targetRevision`")),
     }
 }
 

@@ -1,7 +1,7 @@
 //! An Application's `kustomize` block.
 
-use super::Variables;
-use crate::kustomize::{Overrides, PatchEntry};
+use super::{Variables, kube_version};
+use crate::kustomize::{Overrides, PatchEntry, VERSION};
 use crate::manifests::{Fields, Pairs, Strictness};
 use crate::model::{Result, Value, error};
 
@@ -14,7 +14,10 @@ pub fn overrides(block: &Value, variables: &Variables) -> Result<Overrides> {
             }
             Ok(pairs)
         };
+        check_version(fields)?;
         Ok(Overrides {
+            kube_version: kube_version::read(fields)?,
+            api_versions: fields.strings("apiVersions")?,
             name_prefix: fields.text("namePrefix")?,
             name_suffix: fields.text("nameSuffix")?,
             images: fields.strings("images")?.iter().map(|image| variables.expand(image).into_owned()).collect(),
@@ -31,6 +34,18 @@ pub fn overrides(block: &Value, variables: &Variables) -> Result<Overrides> {
             ignores_missing_components: fields.flag("ignoreMissingComponents")?,
         })
     })
+}
+
+/// `version` names another kustomize program that the operator has put on the repo-server. We have only the one.
+fn check_version(fields: &Fields<'_>) -> Result<()> {
+    match fields.string("version")?.as_str() {
+        "" | VERSION => Ok(()),
+        other => {
+            Err(error!("`kustomize.version` asks for kustomize `{other}`, and `pattern` builds as {VERSION} does")
+                .at_span(fields.origin_of("version"))
+                .hint("remove the field, or leave the application unread with `--skip-app`"))
+        }
+    }
 }
 
 /// The schema takes a number, or a string that holds one.

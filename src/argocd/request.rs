@@ -1,13 +1,13 @@
 //! What Argo CD tells a plugin. A sidecar reads it from its variables, and `render` from the Application.
 
-use super::Variables;
+use super::{Variables, kube_version};
 use crate::formats::json::{self, Numbers};
 use crate::manifests::{Fields, Strictness};
 use crate::model::{Annotate, Limits, Map, Result, TreePath, Value, error};
 
 const ENV_PREFIX: &str = "ARGOCD_ENV_";
 /// helmfile obeys these where the operator has set them on the sidecar, so they are defaults for `plugin.env`.
-const SIDECAR_DEFAULTS: [&str; 2] = ["HELMFILE_ENVIRONMENT", "HELMFILE_RENDER_YAML"];
+const SIDECAR_DEFAULTS: [&str; 3] = ["HELMFILE_ENVIRONMENT", "HELMFILE_RENDER_YAML", "HELMFILE_GO_YAML_V3"];
 const PARAMETERS: &str = "ARGOCD_APP_PARAMETERS";
 
 #[derive(Clone)]
@@ -56,8 +56,11 @@ impl Request {
             let mut entries = fields.list("env", |entry| Ok((entry.text("name")?, entry.string("value")?)))?;
             // A process's variables have no order, so neither may these.
             entries.sort_by(|a, b| a.0.cmp(&b.0));
+            self.kube_version = kube_version::numbers(&self.kube_version).to_owned();
+            let api_versions = self.api_versions.join(",");
+            let of_cluster = [("KUBE_VERSION", self.kube_version.as_str()), ("KUBE_API_VERSIONS", &api_versions)];
             for (name, value) in entries {
-                self.env.insert(name, self.variables.expand(&value).into_owned());
+                self.env.insert(name, self.variables.expand_with(&value, &of_cluster).into_owned());
             }
             self.parameters = parameters(fields)?;
             Ok(())

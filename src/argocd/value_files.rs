@@ -1,9 +1,9 @@
 //! Finds the files that an Application's `valueFiles` name: references to other sources, globs and repeats.
 
-use super::{ValueFile, Variables};
-use crate::formats::glob::Glob;
+use super::{ValueFile, Variables, doublestar};
+use crate::formats::glob::FileSearch;
 use crate::formats::repository_url::{has_scheme, redacted};
-use crate::model::{Kind, MemoryTree, Result, TreePath, World, error, paths};
+use crate::model::{FastSet, MemoryTree, Result, TreePath, World, error};
 
 /// Where the paths of value files start.
 pub struct Roots<'a> {
@@ -31,6 +31,7 @@ impl Roots<'_> {
 
     /// The files in the order of their layers, each once. Those that do not exist are optional.
     pub fn expand(&self, files: &[ValueFile], variables: &Variables, world: &dyn World) -> Result<Vec<Found>> {
+        let search = FileSearch::new(world.limits());
         let mut listed = Vec::with_capacity(files.len());
         for file in files {
             let (base, path) = self.split(&file.path, variables)?;
@@ -38,7 +39,11 @@ impl Roots<'_> {
             if has_scheme(&path) {
                 listed.push(found(download(&path, world)?, false));
             } else if path.contains(['*', '?', '[']) {
-                let matches = matching(&base, &path)?;
+                let matches = doublestar::matches(&base, &path, &search)?;
+                if let Some(folder) = matches.iter().find(|found| found.is_folder()) {
+                    return Err(error!("`{path}` matches `{folder}`, which is a folder, and Helm fails on that")
+                        .hint("end the pattern with `.yaml`"));
+                }
                 if matches.is_empty() && !file.is_optional {
                     return Err(error!("no value file matches `{path}` in `{base}`").hint(OPTIONAL_HINT));
                 }
@@ -47,14 +52,13 @@ impl Roots<'_> {
                 listed.push(found(base.join(&path)?, false));
             }
         }
-        let is_named = |path: &TreePath| listed.iter().any(|other| !other.is_match && other.path == *path);
-        let mut ordered: Vec<Found> = Vec::with_capacity(listed.len());
-        for file in listed.iter().filter(|file| !file.is_match || !is_named(&file.path)) {
-            if ordered.iter().all(|earlier| earlier.path != file.path) {
-                ordered.push(file.clone());
-            }
-        }
-        Ok(ordered)
+
+        // A file that is named by itself comes at that place, and not where a pattern matches it.
+        let named: FastSet<&TreePath> = listed.iter().filter(|file| !file.is_match).map(|file| &file.path).collect();
+        let mut seen = FastSet::default();
+        let is_its_turn =
+            |file: &&Found| !(file.is_match && named.contains(&file.path)) && seen.insert(file.path.clone());
+        Ok(listed.iter().filter(is_its_turn).cloned().collect())
     }
 }
 
@@ -81,47 +85,4 @@ fn download(url: &str, world: &dyn World) -> Result<TreePath> {
     let (folder, name) =
         shown.rsplit_once('/').filter(|(_, name)| !matches!(*name, "" | "." | "..")).unwrap_or((&shown, "values"));
     MemoryTree::root(folder, [(name.to_owned(), world.download(url)?)]).join(name)
-}
-
-/// A folder's files come before those of its subfolders.
-fn matching(base: &TreePath, pattern: &str) -> Result<Vec<TreePath>> {
-    let mut places = vec![if pattern.starts_with('/') { base.root() } else { base.clone() }];
-    let parts: Vec<&str> = pattern.split('/').filter(|part| !part.is_empty()).collect();
-    let ends_open = parts.last() == Some(&"**");
-    for part in parts.into_iter().chain(ends_open.then_some("*")) {
-        let mut next = Vec::new();
-        for place in places.iter().filter(|place| place.is_folder()) {
-            match part {
-                "**" => add_with_subfolders(place.clone(), &mut next)?,
-                _ if part.contains(['*', '?', '[']) => {
-                    let glob = Glob::for_paths(part)?;
-                    for (name, kind) in place.list()?.into_iter().filter(|(name, _)| glob.matches(name)) {
-                        next.push(place.enter(&name, kind)?);
-                    }
-                }
-                _ => next.push(place.join(part)?),
-            }
-        }
-        next.sort_by_cached_key(order_key);
-        next.dedup();
-        places = next;
-    }
-    places.retain(TreePath::is_file);
-    Ok(places)
-}
-
-fn order_key(file: &TreePath) -> (Vec<String>, String) {
-    let folder = paths::dir(file.path());
-    (folder.split('/').filter(|part| *part != ".").map(String::from).collect(), file.name().to_owned())
-}
-
-fn add_with_subfolders(folder: TreePath, folders: &mut Vec<TreePath>) -> Result<()> {
-    let mut waiting = vec![folder];
-    while let Some(folder) = waiting.pop() {
-        for (name, kind) in folder.list()?.into_iter().filter(|(_, kind)| *kind == Kind::Folder) {
-            waiting.push(folder.enter(&name, kind)?);
-        }
-        folders.push(folder);
-    }
-    Ok(())
 }

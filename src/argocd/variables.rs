@@ -73,6 +73,11 @@ impl Variables {
 
     /// Go's `os.Expand`, where `$$` is a dollar sign and an unknown name is nothing.
     pub fn expand<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.expand_with(text, &[])
+    }
+
+    /// The same, with further variables by their whole names.
+    pub fn expand_with<'a>(&self, text: &'a str, more: &[(&str, &str)]) -> Cow<'a, str> {
         if !text.contains('$') {
             return text.into();
         }
@@ -82,7 +87,10 @@ impl Variables {
             expanded += before;
             expanded += match (name, length) {
                 ("", 0) | ("$", _) => "$",
-                _ => name.strip_prefix(PREFIX).map_or("", |name| self.get(name)),
+                _ => match name.strip_prefix(PREFIX) {
+                    Some(name) => self.get(name),
+                    None => more.iter().find(|(known, _)| *known == name).map_or("", |(_, value)| value),
+                },
             };
             rest = &after[length..];
         }

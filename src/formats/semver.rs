@@ -103,6 +103,24 @@ pub fn is_exact(range: &str) -> bool {
     Version::parse(range).is_ok() && core.split('.').count() == 3
 }
 
+/// Whether the text is a version by the letter of semver.org: three numbers, with no `v` and no leading zero.
+pub fn is_strict(text: &str) -> bool {
+    Version::parse(text).is_ok_and(|version| version.to_string() == text)
+}
+
+/// Whether Argo CD takes a revision for a range. It takes a single version, even `1.2`, for a name.
+pub fn is_range(revision: &str) -> bool {
+    Version::parse(revision).is_err() && Constraint::parse(revision).is_ok()
+}
+
+/// The highest of the tags that meets `revision`, if that [is a range](is_range).
+pub fn highest_in_range<'a>(revision: &str, tags: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let range = Constraint::parse(revision).ok().filter(|_| is_range(revision))?;
+    let versions = tags.filter_map(|tag| Some((Version::parse(tag).ok()?, tag)));
+    // Of equal versions, such as `v1.0` and `1.0.0`, the first wins.
+    versions.filter(|(version, _)| range.accepts(version)).min_by(|a, b| b.0.cmp(&a.0)).map(|(_, tag)| tag)
+}
+
 impl Version {
     /// Takes a leading `v`, leading zeros, and a missing minor or patch number.
     pub fn parse(text: &str) -> Result<Version> {

@@ -4,6 +4,8 @@ use std::io::Write;
 
 use unicode_general_category::{GeneralCategory, get_general_category};
 
+use crate::model::Error;
+
 /// A letter, mark, number, punctuation, symbol or the ASCII space.
 pub fn is_print(character: char) -> bool {
     use GeneralCategory::*;
@@ -131,4 +133,35 @@ pub fn trim_end(text: &[u8]) -> &[u8] {
 
 pub fn trim(text: &[u8]) -> &[u8] {
     trim_end(trim_start(text))
+}
+/// Characters that look like a space or like nothing, and that come with text copied from a page or a document.
+const LOOKALIKES: [(char, &str); 9] = [
+    ('\u{a0}', "a no-break space"),
+    ('\u{2002}', "an en space"),
+    ('\u{2003}', "an em space"),
+    ('\u{2007}', "a figure space"),
+    ('\u{2009}', "a thin space"),
+    ('\u{200b}', "a zero-width space"),
+    ('\u{202f}', "a narrow no-break space"),
+    ('\u{2060}', "a word joiner"),
+    ('\u{3000}', "an ideographic space"),
+];
+
+/// Adds to a syntax error at `offset` the name of a character that only looks like a space, if one stands in that line
+/// or in the line before. A parser often notices such a fault one line late.
+#[cold]
+pub fn note_lookalike(error: Error, text: &[u8], offset: usize) -> Error {
+    let start_of_last_line = |text: &[u8]| memchr::memrchr(b'\n', text).map_or(0, |at| at + 1);
+    let (above, rest) = text.split_at(start_of_last_line(&text[..offset.min(text.len())]));
+    let own_line = &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())];
+    let line_before = &above[start_of_last_line(above.trim_ascii_end())..];
+
+    for (line, which) in [(own_line, "this line"), (line_before, "the line before")] {
+        let line = String::from_utf8_lossy(line);
+        if let Some((character, name)) = LOOKALIKES.iter().find(|(character, _)| line.contains(*character)) {
+            let code = u32::from(*character);
+            return error.note(format!("{which} holds {name} (U+{code:04X}), which does not count as a space"));
+        }
+    }
+    error
 }

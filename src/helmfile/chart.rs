@@ -1,6 +1,7 @@
 //! Finds a release's chart, at the version that the lock file holds, and renders it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::files::is_remote;
 use super::inputs::{Job, Layer};
@@ -12,7 +13,7 @@ use crate::formats::url;
 use crate::formats::yaml::{Dialect, Reader};
 use crate::helm::{self, Capabilities, Chart, KubeVersion, Rendered, Versions};
 use crate::manifests::documents::{self, Document};
-use crate::model::{Annotate, Map, Result, Text, TreePath, Value, Warnings, error, paths};
+use crate::model::{Annotate, Limit, Map, Result, Text, TreePath, Value, Warnings, error, paths};
 use crate::values::{self, Assignments, SetKind, sops};
 
 /// What `helmfile deps` wrote.
@@ -64,7 +65,18 @@ impl Run<'_> {
 
     pub(super) fn render_job(&self, job: &Job) -> (Result<Vec<Document>>, Warnings) {
         let mut warnings = Warnings::new();
-        let documents = self.documents(job, &mut warnings).map_err(|error| job.release.frame(error));
+        let limits = self.helm.world.limits();
+        let documents = self.steps.run(limits, || {
+            limits.check(
+                Limit::Memory,
+                self.output_bytes.load(Ordering::Relaxed),
+                "the output of the releases grows",
+            )?;
+            let documents = self.documents(job, &mut warnings)?;
+            self.output_bytes.fetch_add(documents.iter().map(|document| document.text.len()).sum(), Ordering::Relaxed);
+            Ok(documents)
+        });
+        let documents = documents.map_err(|error| job.release.frame(error));
         (documents, warnings)
     }
 

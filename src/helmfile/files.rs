@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::Run;
 use super::schema::Spec;
-use crate::formats::glob::Glob;
+use crate::formats::glob::FileSearch;
 use crate::formats::repository_url::{has_scheme, redacted};
-use crate::model::{MemoryTree, Result, Source, TreePath, Warnings, error, paths};
+use crate::model::{Annotate, MemoryTree, Result, Source, TreePath, Warnings, error, paths};
 
 /// What `missingFileHandler` says.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +45,12 @@ impl Run<'_> {
         self.sources.get(file.clone(), || file.source())
     }
 
+    /// What a pattern matches, with the path from `folder` to each.
+    pub fn glob(&self, folder: &TreePath, pattern: &str) -> Result<Vec<(String, TreePath)>> {
+        let search = FileSearch::new(self.helm.world.limits());
+        search.glob(folder, pattern).within(|| format!("the path `{pattern}`"))
+    }
+
     /// What is at a path from `folder`, or at an address.
     pub fn locate(&self, folder: &TreePath, path: &str) -> Result<TreePath> {
         if !is_remote(path) {
@@ -52,7 +58,7 @@ impl Run<'_> {
         }
         if let Some(address) = path.strip_prefix("git::") {
             let (repository, inside, revision) = split_git_address(address);
-            return self.helm.world.git(repository, revision)?.root.join(inside);
+            return self.helm.world.git_reference(repository, revision)?.root.join(inside);
         }
         if !path.starts_with("https://") && !path.starts_with("http://") {
             return Err(error!("`{}` cannot be fetched", redacted(path))
@@ -74,7 +80,7 @@ impl Run<'_> {
         let mut found = if is_remote(pattern) {
             vec![(pattern.into(), self.locate(folder, pattern)?)]
         } else {
-            glob(folder, pattern)?
+            self.glob(folder, pattern)?
         };
         found.retain(|(_, file)| file.exists());
         if found.is_empty() {
@@ -99,30 +105,6 @@ fn split_git_address(address: &str) -> (&str, &str, &str) {
         Some(at) => (&address[..at], &address[at + 1..], revision),
         None => (address, "", revision),
     }
-}
-
-/// Go's `filepath.Glob`, in byte order of the paths.
-pub fn glob(folder: &TreePath, pattern: &str) -> Result<Vec<(String, TreePath)>> {
-    let pattern = paths::clean(pattern);
-    let start = if pattern.starts_with('/') { ("/".into(), folder.root()) } else { (String::new(), folder.clone()) };
-    let below = |path: &str, name: &str| if path == "/" { format!("/{name}") } else { paths::child(path, name) };
-    let mut found: Vec<(String, TreePath)> = vec![start];
-    for part in pattern.split('/').filter(|part| !part.is_empty()) {
-        let matcher = part.contains(['*', '?', '[', '\\']).then(|| Glob::for_paths(part)).transpose()?;
-        let mut next = Vec::new();
-        for (path, folder) in found.iter().filter(|(_, place)| place.is_folder()) {
-            let Some(matcher) = &matcher else {
-                next.push((below(path, part), folder.join(part)?));
-                continue;
-            };
-            for (name, kind) in folder.list()?.into_iter().filter(|(name, _)| matcher.matches(name)) {
-                next.push((below(path, &name), folder.enter(&name, kind)?));
-            }
-        }
-        found = next;
-    }
-    found.sort_by(|a, b| a.0.cmp(&b.0));
-    Ok(found)
 }
 
 #[cfg(test)]

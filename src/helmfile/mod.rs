@@ -18,6 +18,7 @@ mod schema;
 mod state;
 mod state_values;
 mod templates;
+mod typed_keys;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -33,13 +34,15 @@ use self::state::State;
 use crate::helm::{Capabilities, Helm};
 use crate::manifests::documents::Document;
 use crate::model::{
-    Annotate, Error, Limit, Map, Memo, Result, Source, Text, TreePath, Value, Warnings, error, parallel,
+    Annotate, Error, Limit, Map, Memo, Result, SharedSteps, Source, Text, TreePath, Value, Warnings, error, parallel,
 };
 use crate::templating::Template;
 
 const DEFAULT_ENVIRONMENT: &str = "default";
 pub const DEFAULT_FILES: [&str; 3] = ["helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.d"];
 const DEEPEST_NESTING: usize = 32;
+/// Set to `false`, it makes helmfile read YAML as its 0.x versions did, where `off` is a boolean.
+const YAML_SWITCH: &str = "HELMFILE_GO_YAML_V3";
 
 /// What helmfile learns from its flags and variables.
 #[derive(Clone, Default)]
@@ -76,6 +79,12 @@ pub struct Options {
 
 /// The objects of the chosen releases. Paths in `options` start from `folder`.
 pub fn render(helm: &Helm, folder: &TreePath, options: &Options, warnings: &mut Warnings) -> Result<Vec<Document>> {
+    if options.variables.get(YAML_SWITCH).and_then(Value::as_str) == Some("false") {
+        return Err(error!(
+            "`{YAML_SWITCH}=false` is not supported: YAML is read only as helmfile 1.x reads it by default"
+        )
+        .hint("unset it, and write `true` and `false` where the files have `on`, `off`, `yes` or `no`"));
+    }
     let run = Run::new(helm, options);
     let top = Visit {
         from: folder.clone(),
@@ -89,11 +98,19 @@ pub fn render(helm: &Helm, folder: &TreePath, options: &Options, warnings: &mut 
     if !found.has_match && !options.allows_no_release {
         return Err(run.no_match(&found.environments));
     }
-    let (mut documents, mut errors) = (Vec::new(), Vec::new());
+    helm.world.limits().check(Limit::Applications, found.jobs.len(), "the number of releases grows")?;
+
+    let mut documents = Vec::new();
+    let mut errors = Vec::new();
     for (rendered, own_warnings) in parallel::map(&found.jobs, |job| run.render_job(job)) {
         warnings.extend(own_warnings);
         match rendered {
             Ok(rendered) => documents.extend(rendered),
+            // The releases after it fail only for its sake, and which of them do depends on the threads.
+            Err(error) if error.is_limit() => {
+                errors.push(error);
+                break;
+            }
             Err(error) => errors.push(error),
         }
     }
@@ -105,6 +122,10 @@ struct Run<'a> {
     helm: &'a Helm,
     options: &'a Options,
     states_read: AtomicUsize,
+    /// The size of the objects of all releases so far.
+    output_bytes: AtomicUsize,
+    /// For the templates of all states and all releases.
+    steps: SharedSteps,
     sources: Memo<TreePath, Result<Arc<Source>>>,
     template_files: Memo<TreePath, Result<Arc<Template>>>,
     template_fields: Memo<Text, Result<Arc<Template>>>,
@@ -154,6 +175,8 @@ impl<'a> Run<'a> {
             helm,
             options,
             states_read: AtomicUsize::new(0),
+            output_bytes: AtomicUsize::new(0),
+            steps: SharedSteps::default(),
             sources: Memo::default(),
             template_files: Memo::default(),
             template_fields: Memo::default(),
@@ -246,7 +269,7 @@ impl<'a> Run<'a> {
         if !found.is_folder() {
             return Ok(vec![found]);
         }
-        let mut names = [files::glob(&found, "*.y*ml")?, files::glob(&found, "*.y*ml.gotmpl")?].concat();
+        let mut names = [self.glob(&found, "*.y*ml")?, self.glob(&found, "*.y*ml.gotmpl")?].concat();
         names.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(names.into_iter().map(|(_, file)| file).collect())
     }

@@ -8,7 +8,7 @@ use super::environment::{Environment, Loader};
 use super::files::{IfMissing, is_template};
 use super::schema::{Lists, Spec};
 use super::templates::{self, Scene};
-use super::{DEFAULT_ENVIRONMENT, Run};
+use super::{DEFAULT_ENVIRONMENT, Run, typed_keys};
 use crate::formats::yaml::{Dialect, Reader};
 use crate::model::{Annotate, Error, Map, Result, Source, Span, TreePath, Value, Warnings, error};
 
@@ -109,9 +109,11 @@ impl Reading<'_> {
     }
 
     fn part(&self, file: &TreePath, part: &Arc<Source>, context: &Environment) -> Result<Spec> {
-        let reader = Reader::new(Dialect::Verbatim, self.run.helm.world.limits());
+        let reader = Reader::new(Dialect::Verbatim, self.run.helm.world.limits()).noting_typed_keys();
+        let environment = self.run.environment_name();
         if !is_template(file) && !self.run.options.renders_plain_files {
-            let read = reader.all_in(part).and_then(|documents| joined(documents.iter().map(|it| &it.value)));
+            let read =
+                reader.all_in(part).and_then(|documents| joined(documents.into_iter().map(|it| it.value), environment));
             return read.map_err(|error| explain_plain_file(error, file, part));
         }
         let data = templates::state_data(self.run, context, context.merged(), &self.run.options.namespace);
@@ -125,9 +127,7 @@ impl Reading<'_> {
             let place = output.origin(span.offset()).filter(|place| Arc::ptr_eq(&place.source, part));
             id.at(place.map_or(0, |place| place.range.start))
         };
-        let documents: Vec<Value> =
-            documents.iter().map(|document| with_origins(&document.value, &origin, 0)).collect();
-        joined(documents.iter())
+        joined(documents.iter().map(|document| with_origins(&document.value, &origin, 0)), environment)
     }
 
     /// A base's paths start from the file that names it, not from its own folder.
@@ -178,9 +178,9 @@ fn add_layer(layered: &mut Spec, above: &Spec) {
 }
 
 /// A part can render to several documents.
-fn joined<'a>(mut documents: impl Iterator<Item = &'a Value>) -> Result<Spec> {
+fn joined(mut documents: impl Iterator<Item = Value>, environment: &str) -> Result<Spec> {
     documents.try_fold(Spec::default(), |mut all, document| {
-        all.merge(&Spec::of_state(document)?, Lists::Join);
+        all.merge(&Spec::of_state(&typed_keys::checked(document, environment)?)?, Lists::Join);
         Ok(all)
     })
 }

@@ -3,11 +3,11 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::Run;
 use super::environment::{Environment, Items, overlay};
 use super::functions::{LIBRARY, Surroundings};
 use super::schema::Spec;
 use super::state::State;
-use super::{Run, files};
 use crate::model::{Error, Map, Place, Result, Source, Text, TreePath};
 use crate::templating::cells::{Dict, DictKind, Field, Record, Val};
 use crate::templating::{Machine, MissingKey, Template, Trace};
@@ -61,7 +61,7 @@ impl Run<'_> {
     /// `scope` sets the template's random values apart from those of all others.
     pub fn machine(&self, scene: Scene, scope: &[&str]) -> Result<Machine> {
         let helpers = self.helpers.get(scene.folder.clone(), || {
-            files::glob(&scene.folder, "_*.tpl")?.iter().map(|(_, file)| self.template_file(file)).collect()
+            self.glob(&scene.folder, "_*.tpl")?.iter().map(|(_, file)| self.template_file(file)).collect()
         })?;
         let mut machine = Machine::new(self.helm.world.clone(), self.helm.version);
         (machine.library, machine.missing_key, machine.keeps_no_value) = (LIBRARY, MissingKey::Error, true);
@@ -73,18 +73,23 @@ impl Run<'_> {
     }
 
     pub fn render_file(&self, file: &TreePath, scene: Scene, scope: &[&str], data: Val) -> Result<Output> {
-        execute(self.machine(scene, scope)?, &self.template_file(file)?, data)
+        self.execute(self.machine(scene, scope)?, &self.template_file(file)?, data)
     }
 
     pub fn render_source(&self, source: &Arc<Source>, scene: Scene, scope: &[&str], data: Val) -> Result<Output> {
-        execute(self.machine(scene, scope)?, &self.parse(source)?, data)
+        self.execute(self.machine(scene, scope)?, &self.parse(source)?, data)
+    }
+
+    /// [`execute`], on the account of the whole run.
+    fn execute(&self, machine: Machine, template: &Arc<Template>, data: Val) -> Result<Output> {
+        self.steps.run(self.helm.world.limits(), || execute(machine, template, data))
     }
 
     /// One field of a release.
     pub fn render_field(&self, text: &Text, state: &State, scope: &[&str], data: Val) -> Result<Text> {
         let template =
             self.template_fields.get(text.clone(), || self.parse(&Source::generated("the field", text.to_vec())))?;
-        let output = execute(self.machine(state.scene(), scope)?, &template, data)?;
+        let output = self.execute(self.machine(state.scene(), scope)?, &template, data)?;
         Ok(output.source.bytes[..].into())
     }
 }

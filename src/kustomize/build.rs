@@ -13,7 +13,7 @@ use super::vars::Variables;
 use super::{Built, Kustomize, builtin, generators, hash, name_references, replacements};
 use crate::formats::json::{self, Numbers};
 use crate::manifests::{Context, Object, Objects, Pairs, PatchForm, Schema, check_identity, scalar, stream};
-use crate::model::{Annotate, Error, Result, Text, TreePath, Warnings, bail, error};
+use crate::model::{Annotate, Error, Result, SharedSteps, Text, TreePath, Warnings, bail, error};
 
 const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "kustomize-v5.8.1");
 const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
@@ -49,6 +49,8 @@ pub struct Builder<'a> {
     pub has_used_schema: bool,
     /// See [`Built::floats`].
     pub floats: std::cell::Cell<bool>,
+    /// For the templates of all its charts.
+    pub chart_steps: SharedSteps,
 }
 
 impl<'a> Builder<'a> {
@@ -62,6 +64,7 @@ impl<'a> Builder<'a> {
             has_chosen_schema: false,
             has_used_schema: false,
             floats: false.into(),
+            chart_steps: SharedSteps::default(),
         }
     }
 
@@ -96,6 +99,7 @@ impl<'a> Builder<'a> {
             let label = Pairs::from([(MANAGED_BY.0.into(), MANAGED_BY.1.into())]);
             transformers::set_pairs(&mut objects, &label, &[FieldSpec::own_labels()], &self.context)?;
         }
+        self.context.check_size(&objects)?;
         let mut objects = objects.into_vec();
         match &kustomization.order {
             Some(order) => order.as_ref().map_err(Error::clone)?.sort(&mut objects),
@@ -189,6 +193,8 @@ impl<'a> Builder<'a> {
 
     /// Prepares an object that has just been read or generated.
     pub fn admit(&mut self, mut object: Object, origin: Option<&Origin>) -> Object {
+        object.join_repeated_annotations();
+        object.recall_history();
         self.has_used_schema = self.has_used_schema || !Schema::is_built_in(&object.id().gvk);
         if self.context.schema.declares_cluster_wide(&object.id().gvk) {
             object.make_cluster_wide();
@@ -254,11 +260,14 @@ impl<'a> Builder<'a> {
         objects: &mut Objects,
     ) -> Result<()> {
         // For `buildMetadata`, each step is credited to the plugin that kustomize runs for it.
-        let credit = |builder: &Self, objects: &mut Objects, plugin, times: usize| match builder
-            .configured_by(level, file, plugin)
-        {
-            Some(origin) => (0..times).try_for_each(|_| origin.credit(objects)),
-            None => Ok(()),
+        let credit = |builder: &Self, objects: &mut Objects, plugin, times: usize| {
+            if let Some(origin) = builder.configured_by(level, file, plugin) {
+                for _ in 0..times {
+                    origin.credit(objects)?;
+                    builder.context.pay_for_work(objects)?;
+                }
+            }
+            builder.context.pay_for_work(objects)
         };
         if !file.merge_patches.is_empty() {
             self.apply_merge_patches(level, &file.merge_patches, objects)?;
@@ -283,6 +292,7 @@ impl<'a> Builder<'a> {
         if !file.labels.is_empty() || !file.common_labels.is_empty() {
             for labels in &file.labels {
                 transformers::set_pairs(objects, &labels.pairs, &fields_for(labels, config)?, &self.context)?;
+                self.context.pay_for_work(objects)?;
             }
             transformers::set_pairs(objects, &file.common_labels, config.specs(Purpose::CommonLabels), &self.context)?;
             credit(self, objects, "LabelTransformer", file.labels.len() + 1)?;
@@ -305,7 +315,7 @@ impl<'a> Builder<'a> {
             credit(self, objects, "ReplicaCountTransformer", 1)?;
         }
         if !file.images.is_empty() {
-            transformers::set_images(objects, &file.images, config.specs(Purpose::Images))?;
+            transformers::set_images(objects, &file.images, config.specs(Purpose::Images), &self.context)?;
             credit(self, objects, "ImageTagTransformer", file.images.len())?;
         }
         if !file.replacements.is_empty() {
@@ -314,6 +324,7 @@ impl<'a> Builder<'a> {
         }
         for plugin in self.load_plugins(level, file, &file.transformers)? {
             builtin::transform(self, level, plugin, objects)?;
+            self.context.pay_for_work(objects)?;
         }
         Ok(())
     }
@@ -324,6 +335,8 @@ impl<'a> Builder<'a> {
             let name = plugin.id().clone();
             let mut copy = Objects::unchecked(objects.iter().map(|(_, object)| object.clone()));
             builtin::transform(self, level, plugin, &mut copy)?;
+            self.context.check_size(&copy)?;
+            self.context.pay_for_work(&copy)?;
             let data = |(_, object): (usize, &Object)| {
                 let mut object = object.clone();
                 object.tidy_metadata("labels", |key| key != b"validated-by");

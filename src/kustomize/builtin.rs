@@ -149,6 +149,7 @@ pub fn transform(builder: &mut Builder<'_>, level: &Level, plugin: Object, objec
                 objects,
                 &[fields.child("imageTag", ImageRule::read)?.unwrap_or_default()],
                 &specs,
+                context,
             ),
             b"NamespaceTransformer" => NamespaceRule::read(fields, id.namespace.clone())?.apply(objects, &specs),
             b"PrefixTransformer" => add(Affix::Prefix, "prefix", objects),

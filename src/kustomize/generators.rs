@@ -175,6 +175,7 @@ impl Generator {
                 "type",
                 scalar::string(if self.secret_type.is_empty() { "Opaque".into() } else { self.secret_type.clone() }),
             );
+            scalar::note_typed_keys(&mut data);
             body.insert("data", data);
         } else {
             set_unless_empty(&mut body, "data", data);
@@ -189,7 +190,8 @@ impl Generator {
     }
 }
 
-fn set_unless_empty(parent: &mut Map, key: &str, map: Map) {
+fn set_unless_empty(parent: &mut Map, key: &str, mut map: Map) {
+    scalar::note_typed_keys(&mut map);
     if map.is_empty() {
         parent.remove(key);
     } else {

@@ -111,8 +111,14 @@ impl HelmChart {
         let home = self.locate(builder, level)?;
         let values = self.values(builder, level, &home)?;
         let or = |own: &String, other: &str| if own.is_empty() { other.to_owned() } else { own.clone() };
-        let kube_version = Some(or(&self.kube_version, &defaults.kube_version)).filter(|text| !text.is_empty());
-        let api_versions = if self.api_versions.is_empty() { &defaults.api_versions } else { &self.api_versions };
+        // The chart's entry wins over the Application, and that over the cluster.
+        let overrides = builder.run.overrides;
+        let kube_versions =
+            [Some(&self.kube_version), overrides.map(|given| &given.kube_version), Some(&defaults.kube_version)];
+        let kube_version = kube_versions.into_iter().flatten().find(|version| !version.is_empty()).cloned();
+        let api_lists = [Some(&self.api_versions), overrides.map(|given| &given.api_versions)];
+        let api_versions =
+            api_lists.into_iter().flatten().find(|list| !list.is_empty()).unwrap_or(&defaults.api_versions);
         let release = Release {
             name: match (self.release_name.as_str(), self.name_template.as_str()) {
                 (_, "") => or(&self.release_name, "release-name"),
@@ -133,7 +139,8 @@ impl HelmChart {
             (_, true) => Hooks::WithoutTests,
             _ => Hooks::All,
         };
-        let manifests = helm.render(&home.chart, &values, &release, builder.warnings)?.to_stream(hooks);
+        let render = || helm.render(&home.chart, &values, &release, builder.warnings);
+        let manifests = builder.chart_steps.run(helm.world.limits(), render)?.to_stream(hooks);
         builder.context.charge(manifests.len())?;
         let output = Source::new(format!("the output of `{}`", self.name), manifests);
         let mut objects = stream::read(&output, SourceId::default(), builder.context.limits)?;

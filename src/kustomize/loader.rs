@@ -86,7 +86,7 @@ impl Builder<'_> {
         let read = Kustomization::read(&document).map_err(|error| error.at(source.place(0..0)))?;
         let mut kustomization = Kustomization { file_name, ..read };
         if let Some(overrides) = overrides {
-            overrides.apply(&mut kustomization, folder)?;
+            overrides.apply(&mut kustomization, folder, self.context.limits)?;
         }
         if kustomization.is_empty {
             return Err(
@@ -129,7 +129,7 @@ impl Builder<'_> {
         if remote.len() > 1 {
             let world = &self.run.helm.world;
             parallel::map_waiting(&remote, |path| match Target::of(path) {
-                Target::Repository(remote) => drop(world.git(&remote.repository, &remote.revision)),
+                Target::Repository(remote) => drop(world.git_reference(&remote.repository, &remote.revision)),
                 Target::File | Target::Either => drop(world.download(path)),
             });
         }
@@ -188,7 +188,7 @@ impl Builder<'_> {
 
     fn check_out(&self, remote: &Remote) -> Result<TreePath> {
         self.floats.update(|floats| floats || !is_commit(&remote.revision));
-        let checkout = self.run.helm.world.git(&remote.repository, &remote.revision)?;
+        let checkout = self.run.helm.world.git_reference(&remote.repository, &remote.revision)?;
         let folder = checkout.root.join(&remote.folder)?;
         expect_folder(&folder).within(|| format!("the repository `{}`", redacted(&remote.repository)))?;
         Ok(folder)

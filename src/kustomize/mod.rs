@@ -39,6 +39,9 @@ use crate::model::{Result, Source, SourceId, Text, TreePath, Value, Warnings};
 use build::Builder;
 use loader::Level;
 
+/// The kustomize whose output this module gives.
+pub const VERSION: &str = "v5.8.1";
+
 /// The flags of `kustomize build`.
 #[derive(Clone, Default)]
 pub struct Options {

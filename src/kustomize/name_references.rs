@@ -59,7 +59,7 @@ pub fn update(objects: &mut Objects, config: &FieldConfig) -> Result<()> {
         if fields.is_empty() {
             return Ok(());
         }
-        let (places, id) = (visible_places(object), object.id().clone());
+        let (places, id) = (visible_places(object)?, object.id().clone());
         let Object { body, history, .. } = object;
         for (target, field) in fields {
             let role = if field.path.ends_with("roleRef/name") { role_kind(body) } else { Gvk::default() };
@@ -71,29 +71,30 @@ pub fn update(objects: &mut Objects, config: &FieldConfig) -> Result<()> {
 }
 
 /// Where the objects that this one may name are filed.
-fn visible_places(object: &Object) -> Vec<Option<Text>> {
+fn visible_places(object: &Object) -> Result<Vec<Option<Text>>> {
     let id = object.id();
     if id.is_cluster_wide {
-        return vec![None];
+        return Ok(vec![None]);
     }
     let mut places = vec![Some(NO_NAMESPACE.into()), Some(id.scope().into())];
     if id.scope() == b"default" {
         places.push(Some(Text::EMPTY));
     }
     if id.gvk.kind == "RoleBinding" {
-        let accounts = object
-            .body
-            .dig("subjects")
-            .items()
-            .iter()
-            .filter(|subject| subject.dig("kind").as_str() == Some("ServiceAccount"));
-        places.extend(
-            accounts.filter_map(|subject| subject.get("namespace")).map(|namespace| Some(scalar::text(namespace))),
-        );
+        let subjects = object.body.dig("subjects").items().iter().filter_map(Value::as_map);
+        for account in subjects.filter(|subject| subject.dig("kind").as_str() == Some("ServiceAccount")) {
+            let Some(namespace) = account.get("namespace") else { continue };
+            if !scalar::is_string(namespace) {
+                return Err(error!("the `namespace` of a subject is empty, or is no string")
+                    .at_span(account.origin("namespace"))
+                    .hint("name the ServiceAccount's namespace, or leave the key out"));
+            }
+            places.push(Some(scalar::text(namespace)));
+        }
         places.sort_unstable();
         places.dedup();
     }
-    places
+    Ok(places)
 }
 
 /// The kind that a binding's `roleRef` names, if it names one in full.

@@ -4,13 +4,18 @@ use std::collections::BTreeMap;
 
 use super::kustomization::{Kustomization, Labels, Listed};
 use super::patches::PatchEntry;
+use super::remote::Remote;
 use super::transformers::{ImageRule, ReplicaRule, split_image};
+use crate::formats::glob::FileSearch;
 use crate::manifests::Pairs;
-use crate::model::{Result, Span, Text, TreePath, error};
+use crate::model::{FastSet, Limits, Result, Span, Text, TreePath, error};
 
 /// An Application's `kustomize` block, with its variables substituted.
 #[derive(Clone, Default)]
 pub struct Overrides {
+    /// These two replace the cluster's for the kustomization's charts, unless they are empty.
+    pub kube_version: String,
+    pub api_versions: Vec<String>,
     pub name_prefix: Text,
     pub name_suffix: Text,
     /// `name=new:tag`, `name:tag` or `name@digest`.
@@ -29,7 +34,7 @@ pub struct Overrides {
 }
 
 impl Overrides {
-    pub(super) fn apply(&self, file: &mut Kustomization, folder: &TreePath) -> Result<()> {
+    pub(super) fn apply(&self, file: &mut Kustomization, folder: &TreePath, limits: &Limits) -> Result<()> {
         let texts = [
             (&mut file.name_prefix, &self.name_prefix),
             (&mut file.name_suffix, &self.name_suffix),
@@ -52,12 +57,7 @@ impl Overrides {
         self.add_labels(file)?;
         add_pairs(&mut file.common_annotations, &self.annotations, self.forces_annotations, "forceCommonAnnotations")?;
         file.patches.extend(self.patches.iter().cloned());
-        for path in &self.components {
-            let is_skipped = self.ignores_missing_components && !folder.join(path).is_ok_and(|found| found.exists());
-            if !is_skipped && file.components.iter().all(|listed| listed.path != *path) {
-                file.components.push(Listed { path: path.clone(), origin: Span::default() });
-            }
-        }
+        self.add_components(&mut file.components, folder, limits)?;
         let counts = [
             file.images.len(),
             file.replicas.len(),
@@ -67,6 +67,28 @@ impl Overrides {
             file.components.len(),
         ];
         file.is_empty &= counts.iter().all(|count| *count == 0);
+        Ok(())
+    }
+
+    /// `kustomize edit add component` expands a glob. Argo CD looks for a missing component before that, by its name.
+    fn add_components(&self, components: &mut Vec<Listed>, folder: &TreePath, limits: &Limits) -> Result<()> {
+        let search = FileSearch::new(limits);
+        let mut listed: FastSet<String> = components.iter().map(|entry| entry.path.clone()).collect();
+        for written in &self.components {
+            if self.ignores_missing_components && !folder.join(written).is_ok_and(|found| found.exists()) {
+                continue;
+            }
+            let mut paths = Vec::new();
+            if written.contains(['*', '?', '[']) && Remote::parse(written).is_none() {
+                let matches = search.glob(folder, written)?.into_iter();
+                paths.extend(matches.filter(|(_, found)| found.exists()).map(|(path, _)| path));
+            }
+            if paths.is_empty() {
+                paths.push(written.clone());
+            }
+            paths.retain(|path| listed.insert(path.clone()));
+            components.extend(paths.into_iter().map(|path| Listed { path, origin: Span::default() }));
+        }
         Ok(())
     }
 

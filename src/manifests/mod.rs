@@ -21,7 +21,7 @@ mod selector;
 pub mod stream;
 mod target;
 
-pub use context::Context;
+pub use context::{Context, written_size};
 pub use fields::{Fields, Pairs, Strictness};
 pub use id::{Gvk, Id, NO_NAMESPACE};
 pub use merge::merge;
@@ -31,5 +31,5 @@ pub use objects::Objects;
 pub use patch::{Patch, PatchBody, PatchForm, PatchOptions};
 pub use pinning::pin_images;
 pub use schema::Schema;
-pub use selector::{Selector, is_dns_subdomain};
+pub use selector::{Selector, is_dns_subdomain, is_label_key, is_label_value};
 pub use target::{Target, note_nearest};

@@ -1,7 +1,10 @@
 //! One object on its way through a build: its fields, and what it was called before.
 
+use bstr::ByteSlice;
+
 use super::id::{Gvk, Id, names_of};
 use super::{linked, scalar};
+use crate::formats::yaml::REPEATED_KEY;
 use crate::model::{Annotate, Map, Result, Span, Text, Value, error};
 
 /// Stands in for the annotations in which kustomize keeps an object's history, while a patch runs.
@@ -64,6 +67,35 @@ impl Object {
         if self.history.earlier_ids.last() != Some(&id) {
             self.history.earlier_ids.push(id);
         }
+    }
+
+    /// Takes up the earlier ids that an object brings along in kustomize's own annotations.
+    pub fn recall_history(&mut self) {
+        let Some(names) = self.annotation(HISTORY_NOTE) else { return };
+        let listed = |name: &str| self.annotation(&format!("internal.config.kubernetes.io/{name}")).unwrap_or_default();
+        let [namespaces, kinds] = ["previousNamespaces", "previousKinds"].map(listed);
+        for ((name, namespace), kind) in names.split_str(",").zip(namespaces.split_str(",")).zip(kinds.split_str(",")) {
+            let gvk = Gvk { kind: kind.into(), ..self.id.gvk.clone() };
+            let id = Id { is_cluster_wide: gvk.is_cluster_wide(), gvk, name: name.into(), namespace: namespace.into() };
+            self.history.earlier_ids.push(id.normalised());
+        }
+    }
+
+    /// Makes one map of a repeated `metadata.annotations`, in which the first wins.
+    ///
+    /// kustomize rewrites the annotations of every object. It removes the first map, and sets its keys in the next.
+    pub fn join_repeated_annotations(&mut self) {
+        const REPEATED: &[u8] = b"\xffannotations";
+        const _: () = assert!(REPEATED[0] == REPEATED_KEY);
+        let Some(Value::List(later)) = self.body.dig("metadata").get(REPEATED).cloned() else { return };
+        let Some(metadata) = self.metadata_mut() else { return };
+
+        let mut joined = Map::new();
+        for map in later.iter().rev().chain(metadata.get("annotations")).filter_map(Value::as_map) {
+            map.entries().for_each(|(key, value, origin)| joined.insert_at(key, value.clone(), origin));
+        }
+        metadata.remove(REPEATED);
+        metadata.insert("annotations", joined);
     }
 
     /// Reads the id from the body again. True if it has changed.

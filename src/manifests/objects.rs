@@ -1,11 +1,14 @@
 //! The objects of a build, in order, with the indexes that keep its time linear.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 use smallvec::SmallVec;
 
 use super::{Id, Object};
 use crate::model::{Annotate, Error, FastMap, Result, Text, error};
+
+/// Changing an object counts as this many steps, where looking at one counts as one.
+const STEPS_PER_EDIT: usize = 20;
 
 /// An object keeps its position when others are removed.
 #[derive(Default)]
@@ -15,6 +18,8 @@ pub struct Objects {
     by_name: OnceCell<FastMap<Text, SmallVec<[usize; 2]>>>,
     /// The position of each normalised id, unless an id has changed since.
     by_id: Option<FastMap<Id, usize>>,
+    /// The work done on them since [`Objects::take_steps`].
+    steps: Cell<usize>,
 }
 
 impl Objects {
@@ -23,7 +28,13 @@ impl Objects {
         Objects { slots: objects.into_iter().map(Some).collect(), ..Objects::default() }
     }
 
+    /// The steps that searches and changes have taken since the last call.
+    pub fn take_steps(&self) -> usize {
+        self.steps.take()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (usize, &Object)> {
+        self.steps.update(|steps| steps + self.slots.len());
         self.slots.iter().enumerate().filter_map(|(position, slot)| Some((position, slot.as_ref()?)))
     }
 
@@ -104,6 +115,7 @@ impl Objects {
     /// Changes one object, unless it is gone. An error names it.
     pub fn edit(&mut self, position: usize, edit: impl FnOnce(&mut Object) -> Result<()>) -> Result<()> {
         let Some(object) = &mut self.slots[position] else { return Ok(()) };
+        self.steps.update(|steps| steps + STEPS_PER_EDIT);
         edit(object).within(|| object.id().to_string())?;
         if object.refresh_id() {
             self.by_id = None;

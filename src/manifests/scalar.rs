@@ -141,6 +141,15 @@ pub fn is_key_note(key: &[u8]) -> bool {
     matches!(key.first(), Some(&(REPEATED_KEY | TYPED_KEY)))
 }
 
+/// Notes each key that would not be read back as a string. kustomize writes the keys that it sets without quotes.
+pub fn note_typed_keys(map: &mut Map) {
+    let typed: Vec<Text> =
+        map.keys().filter(|key| !is_key_note(key) && tag_of_plain(key) != Tag::Str).cloned().collect();
+    for key in typed {
+        map.insert([&[TYPED_KEY], &*key].concat(), true);
+    }
+}
+
 /// The map with each value's spelling as a string. Of a repeated key the last value counts.
 pub fn strings_of(map: &Map) -> Map {
     let mut strings = Map::new();
@@ -155,14 +164,26 @@ pub fn strings_of(map: &Map) -> Map {
 
 /// Gives every scalar its final type, as writing the tree as JSON does.
 pub fn resolve(value: &mut Value) -> Result<()> {
+    resolve_within(value, false)
+}
+
+/// `in_braces` tells whether a map around the value was written as `{…}`. All that is added to it is then written so too.
+fn resolve_within(value: &mut Value, in_braces: bool) -> Result<()> {
     match value {
+        Value::Written(Written { text, style: Style::Plain, tag: Tag::Undecided }) if in_braces && text.is_empty() => {
+            // Between braces go-yaml puts an empty scalar in quotes, so it comes back as a string and not as null.
+            *value = Value::Str(Text::EMPTY);
+        }
         Value::Written(written) => *value = resolve_written(written)?,
-        Value::List(_) => value.as_list_mut().into_iter().flatten().try_for_each(resolve)?,
+        Value::List(_) => {
+            value.as_list_mut().into_iter().flatten().try_for_each(|item| resolve_within(item, in_braces))?;
+        }
         Value::Map(map) => {
+            let in_braces = in_braces || map.is_in_braces();
             let mut has_notes = false;
             for (key, item) in map.iter_mut() {
                 has_notes |= is_key_note(key);
-                resolve(item).map_err(|error| error.within(format!("`{key}`")))?;
+                resolve_within(item, in_braces).map_err(|error| error.within(format!("`{key}`")))?;
             }
             if has_notes {
                 refuse_bad_keys(map)?;
@@ -261,7 +282,8 @@ fn refuse_bad_keys(map: &mut Map) -> Result<()> {
         let key = Text::from(&note[1..]);
         let error = match note[0] {
             REPEATED_KEY => error!("the key `{key}` is repeated").hint("keep one of the two"),
-            _ => error!("the key `{key}` is not a string").hint(format!("write it in quotes: \"{key}\"")),
+            _ => error!("the key `{key}` is not a string")
+                .hint(format!("write it in quotes: \"{key}\"; a generator cannot make or merge such a key")),
         };
         // A frame and not a place, because the line may hold a secret.
         return Err(error.within_at(format!("`{key}`"), origin.place()));

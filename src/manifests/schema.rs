@@ -58,8 +58,8 @@ const NODE: &Shape = &map(&[
     ("spec", &map(&[("podCIDRs", SCALARS)])),
     ("status", &map(&[CONDITIONS, ("addresses", BY_TYPE)])),
 ]);
-const CRON_JOB: &Shape =
-    &map(&[METADATA, ("spec", &map(&[("jobTemplate", &map(&[METADATA, ("spec", &map(&[TEMPLATE]))]))]))]);
+const JOB_TEMPLATE: Field = ("jobTemplate", &map(&[METADATA, ("spec", &map(&[TEMPLATE]))]));
+const CRON_JOB: &Shape = &map(&[METADATA, ("spec", &map(&[JOB_TEMPLATE]))]);
 const WEBHOOKS: &Shape = &map(&[METADATA, ("webhooks", BY_NAME)]);
 const KUSTOMIZATION: &Shape = &map(&[("configMapGenerator", BY_NAME), ("secretGenerator", BY_NAME)]);
 
@@ -111,12 +111,34 @@ const KINDS: &[(&str, &[&str], &[&str], &Shape)] = &[
     ("storage.k8s.io", BETA, &["CSIStorageCapacity"], PLAIN),
 ];
 
+/// The built-in definitions, other than whole kinds, that hold a merged list. A schema file may refer to them.
+const DEFINITIONS: &[(&[&str], &Shape)] = &[
+    (&["ObjectMeta"], METADATA.1),
+    (&["PodSpec"], POD_SPEC),
+    (&["PodTemplateSpec"], TEMPLATE.1),
+    (&["Container"], &map(CONTAINERS.fields)),
+    (&["EphemeralContainer"], &map(&[ENV, MOUNTS, DEVICES])),
+    (&["Volume"], &map(&[("ephemeral", &map(&[("volumeClaimTemplate", PLAIN)]))])),
+    (&["PersistentVolumeClaimTemplate"], PLAIN),
+    (&["ServiceSpec"], &map(&[("ports", &list(&["port", "protocol"], &[]))])),
+    (&["DaemonSetSpec", "DeploymentSpec", "JobSpec", "ReplicaSetSpec", "StatefulSetSpec"], &map(&[TEMPLATE])),
+    (&["JobTemplateSpec"], JOB_TEMPLATE.1),
+    (&["CronJobSpec"], &map(&[JOB_TEMPLATE])),
+];
+
 const GVK_KEY: &str = "x-kubernetes-group-version-kind";
 /// A chain of `$ref`s that is longer than this runs in a circle.
 const MOST_REFERENCES: usize = 32;
 
 fn built_in(gvk: &Gvk) -> Option<&'static Shape> {
     KINDS.iter().find(|(group, versions, kinds, _)| gvk.is_among(group, versions, kinds)).map(|row| row.3)
+}
+
+/// The shape of one of Kubernetes' own definitions, such as `io.k8s.api.core.v1.PodSpec`.
+fn built_in_definition(name: &str) -> Option<&'static Shape> {
+    let (_, last) = name.strip_prefix("io.k8s.")?.rsplit_once('.')?;
+    let kinds = KINDS.iter().map(|(_, _, kinds, shape)| (*kinds, *shape));
+    DEFINITIONS.iter().copied().chain(kinds).find(|(names, _)| names.contains(&last)).map(|(_, shape)| shape)
 }
 
 /// The built-in table, an OpenAPI v2 document, or both.
@@ -207,7 +229,11 @@ impl Schema {
             let Some(found @ Value::Map(_)) = node else { break };
             let Some(reference) = found.dig("$ref").as_str() else { return Node::Custom(found) };
             let name = reference.strip_prefix("#/definitions/").map(|name| name.replace("~1", "/").replace("~0", "~"));
-            node = name.and_then(|name| self.definitions.get(name));
+            let Some(name) = name else { break };
+            node = self.definitions.get(&name);
+            if node.is_none() && !self.hides_built_in {
+                return built_in_definition(&name).map_or(Node::Unknown, Node::BuiltIn);
+            }
         }
         Node::Unknown
     }

@@ -57,7 +57,7 @@ impl Selector {
             };
             tests.push((text(expression.dig("key")), test));
         }
-        match tests.iter().find(|(key, _)| !is_key(key)) {
+        match tests.iter().find(|(key, _)| !is_label_key(key)) {
             Some((key, _)) => Err(error!("`{key}` in a selector is not a valid label name")),
             None => Ok(Selector(tests)),
         }
@@ -87,11 +87,11 @@ impl Selector {
 
 fn parse_clause(clause: &str) -> Option<(String, Test)> {
     if let Some(key) = clause.strip_prefix('!').map(str::trim_start) {
-        return is_key(key).then(|| (key.to_owned(), Test::Absent));
+        return is_label_key(key).then(|| (key.to_owned(), Test::Absent));
     }
     let ends_key = |character: char| character.is_whitespace() || "=!()<>".contains(character);
     let (key, rest) = clause.split_at(clause.find(ends_key).unwrap_or(clause.len()));
-    let one = |value: &str| Some(value.trim()).filter(|value| value.is_empty() || is_name(value)).map(str::to_owned);
+    let one = |value: &str| Some(value.trim()).filter(|value| is_label_value(value)).map(str::to_owned);
     let many =
         |list: &str| list.trim().strip_prefix('(')?.strip_suffix(')')?.split(',').map(one).collect::<Option<Vec<_>>>();
     let rest = rest.trim_start();
@@ -107,7 +107,7 @@ fn parse_clause(clause: &str) -> Option<(String, Test)> {
         ("notin", list) => Test::NotAmong(many(list)?),
         _ => return None,
     };
-    is_key(key).then(|| (key.to_owned(), test))
+    is_label_key(key).then(|| (key.to_owned(), test))
 }
 
 fn is_word(text: &str, is_letter: fn(char) -> bool, inner: &str) -> bool {
@@ -120,7 +120,13 @@ fn is_name(text: &str) -> bool {
     text.len() <= LONGEST_NAME && is_word(text, |one| one.is_ascii_alphanumeric(), "-_.")
 }
 
-fn is_key(text: &str) -> bool {
+/// Whether the text can be a label's value.
+pub fn is_label_value(text: &str) -> bool {
+    text.is_empty() || is_name(text)
+}
+
+/// Whether the text can be a label's key. Annotations and finalizers are named by the same rule.
+pub fn is_label_key(text: &str) -> bool {
     let Some((prefix, name)) = text.split_once('/') else { return is_name(text) };
     is_dns_subdomain(prefix) && is_name(name)
 }

@@ -15,12 +15,13 @@ pub enum Limit {
     ArchiveBytes,
     DownloadBytes,
     Applications,
+    Files,
 }
 
 const MIB: usize = 1 << 20;
 
 /// Each limit with its name and default, in the order of the enum.
-const TABLE: [(Limit, &str, usize); 10] = [
+const TABLE: [(Limit, &str, usize); 11] = [
     (Limit::Steps, "steps", 100_000_000),
     (Limit::Bytes, "bytes", 128 * MIB),
     (Limit::Memory, "memory", 1024 * MIB),
@@ -31,6 +32,7 @@ const TABLE: [(Limit, &str, usize); 10] = [
     (Limit::ArchiveBytes, "archive-bytes", 100 * MIB),
     (Limit::DownloadBytes, "download-bytes", 256 * MIB),
     (Limit::Applications, "applications", 10_000),
+    (Limit::Files, "files", 1_000_000),
 ];
 
 /// Data is walked by plain recursion, and the smallest stack that we run on holds this many levels.

@@ -13,6 +13,7 @@ pub mod paths;
 pub mod secrets;
 #[cfg(test)]
 pub mod seeded;
+mod shared_steps;
 mod source;
 mod table;
 mod text;
@@ -28,6 +29,7 @@ pub use helm_version::HelmVersion;
 pub use limits::{Limit, Limits, with_stack};
 pub use memo::Memo;
 pub use memory_tree::MemoryTree;
+pub use shared_steps::{SharedSteps, report_steps};
 pub use source::{Place, Source, SourceId, Span};
 pub use table::Table;
 pub use text::Text;

@@ -155,6 +155,7 @@ enum Shape {
     #[default]
     Keys,
     Fields,
+    KeysInBraces,
 }
 
 impl Map {
@@ -169,6 +170,16 @@ impl Map {
 
     pub fn is_struct(&self) -> bool {
         self.1 == Shape::Fields
+    }
+
+    /// The same map, marked as one that was written between braces. kustomize keeps that style, and types by it.
+    pub fn into_braces(self) -> Map {
+        Map(self.0, Shape::KeysInBraces)
+    }
+
+    /// See [`Map::into_braces`].
+    pub fn is_in_braces(&self) -> bool {
+        self.1 == Shape::KeysInBraces
     }
 
     /// A repeated key keeps its first position and its last value.

@@ -121,8 +121,12 @@ pub trait World: Send + Sync {
     /// `repository` is complete, as in `index.docker.io/library/nginx`.
     fn image(&self, repository: &str, query: ImageQuery<'_>) -> Result<String>;
 
-    /// A git repository at a revision; an empty one means `HEAD`.
+    /// A git repository at a revision, as Argo CD reads it: a range of tags, else a branch, else a tag. An empty one
+    /// means `HEAD`.
     fn git(&self, url: &str, revision: &str) -> Result<Checkout>;
+
+    /// The same as `git fetch` reads it, for kustomize and helmfile: a tag, else a branch, and never a range.
+    fn git_reference(&self, url: &str, reference: &str) -> Result<Checkout>;
 
     /// What git knows about the working tree at `root`.
     fn git_state(&self, root: &TreePath) -> Result<GitState>;

@@ -3,8 +3,11 @@
 
 #[cfg(test)]
 mod tests;
+mod tools;
 
 use std::sync::{Arc, LazyLock};
+
+pub use tools::{application_set, helmfile, jsonnet, kustomize};
 
 use crate::formats::semver::{Constraint, Version};
 use crate::formats::yaml::{self, Dialect, Layout, Reader};
@@ -22,7 +25,16 @@ use crate::values::{self, SetKind};
 static HELM: LazyLock<Helm> = LazyLock::new(|| {
     let mut host = Host::new();
     (host.offline, host.seed, host.now) = (true, Some("seed".into()), Some(jiff::Timestamp::UNIX_EPOCH));
-    for setting in ["steps=50K", "bytes=1Mi", "calls=100", "depth=50", "aliases=10K", "memory=64Gi"] {
+    for setting in [
+        "steps=50K",
+        "bytes=1Mi",
+        "calls=100",
+        "depth=50",
+        "aliases=10K",
+        "memory=64Gi",
+        "files=10K",
+        "applications=200",
+    ] {
         host.limits.adjust(setting).expect("the setting is valid");
     }
     Helm::new(Arc::new(host), HelmVersion::default())

@@ -15,6 +15,16 @@ const RANGE: &str = "1¦0¦1.2¦1.2.3¦.¦x¦*¦v¦-rc.1¦+b¦ ¦,¦ - ¦||¦^¦
 const JSON_PATCH: &str = "/spec¦/replicas¦/template/spec/containers¦/0¦/-¦/9¦/args¦/metadata¦/name¦/¦~1";
 const JINJA: &str = "{{ values.a }}¦{{ values.list ~ true }}¦{{ ¦ }}¦{% ¦ %}¦{#¦{% macro m() %}¦{% endmacro %}¦{{ m() }}¦\
     {% set x %}¦{% endset %}¦{% filter trim %}¦{% endfilter %}¦{% raw %}¦{% endraw %}¦set a.b = ¦ ~ ¦(¦)¦k: ¦- ¦\n¦  ¦\"¦'¦\\¦|¦[¦#¦é";
+const KUSTOMIZATION: &str = "namePrefix: a-\n¦namespace: b\n¦commonLabels: {c: d}\n¦images: [{name: a, newTag: '2'}]\n¦\
+    configMapGenerator: [{name: a, literals: [b=c], behavior: merge}]\n¦replicas: [{name: a, count: 2}]\n¦components: [.]\n¦\
+    patches: [{target: {name: a}, patch: '[{op: remove, path: /data}]'}]\n¦helmGlobals: {chartHome: .}\nhelmCharts: [{name: echo}]\n¦\
+    replacements: [{sourceValue: '', targets: [{select: {}, fieldPaths: [data.e], options: {create: true}}]}]\n";
+const RELEASE: &str = ", namespace: b¦, values: [{a: 1}]¦, values: [apps/*/config.json]¦, needs: [a]¦, installed: false¦\
+    , set: [{name: 'a[1]', value: b}]¦, labels: {a: '{{ .Environment.Name }}'}¦, inherit: [{template: a}]¦, version: {{ 1.10 }}";
+const GENERATOR: &str = "{list: {elements: [{name: a}, {name: b, values: {c: d}}]}},¦{clusters: {values: {c: '{{name}}'}}},¦{},¦\
+    {git: {files: [{path: 'apps/**'}]}},¦{git: {directories: [{path: 'apps/*'}]}},";
+const JSONNET: &str = "1¦'a'¦[¦]¦{a: ¦}¦(¦)¦ + ¦ * ¦!¦.a¦, ¦self¦$¦local a = 1; ¦import 'lib.libsonnet'¦importstr 'main.jsonnet'¦\
+    std.manifestYamlDoc(¦std.parseYaml(¦/*¦*/¦|||\n a\n|||";
 
 fn text_of(pieces: &str, most: usize) -> impl Strategy<Value = String> + use<> {
     soup(pieces.split('¦').map(|piece| &*piece.to_owned().leak()).collect::<Vec<_>>().leak(), most)
@@ -60,5 +70,33 @@ proptest! {
     #[test]
     fn jinja_guard(text in text_of(TEXT, 4)) {
         super::jinja_guard(&text);
+    }
+}
+
+proptest! {
+    #![proptest_config(config(150))]
+
+    #[test]
+    fn kustomize(fields in text_of(KUSTOMIZATION, 4)) {
+        let object = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: b}}";
+        super::kustomize(format!("resources: [a.yaml]\n{fields}-- a.yaml --\n{object}").as_bytes());
+    }
+
+    #[test]
+    fn helmfile(fields in text_of(RELEASE, 3)) {
+        super::helmfile(format!("releases: [{{name: a, chart: ./echo{fields}}}]").as_bytes());
+    }
+
+    #[test]
+    fn application_set(inner in text_of(GENERATOR, 3), outer in "matrix|merge", is_go in any::<bool>()) {
+        let name = if is_go { "{{ .name }}" } else { "{{name}}" };
+        let template = format!("{{metadata: {{name: '{name}'}}, spec: {{destination: {{name: a}}}}}}");
+        let generator = format!("{{{outer}: {{mergeKeys: [name], generators: [{inner}]}}}}");
+        super::application_set(format!("{{goTemplate: {is_go}, generators: [{generator}], template: {template}}}").as_bytes());
+    }
+
+    #[test]
+    fn jsonnet(expression in text_of(JSONNET, 5)) {
+        super::jsonnet(format!("{{kind: 'A', a: {expression}}}").as_bytes());
     }
 }

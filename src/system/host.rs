@@ -248,6 +248,10 @@ impl World for Host {
         self.find_revision(url, revision)
     }
 
+    fn git_reference(&self, url: &str, reference: &str) -> Result<Checkout> {
+        self.find_revision(url, &self.unambiguous_name(url, reference)?)
+    }
+
     fn git_state(&self, root: &TreePath) -> Result<GitState> {
         self.git_states.get(root.clone(), || {
             let Some((path, commit)) = self.checkout_at(root) else { return Ok(GitState::default()) };

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use crate::model::{Limit, Limits, Result, World};
+use crate::model::{Limit, Limits, Result, World, report_steps};
 
 /// Handling this many bytes of text counts as one step.
 const BYTES_PER_STEP: usize = 32;
@@ -16,6 +16,12 @@ pub struct Budget {
     limits: Limits,
     steps: Cell<usize>,
     unchecked_bytes: Cell<usize>,
+}
+
+impl Drop for Budget {
+    fn drop(&mut self) {
+        report_steps(self.steps.get());
+    }
 }
 
 impl Budget {

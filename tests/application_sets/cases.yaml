@@ -118,7 +118,7 @@ matrix:
     - matrix:
         generators:
           - list: {elements: [{env: prod}, {env: dev}]}
-          - clusters: {selector: {matchLabels: {env: "{{env}}"}}, values: {v: "{{name}} {{env}}"}}
+          - clusters: {selector: {matchLabels: {env: "{{env}}"}}, values: {v: "{{name}} {{other}}"}}
   template: {metadata: {name: "matrix-{{env}}-{{name}}", annotations: {v: "{{values.v}}"}}}
 matrix-conflict:
   refusal: both generators
@@ -157,3 +157,90 @@ merge-twins:
   refusal: merge keys
   generators: [{merge: {mergeKeys: [a], generators: [{list: {elements: [{a: x}, {a: x}]}}, {list: {elements: []}}]}}]
   template: {metadata: {name: "twins-{{a}}"}}
+merge-into-a-shared-map:
+  goTemplate: true
+  generators:
+    - merge:
+        mergeKeys: [site]
+        generators:
+          - matrix: {generators: [{list: {elements: [{options: {debug: "no"}}]}}, {list: {elements: [{site: oslo}, {site: rome}]}}]}
+          - list: {elements: [{site: oslo, options: {debug: verbose}}]}
+  template: {metadata: {name: "shared-{{ .site }}", annotations: {debug: "{{ .options.debug }}"}}}
+merge-list-values-under-strings:
+  goTemplate: true
+  generators:
+    - merge:
+        mergeKeys: [name]
+        generators:
+          - list: {elements: [{name: in-cluster, values: {tag: old, kept: a}}]}
+          - clusters: {values: {tag: new}}
+  template: {metadata: {name: under-strings, annotations: {all: "{{ toJson .values }}"}}}
+empty-generator:
+  generators: [{}, {list: {elements: [{name: a}]}}]
+  template: {metadata: {name: "after-empty-{{name}}"}}
+empty-generator-in-a-matrix:
+  refusal: one generator
+  generators: [{matrix: {generators: [{}, {list: {elements: [{name: a}]}}]}}]
+  template: {metadata: {name: "inner-empty-{{name}}"}}
+label-value:
+  refusal: fix/login
+  generators: [{list: {elements: [{branch: fix/login}]}}]
+  template: {metadata: {name: label-value, labels: {branch: "{{branch}}"}}}
+label-key:
+  refusal: a b
+  generators: [{list: {elements: [{key: a b}]}}]
+  template: {metadata: {name: label-key, labels: {"{{key}}": a}}}
+annotation-key:
+  refusal: a/b/c
+  generators: [{list: {elements: [{key: a/b/c}]}}]
+  template: {metadata: {name: annotation-key, annotations: {"{{key}}": a}}}
+annotation-key-in-capitals:
+  generators: [{list: {elements: [{key: Example.com/Owner}]}}]
+  template: {metadata: {name: annotation-capitals, annotations: {"{{key}}": a}}}
+finalizer-name:
+  refusal: a b
+  generators: [{list: {elements: [{key: a b}]}}]
+  template: {metadata: {name: finalizer-name, finalizers: ["{{key}}"]}}
+patch-both-destinations:
+  refusal: both a `name` and a `server`
+  goTemplate: true
+  generators: [{list: {elements: [{name: a}]}}]
+  template: {metadata: {name: both-destinations}}
+  templatePatch: "spec: {destination: {name: in-cluster}}"
+patch-nested-values:
+  refusal: valuesObject.cache
+  goTemplate: true
+  generators: [{list: {elements: [{name: a}]}}]
+  template: {metadata: {name: nested-values}, spec: {source: {helm: {valuesObject: {cache: {size: 1}}}}}}
+  templatePatch: "spec: {source: {helm: {valuesObject: {cache: {ttl: 2}}}}}"
+patch-list-in-values:
+  refusal: valuesObject.hosts
+  goTemplate: true
+  generators: [{list: {elements: [{name: a}]}}]
+  template: {metadata: {name: list-in-values}, spec: {source: {helm: {valuesObject: {hosts: [a]}}}}}
+  templatePatch: "spec: {source: {helm: {valuesObject: {hosts: [b]}}}}"
+patch-flat-values:
+  goTemplate: true
+  generators: [{list: {elements: [{name: a}]}}]
+  template: {metadata: {name: flat-values}, spec: {source: {helm: {valuesObject: {size: 1, cache: {a: 1}, gone: 1, shape: [1]}}}}}
+  templatePatch: "spec: {source: {helm: {valuesObject: {size: 2, added: {b: 1, none: null}, gone: null, shape: {c: 1}}}}}"
+patch-keys-in-any-case:
+  goTemplate: true
+  generators: [{list: {elements: [{name: a}]}}]
+  template: {metadata: {name: any-case}, spec: {source: {helm: {releaseName: own}}}}
+  templatePatch: |
+    spec:
+      syncpolicy: {Automated: {selfheal: true}}
+      source: {targetrevision: next, unknown: 1, helm: {ReleaseName: loses, parameters: [{name: a, value: b, forcestring: true}]}}
+patch-wrong-type:
+  refusal: spec.source.targetRevision
+  goTemplate: true
+  generators: [{list: {elements: [{version: "1.2"}]}}]
+  template: {metadata: {name: wrong-type}}
+  templatePatch: "spec: {source: {targetRevision: {{ .version }} }}"
+patch-label-number:
+  refusal: metadata.labels.size
+  goTemplate: true
+  generators: [{list: {elements: [{name: a}]}}]
+  template: {metadata: {name: label-number}}
+  templatePatch: "metadata: {labels: {size: 3}}"

@@ -65,6 +65,51 @@ pub fn server(sandbox: &Sandbox) -> Web {
 }
 
 #[test]
+#[ignore = "needs git and openssl"]
+fn argo_cd_and_kustomize_each_read_a_revision_in_their_own_order() {
+    let sandbox = Sandbox::new();
+    for version in ["1.0.0", "1.1.0", "2.0.0"] {
+        commit(&sandbox, version);
+    }
+    tool_in(&sandbox, "git -C team/base branch 1.x");
+    tool_in(&sandbox, "git -C team/base branch v1.0.0");
+    let web = server(&sandbox);
+    let url = format!("{}/team/base", web.url);
+
+    for (revision, for_argo_cd, for_kustomize) in [("1.x", "1.1.0", "2.0.0"), ("v1.0.0", "2.0.0", "1.0.0")] {
+        let spec = format!(
+            "{{destination: {{name: in-cluster}}, source: {{repoURL: '{url}', path: app, targetRevision: {revision}}}}}"
+        );
+        sandbox.write(
+            "top/app.yaml",
+            format!("{{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {{name: a}}, spec: {spec}}}"),
+        );
+        sandbox.write("top/kustomization.yaml", format!("resources: ['{url}//app?ref={revision}']"));
+        // The cache keeps the two answers apart too.
+        for flags in ["--ca-file ca.pem", "--offline"] {
+            assert_version(&run(&sandbox, &format!("render top --application top/app.yaml {flags}")), for_argo_cd);
+            assert_version(&run(&sandbox, &format!("kustomize top {flags}")), for_kustomize);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs git and openssl"]
+fn a_pack_that_unpacks_past_the_limit_is_refused() {
+    let sandbox = Sandbox::new();
+    // Two files that are nearly the same make git send one as a change to the other.
+    sandbox.write("team/base/big.txt", "line\n".repeat(200_000));
+    sandbox.write("team/base/bigger.txt", "line\n".repeat(200_001));
+    commit(&sandbox, "1.0.0");
+    let web = server(&sandbox);
+    sandbox.write("top/kustomization.yaml", format!("resources: ['{}/team/base//app?ref=main']", web.url));
+    let build = |flags: &str| run(&sandbox, &format!("kustomize top --ca-file ca.pem {flags}"));
+    build("--limit archive-bytes=500K").refused(&["a file of the git repository unpacks", "`archive-bytes=500000`"]);
+    build("--limit download-bytes=50K").refused(&["what the git server sent unpacks far"]);
+    assert_version(&build(""), "1.0.0");
+}
+
+#[test]
 #[ignore = "needs git, openssl and kustomize"]
 fn a_remote_base_is_fetched_at_each_kind_of_revision() {
     let sandbox = Sandbox::new();
@@ -85,7 +130,8 @@ fn a_remote_base_is_fetched_at_each_kind_of_revision() {
     assert_eq!(files_in(&sandbox.path().join("cache/sources-v1/commits")).len(), 4);
     run(&sandbox, "cache clear").output();
     assert_version(&build("moved/base", "main", ""), "3.0.0");
-    assert_version(&build("team/base", "v1.*", ""), "1.1.0");
+    assert_version(&build("team/base", "v1.1.0", ""), "1.1.0");
+    build("team/base", "v1.*", "").refused(&["no branch or tag of that name"]);
     assert_version(&build("team/base", &third[..9], ""), "2.0.0");
     build("team/base", "mian", "").refused(&["no revision `mian`", "did you mean `main`"]);
     build("team/base", &"1".repeat(40), "").refused(&["no commit `1111"]);
@@ -96,7 +142,7 @@ fn a_remote_base_is_fetched_at_each_kind_of_revision() {
     assert_version(&build("team/base", &second, ""), "1.1.0");
     web.requests();
     assert_version(&build("team/base", &second, ""), "1.1.0");
-    assert_version(&build("team/base", "v1.*", "--offline"), "1.1.0");
+    assert_version(&build("team/base", "v1.1.0", "--offline"), "1.1.0");
     assert_eq!(web.paths(), [""; 0]);
 }
 

@@ -12,12 +12,16 @@ fn push(sandbox: &Sandbox, version: &str, repository: &str) {
 }
 
 #[test]
-#[ignore = "needs docker-registry and helm"]
+#[ignore = "needs docker-registry, helm and crane"]
 fn charts_come_from_a_registry_as_helm_gets_them() {
     let (server, sandbox) = (Server::start("registry"), Sandbox::new());
     let host = server.variable("REGISTRY");
     ["1.9.0", "1.10.0+build.7", "2.0.0"].iter().for_each(|version| push(&sandbox, version, &format!("{host}/charts")));
-    for version in ["", "--version 1.x", "--version 1.10.0+build.7", "--version 1.9.0"] {
+    // Helm counts neither as a version.
+    for tag in ["4718290", "v3"] {
+        tool_in(&sandbox, &format!("crane tag {host}/charts/app:1.9.0 {tag}"));
+    }
+    for version in ["", "--version v3", "--version 1.x", "--version 1.10.0+build.7", "--version 1.9.0"] {
         let arguments = format!("template a oci://{host}/charts/app {version} --plain-http");
         assert_eq!(run(&sandbox, &arguments).output(), tool_in(&sandbox, &format!("helm {arguments}")), "{version}");
     }

@@ -70,13 +70,13 @@ impl Generators<'_> {
         self.inputs.world.limits().check(Limit::Applications, count, "the generated Applications grow")
     }
 
-    /// Fills in all but `values`, which may use the generator's own parameters and waits for them.
+    /// Puts the parameters of a matrix's first generator into its second.
     fn interpolate(&mut self, kind: &str, generator: &Value, outer: &Dict) -> Result<Value> {
         let mut fields = generator.as_map().cloned().unwrap_or_default();
         let (values, children) = (fields.remove("values"), fields.remove("generators"));
         let mut fields = self.substituter.in_map(&fields, outer)?;
-        if let Some(values) = values {
-            fields.insert("values", values);
+        if let Some(Value::Map(values)) = values {
+            fields.insert("values", self.substituter.in_values(&values, outer)?);
         }
         if let Some(mut children) = children.filter(|_| matches!(kind, "matrix" | "merge")) {
             for child in children.as_list_mut().into_iter().flatten().filter_map(Value::as_map_mut) {
@@ -117,12 +117,14 @@ impl Generators<'_> {
                 other => return Err(error!("`elementsYaml` must hold a list, not {}", other.describe())),
             }
         }
-        Ok(all.iter().map(parameters::from_data).collect())
+        all.iter().map(|element| parameters::from_data(element, self.substituter.budget())).collect()
     }
 
     fn clusters(&mut self, generator: &Value) -> Result<Vec<Dict>> {
         let selector = Selector::read(generator.dig("selector"))?;
-        let (known, mut all) = ((self.inputs.clusters)()?, Vec::new());
+        let known = (self.inputs.clusters)()?;
+        self.substituter.budget().spend(known.len())?;
+        let mut all = Vec::new();
         for cluster in &known {
             let labels = cluster.labels.clone().with(CLUSTER_LABEL.0, CLUSTER_LABEL.1);
             if selector.matches(Some(&labels)) {
@@ -176,12 +178,14 @@ impl Generators<'_> {
             for inner in self.child(second, Some(&outer), depth)? {
                 let budget = self.substituter.budget();
                 all.push(if self.substituter.uses_go_templates {
-                    parameters::overlaid(&inner, &outer, 0, budget)?
+                    let united = Dict::from_iter(inner.entries());
+                    parameters::merge_into(&united, &outer, "", budget)?;
+                    united
                 } else {
                     parameters::united(&outer, &inner, budget)?
                 });
+                self.check_count(all.len())?;
             }
-            self.check_count(all.len())?;
         }
         Ok(all)
     }
@@ -192,15 +196,18 @@ impl Generators<'_> {
         else {
             return Err(error!("a merge needs `mergeKeys`, and two or more `generators`"));
         };
-        let mut merged = self.keyed(first, &keys, depth)?;
+        let merged = self.keyed(first, &keys, depth)?;
         for other in others {
-            for (key, over) in self.keyed(other, &keys, depth)? {
-                let Some(base) = merged.get_mut(&key) else { continue };
-                *base = if self.substituter.uses_go_templates {
-                    parameters::overlaid(base, &over, 0, self.substituter.budget())?
-                } else {
-                    base.entries().into_iter().chain(over.entries()).collect()
-                };
+            let overrides = self.keyed(other, &keys, depth)?;
+            let pairs = || overrides.iter().filter_map(|(key, over)| Some((merged.get(key)?, over)));
+            let budget = self.substituter.budget();
+            if self.substituter.uses_go_templates {
+                pairs().try_for_each(|(base, over)| parameters::merge_into(base, over, "", budget))?;
+                pairs().try_for_each(|(base, over)| parameters::check_merged(base, over, "", budget))?;
+            } else {
+                for (base, over) in pairs() {
+                    over.entries().into_iter().for_each(|(key, value)| base.insert(key, value));
+                }
             }
         }
         Ok(merged.into_values().collect())
@@ -223,8 +230,8 @@ impl Generators<'_> {
     }
 }
 
+/// An entry with no generator is allowed, and makes nothing: operators leave one to be filled in later.
 fn check_kinds(entry: &Map) -> Result<()> {
-    let mut has_generator = false;
     for (key, _, origin) in entry.entries().filter(|(key, value, _)| **key != "selector" && !value.is_null()) {
         let kind = &*key.lossy();
         if KINDS_OF_SERVICES.contains(&kind) {
@@ -237,13 +244,8 @@ fn check_kinds(entry: &Map) -> Result<()> {
         if !KINDS.contains(&kind) {
             return Err(error!("there is no generator `{kind}`").at_span(origin).suggest(kind, KINDS));
         }
-        has_generator = true;
     }
-    if has_generator {
-        Ok(())
-    } else {
-        Err(error!("an entry of `generators` is empty").hint("for every cluster, write `clusters: {}`"))
-    }
+    Ok(())
 }
 
 fn address(name: &str, server: &str) -> Dict {

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use super::Inputs;
 use super::parameters::{self, normalize};
 use super::substitute::Substituter;
-use crate::formats::glob::Glob;
+use crate::formats::glob::{FileSearch, Glob};
 use crate::formats::yaml::{Dialect, Reader};
-use crate::model::{Kind, Limits, Map, Result, TreePath, Value, error, paths};
+use crate::model::{Kind, Map, Result, TreePath, Value, error, paths};
+use crate::templating::Budget;
 use crate::templating::cells::{Dict, List};
 
 fn text<'a>(value: &'a Value, key: &str) -> &'a str {
@@ -24,16 +25,22 @@ pub fn generate(generator: &Value, inputs: &Inputs<'_>, substituter: &mut Substi
         return Err(error!("it needs `directories` or `files`"));
     }
     let root = (inputs.git)(text(generator, "repoURL"), text(generator, "revision"))?.root;
+    let search = FileSearch::new(inputs.world.limits());
+    let budget = substituter.budget();
     let mut found = Vec::new();
     if directories.is_empty() {
-        for (path, file) in find_files(&root, files)? {
-            for content in read(&file, inputs.world.limits())? {
-                found.push((parameters::from_data(&content), paths::dir(&path), Some(paths::base(&path).to_owned())));
+        for (path, file) in find_files(&root, files, &search)? {
+            for content in read(&file, budget)? {
+                let parameters = parameters::from_data(&content, budget)?;
+                found.push((parameters, paths::dir(&path), Some(paths::base(&path).to_owned())));
             }
         }
     } else {
-        found.extend(find_folders(&root, directories)?.into_iter().map(|folder| (Dict::new(), folder, None)));
+        found.extend(find_folders(&root, directories, &search)?.into_iter().map(|folder| (Dict::new(), folder, None)));
     }
+    // A matrix searches again for each result of its first generator.
+    budget.spend(search.looked_at())?;
+
     let mut all = Vec::new();
     for (mut parameters, folder, file) in found {
         if !substituter.uses_go_templates {
@@ -75,7 +82,7 @@ fn add_path(parameters: &Dict, folder: &str, file: Option<&str>, prefix: &str, i
 }
 
 /// The folders that an item includes and none excludes. Hidden ones are not seen, nor those that git would not keep.
-fn find_folders(root: &TreePath, items: &[Value]) -> Result<Vec<String>> {
+fn find_folders(root: &TreePath, items: &[Value], search: &FileSearch<'_>) -> Result<Vec<String>> {
     let compile = |item: &Value| Ok((Glob::for_paths(text(item, "path"))?, excludes(item)));
     let patterns: Vec<(Glob, bool)> = items.iter().map(compile).collect::<Result<_>>()?;
     let deepest = items.iter().map(|item| text(item, "path").split('/').count()).max().unwrap_or(0);
@@ -84,11 +91,11 @@ fn find_folders(root: &TreePath, items: &[Value]) -> Result<Vec<String>> {
         let path = folder.below(root).unwrap_or_default();
         let matches =
             |excluded: bool| patterns.iter().any(|(glob, excludes)| *excludes == excluded && glob.matches(path));
-        if depth > 0 && matches(false) && !matches(true) && holds_files(&folder)? {
+        if depth > 0 && matches(false) && !matches(true) && holds_files(&folder, search)? {
             found.push(path.to_owned());
         }
         if depth < deepest {
-            for (name, kind) in folder.list()?.into_iter().rev() {
+            for (name, kind) in search.list(&folder)?.into_iter().rev() {
                 if kind == Kind::Folder && !name.starts_with('.') {
                     waiting.push((folder.enter(&name, kind)?, depth + 1));
                 }
@@ -98,22 +105,22 @@ fn find_folders(root: &TreePath, items: &[Value]) -> Result<Vec<String>> {
     Ok(found)
 }
 
-fn holds_files(folder: &TreePath) -> Result<bool> {
-    let entries = folder.list()?;
+fn holds_files(folder: &TreePath, search: &FileSearch<'_>) -> Result<bool> {
+    let entries = search.list(folder)?;
     let mut holds = entries.iter().any(|(_, kind)| *kind != Kind::Folder);
     for (name, kind) in entries {
-        holds = holds || holds_files(&folder.enter(&name, kind)?)?;
+        holds = holds || holds_files(&folder.enter(&name, kind)?, search)?;
     }
     Ok(holds)
 }
 
-fn find_files(root: &TreePath, items: &[Value]) -> Result<BTreeMap<String, TreePath>> {
+fn find_files(root: &TreePath, items: &[Value], search: &FileSearch<'_>) -> Result<BTreeMap<String, TreePath>> {
     let mut files = BTreeMap::new();
     for item in items.iter().filter(|item| !excludes(item)) {
-        files.extend(match_pathspec(root, text(item, "path"))?);
+        files.extend(match_pathspec(root, text(item, "path"), search)?);
     }
     for item in items.iter().filter(|item| excludes(item)) {
-        for (path, _) in match_pathspec(root, text(item, "path"))? {
+        for (path, _) in match_pathspec(root, text(item, "path"), search)? {
             files.remove(&path);
         }
     }
@@ -121,19 +128,19 @@ fn find_files(root: &TreePath, items: &[Value]) -> Result<BTreeMap<String, TreeP
 }
 
 /// As `git ls-files`, which Argo CD uses by default: `*` crosses `/`, and a folder stands for all that is in it.
-fn match_pathspec(root: &TreePath, pathspec: &str) -> Result<Vec<(String, TreePath)>> {
+fn match_pathspec(root: &TreePath, pathspec: &str, search: &FileSearch<'_>) -> Result<Vec<(String, TreePath)>> {
     if pathspec.starts_with([':', '/']) {
         return Err(error!("cannot use the path `{pathspec}`")
             .hint("write a pattern from the repository's root, such as `apps/*.yaml`"));
     }
     let pathspec = paths::clean(pathspec);
-    let glob = Glob::new(&pathspec.replace('{', "\\{").replace('}', "\\}").replace("[^", "[!"), None)?;
+    let glob = Glob::of_shell(&pathspec, None)?;
     let fixed = pathspec.split(['*', '?', '[', '\\']).next().filter(|_| pathspec != ".").unwrap_or_default();
     let is_named =
         |path: &str| pathspec == "." || path.strip_prefix(&pathspec).is_some_and(|rest| rest.starts_with('/'));
     let (mut found, mut waiting) = (Vec::new(), vec![(String::new(), root.clone())]);
     while let Some((above, folder)) = waiting.pop() {
-        for (name, kind) in folder.list()?.into_iter().filter(|(name, _)| name != ".git") {
+        for (name, kind) in search.list(&folder)?.into_iter().filter(|(name, _)| name != ".git") {
             let path = paths::child(&above, &name);
             if kind == Kind::Folder && (path.starts_with(fixed) || fixed.starts_with(&path)) {
                 waiting.push((path, folder.enter(&name, kind)?));
@@ -146,8 +153,10 @@ fn match_pathspec(root: &TreePath, pathspec: &str) -> Result<Vec<(String, TreePa
 }
 
 /// A file holds one set of parameters, or a list of them.
-fn read(file: &TreePath, limits: &Limits) -> Result<Vec<Map>> {
-    let content = Reader::new(Dialect::Helm, limits).first_in(&file.source()?)?;
+fn read(file: &TreePath, budget: &Budget) -> Result<Vec<Map>> {
+    let source = file.source()?;
+    budget.allocated(source.bytes.len())?;
+    let content = Reader::new(Dialect::Helm, budget.limits()).first_in(&source)?;
     let as_map = |entry: &Value| match entry {
         Value::Null => Ok(Map::new()),
         Value::Map(map) => Ok(map.clone()),

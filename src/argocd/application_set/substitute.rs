@@ -7,7 +7,8 @@ use bstr::ByteSlice;
 use super::parameters::{self, normalize};
 use crate::formats::json::{self, Numbers};
 use crate::formats::yaml::{Dialect, Reader};
-use crate::model::{Annotate, FastSet, HelmVersion, Map, Result, Source, Text, Value, World, error};
+use crate::manifests::written_size;
+use crate::model::{Annotate, FastSet, HelmVersion, Limit, Map, Result, Source, Text, Value, World, error};
 use crate::templating::cells::{Dict, Val};
 use crate::templating::functions::{Function, Library, Rest, functions};
 use crate::templating::{Budget, Machine, MissingKey, Template};
@@ -36,6 +37,8 @@ pub struct Substituter {
     machine: Machine,
     /// The texts that the machine has, each under itself as its name.
     parsed: FastSet<Text>,
+    /// Adds up the size of the Applications.
+    output_bytes: usize,
 }
 
 impl Substituter {
@@ -56,14 +59,40 @@ impl Substituter {
                 }
             };
         }
-        Ok(Substituter { uses_go_templates, machine, parsed: FastSet::default() })
+        Ok(Substituter { uses_go_templates, machine, parsed: FastSet::default(), output_bytes: 0 })
     }
 
     pub fn budget(&self) -> &Budget {
         &self.machine.budget
     }
 
+    /// Accounts for a finished Application. Its texts are shared with the template now, but each is printed in full.
+    pub fn count_output(&mut self, application: &Map) -> Result<()> {
+        self.output_bytes += written_size(&application.clone().into());
+        self.budget().limits().check(Limit::Bytes, self.output_bytes, "the generated Applications grow")
+    }
+
+    /// A generator's `values`, with the parameters of the first generator of its matrix.
+    ///
+    /// A Go template that needs any other parameter stays whole, and later gets those of its own generator alone.
+    pub fn in_values(&mut self, values: &Map, outer: &Dict) -> Result<Map> {
+        let chosen = std::mem::replace(&mut self.machine.missing_key, MissingKey::Error);
+        let mut filled = values.clone();
+        let outcome = filled.iter_mut().try_for_each(|(_, value)| {
+            let Value::Str(text) = value else { return Ok(()) };
+            match self.in_text(text, outer) {
+                Ok(complete) => *text = complete,
+                Err(error) if error.is_limit() => return Err(error),
+                Err(_) => {}
+            }
+            Ok(())
+        });
+        self.machine.missing_key = chosen;
+        outcome.map(|()| filled)
+    }
+
     pub fn in_text(&mut self, text: &Text, parameters: &Dict) -> Result<Text> {
+        self.budget().scan(text.len())?;
         if !text.contains_str("{{") {
             return Ok(text.clone());
         }

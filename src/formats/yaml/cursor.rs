@@ -2,7 +2,7 @@
 
 use super::encoding::Decoded;
 use super::{Fault, grammar_error};
-use crate::formats::scan;
+use crate::formats::{scan, unicode};
 
 pub struct Cursor<'a> {
     pub text: &'a [u8],
@@ -160,7 +160,8 @@ impl<'a> Cursor<'a> {
     }
 
     fn fault(&self, problem: &str, offset: usize, first_line: usize) -> Fault {
-        let mut fault = Fault::new(grammar_error(problem, self.byte(offset)), offset);
+        let error = unicode::note_lookalike(grammar_error(problem, self.byte(offset)), self.text, offset);
+        let mut fault = Fault::new(error, offset);
         let open_last_line = self.at >= self.text.len() && self.at > self.line_start && first_line == 0;
         let line = memchr::memchr_iter(b'\n', &self.text[..self.at.min(self.text.len())]).count()
             + usize::from(open_last_line);

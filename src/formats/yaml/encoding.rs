@@ -29,6 +29,14 @@ pub fn as_plain_utf8(saved: &Arc<Source>) -> Result<Arc<Source>> {
     Ok(Arc::new(Source { name: saved.name.clone(), bytes, is_generated: saved.is_generated }))
 }
 
+/// [`as_plain_utf8`], where each byte that is not UTF-8 becomes U+FFFD, as it does for kubectl and for a folder that
+/// Argo CD renders. A file saved as Windows-1252 is so read, and its accents are lost.
+pub fn as_kubectl_reads(saved: &Arc<Source>) -> Result<Arc<Source>> {
+    let plain = as_plain_utf8(saved)?;
+    let Cow::Owned(mended) = String::from_utf8_lossy(&plain.bytes) else { return Ok(plain) };
+    Ok(Arc::new(Source { name: saved.name.clone(), bytes: mended.into(), is_generated: saved.is_generated }))
+}
+
 pub fn decode(text: &[u8]) -> Parsed<Decoded<'_>> {
     let bytes = to_utf8(text)?;
     let odd_breaks = check_characters(&bytes)?;

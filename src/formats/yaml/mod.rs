@@ -16,7 +16,7 @@ mod writer;
 
 use std::sync::Arc;
 
-pub use encoding::{as_plain_utf8, to_utf8};
+pub use encoding::{as_kubectl_reads, as_plain_utf8, to_utf8};
 pub use resolve::{Resolved, Schema, resolve_plain, resolve_written};
 pub use split::split_documents;
 pub use write_scalar::{choose_style as string_style, write_double_quoted, write_inline_string};
@@ -51,6 +51,7 @@ pub struct Reader<'a> {
     /// The registered source and the offset in it that the origins of keys refer to.
     origin: (SourceId, usize),
     as_kustomize: bool,
+    notes_typed_keys: bool,
 }
 
 /// In front of a key that its map repeats; the entry holds the last value. No key of a YAML text starts so.
@@ -114,7 +115,14 @@ pub struct Document {
 
 impl<'a> Reader<'a> {
     pub fn new(dialect: Dialect, limits: &'a Limits) -> Self {
-        Reader { dialect, limits, filter: None, origin: (SourceId::default(), 0), as_kustomize: false }
+        Reader {
+            dialect,
+            limits,
+            filter: None,
+            origin: (SourceId::default(), 0),
+            as_kustomize: false,
+            notes_typed_keys: false,
+        }
     }
 
     /// The verbatim dialect for objects that kustomize would write as YAML and read again before printing them.
@@ -122,7 +130,12 @@ impl<'a> Reader<'a> {
     /// A bad key fails only if it is still there by then, so it gets a further entry that starts with
     /// [`REPEATED_KEY`] or [`TYPED_KEY`]. Inside braces, an absent value and a time come back as strings.
     pub fn as_kustomize(limits: &'a Limits) -> Self {
-        Reader { as_kustomize: true, ..Reader::new(Dialect::Verbatim, limits) }
+        Reader { as_kustomize: true, ..Reader::new(Dialect::Verbatim, limits).noting_typed_keys() }
+    }
+
+    /// Below the top level, a key that is no string gets a further entry that starts with [`TYPED_KEY`].
+    pub fn noting_typed_keys(self) -> Self {
+        Reader { notes_typed_keys: true, ..self }
     }
 
     pub fn only(self, filter: Filter<'a>) -> Self {

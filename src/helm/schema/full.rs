@@ -6,13 +6,11 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Retrieve, Uri};
 use serde_json::Value as Json;
 
+use super::formats::FORMATS;
 use super::patterns::Respelled;
 use super::{Draft, Violation};
 use crate::helm::Helm;
 use crate::model::{HelmVersion, Result, Value, World, error};
-
-/// The library checks these, and Helm's validator does not know them.
-const UNCHECKED_FORMATS: [&str; 2] = ["idn-email", "idn-hostname"];
 
 pub struct Validator(jsonschema::Validator, Respelled);
 
@@ -28,8 +26,8 @@ pub fn compile_with(schema: &Value, retriever: impl Retrieve + 'static) -> Resul
         .with_retriever(retriever)
         .without_content_media_type_support("application/json")
         .without_content_encoding_support("base64");
-    for format in UNCHECKED_FORMATS {
-        options = options.with_format(format, |_: &str| true);
+    for (name, check) in FORMATS {
+        options = options.with_format(name, check);
     }
     if let Some(draft) = Draft::of(schema) {
         // Helm takes spellings of `$schema` that the library does not.

@@ -3,6 +3,8 @@
 //! Compiling a schema takes longer than rendering most charts, and nearly all values are valid. So `quick` first
 //! tries to prove that straight from the schema's JSON; the full validator decides all else, and words the errors.
 
+mod cost;
+mod formats;
 mod full;
 mod patterns;
 #[cfg(test)]
@@ -73,6 +75,7 @@ impl Schema {
         if prover.as_ref().is_some_and(|prover| prover.proves_valid(values)) {
             return Ok(Vec::new());
         }
+        cost::check(json, values, helm.world.limits()).map_err(|error| error.at(self.source.place(0..0)))?;
         let compiled =
             self.compiled.get_or_init(|| full::compile(json, helm).map_err(|error| error.at(self.source.place(0..0))));
         Ok(full::violations(compiled.as_ref().map_err(Clone::clone)?, values))

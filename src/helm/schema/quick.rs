@@ -4,7 +4,7 @@
 
 use std::cell::Cell;
 
-use super::Draft;
+use super::{Draft, formats};
 use crate::formats::regex;
 use crate::model::{FastSet, Map, Text, Value};
 
@@ -17,9 +17,6 @@ const UNSUPPORTED: &str = "$schema $id id $anchor $dynamicAnchor $dynamicRef $re
     additionalItems prefixItems contains minContains maxContains dependencies dependentRequired dependentSchemas \
     unevaluatedItems unevaluatedProperties multipleOf contentSchema contentEncoding contentMediaType";
 const TYPES: [&str; 7] = ["object", "string", "boolean", "array", "integer", "number", "null"];
-/// Helm's validator checks these in drafts before 2019, and passes over any other.
-const FORMATS: &str = "regex json-pointer relative-json-pointer uuid duration period ipv4 ipv6 hostname email date time \
-    date-time uri iri uri-reference iri-reference uri-template semver";
 
 pub struct Prover {
     root: Value,
@@ -224,8 +221,8 @@ impl Proof<'_> {
             }
             (b"minLength" | b"maxLength", Value::Str(text)) => size(text.as_str()?.chars().count()),
             (b"pattern", Value::Str(text)) => matches(argument.as_text()?, text),
-            (b"format", Value::Str(_)) if self.prover.draft < Draft::V2019 => {
-                FORMATS.split(' ').all(|known| argument.as_str() != Some(known)).then_some(true)
+            (b"format", Value::Str(text)) if self.prover.draft < Draft::V2019 => {
+                Some(formats::accepts(argument.as_str()?, text.as_str()?))
             }
             (b"minimum", _) if is_number(value) => Some(number(value)? >= number(argument)?),
             (b"maximum", _) if is_number(value) => Some(number(value)? <= number(argument)?),

@@ -132,7 +132,9 @@ impl Replacement {
             _ => Err(error!("a replacement needs either `source` or `sourceValue`")),
         };
         let value = value.at_span(self.origin)?;
-        self.targets.iter().try_for_each(|target| target.receive(&value, objects, context).at_span(target.origin))
+        self.targets.iter().try_for_each(|target| {
+            target.receive(&value, objects, context).and_then(|()| context.pay_for_work(objects)).at_span(target.origin)
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::formats::regex::{self, Regex};
 use crate::kustomize::field_spec::{FieldSpec, Leaf, Visitor};
 use crate::manifests::name_pattern::{is_simple, strip_simple};
-use crate::manifests::{Fields, Object, Objects, scalar};
+use crate::manifests::{Context, Fields, Object, Objects, scalar};
 use crate::model::{Annotate, Result, Span, Tag, Text, Value, error};
 
 #[derive(Clone, Default)]
@@ -77,7 +77,12 @@ impl<'a> Matcher<'a> {
 }
 
 /// Applies the rules one after the other, so one may match what another has made.
-pub fn set_images(objects: &mut Objects, rules: &[ImageRule], specs: &[FieldSpec]) -> Result<()> {
+pub fn set_images(
+    objects: &mut Objects,
+    rules: &[ImageRule],
+    specs: &[FieldSpec],
+    context: &Context<'_>,
+) -> Result<()> {
     let matchers: Vec<Matcher<'_>> = rules.iter().map(Matcher::new).collect::<Result<_>>()?;
     objects.edit_each(|object| {
         if object.id().gvk.kind == "CustomResourceDefinition" {
@@ -88,6 +93,7 @@ pub fn set_images(objects: &mut Objects, rules: &[ImageRule], specs: &[FieldSpec
         visit_images(object, specs, &mut |slot| {
             scalar::expect_scalar(slot).map(|()| images.push(scalar::spelling(slot)))
         })?;
+        context.spend(images.len() * matchers.len())?;
         for matcher in &matchers {
             if !images.iter().any(|image| matcher.matches(image)) {
                 continue;
@@ -96,7 +102,9 @@ pub fn set_images(objects: &mut Objects, rules: &[ImageRule], specs: &[FieldSpec
             visit_images(object, specs, &mut |slot| {
                 let image = scalar::spelling(slot);
                 if matcher.matches(&image) {
-                    scalar::overwrite(slot, matcher.rule.rewrite(&image.lossy()).into(), Tag::Undecided);
+                    let rewritten = matcher.rule.rewrite(&image.lossy());
+                    context.charge(rewritten.len())?;
+                    scalar::overwrite(slot, rewritten.into(), Tag::Undecided);
                 }
                 images.push(scalar::spelling(slot));
                 Ok(())

@@ -3,7 +3,7 @@
 
 use bstr::ByteSlice;
 
-use crate::formats::semver::{Constraint, Version};
+use crate::formats::semver;
 use crate::model::{Result, bail, error};
 use crate::system::http::{Request, Response};
 
@@ -66,18 +66,25 @@ impl Listing {
         Ok(listing)
     }
 
-    /// The commit of `HEAD`, a branch, a tag or a full name; or, as in Argo CD, of the highest tag in a range.
+    /// The commit that Argo CD takes: of the highest tag in a range, else of `HEAD`, a full name, a branch or a tag.
     pub fn commit_of(&self, revision: &str) -> Option<&str> {
-        let named = |prefix: &str| self.references.iter().find(|(name, _)| name.strip_prefix(prefix) == Some(revision));
-        let in_range = || {
-            let is_range = Version::parse(revision).is_err();
-            let range = Constraint::parse(revision).ok().filter(|_| is_range)?;
-            let version = |name: &str| Version::parse(name.strip_prefix("refs/tags/")?).ok();
-            let tags = self.references.iter().filter_map(|reference| Some((version(&reference.0)?, reference)));
-            tags.filter(|(version, _)| range.accepts(version)).max_by(|a, b| a.0.cmp(&b.0)).map(|(_, tag)| tag)
+        let tags = self.references.iter().filter_map(|(name, _)| name.strip_prefix("refs/tags/"));
+        let found = match semver::highest_in_range(revision, tags) {
+            Some(tag) => self.find(tag, &["refs/tags/"]),
+            None => self.find(revision, &["", "refs/heads/", "refs/tags/", "refs/"]),
         };
-        let found = ["", "refs/heads/", "refs/tags/", "refs/"].into_iter().find_map(named).or_else(in_range);
         found.map(|(_, commit)| commit.as_str())
+    }
+
+    /// The full name and the commit of the reference that `git fetch` takes for a name.
+    pub fn fetched_for(&self, name: &str) -> Option<&(String, String)> {
+        self.find(name, &["", "refs/", "refs/tags/", "refs/heads/"])
+    }
+
+    /// The reference that has the name after the first of the prefixes that gives one.
+    fn find(&self, name: &str, prefixes: &[&str]) -> Option<&(String, String)> {
+        let under = |prefix: &&str| self.references.iter().find(|(full, _)| full.strip_prefix(prefix) == Some(name));
+        prefixes.iter().find_map(under)
     }
 
     /// The names of the branches and tags.

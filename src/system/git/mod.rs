@@ -1,5 +1,6 @@
 //! Git through libgit2: what a checkout knows about itself, and any revision as a tree, with no checkout.
 
+pub mod bounds;
 pub mod fetch;
 mod state;
 

@@ -12,7 +12,7 @@ use super::mirrors::{Location, repository_key};
 use super::registry::Registry;
 use super::{Content, check_locked};
 use crate::formats::repository_url::redacted;
-use crate::formats::semver::is_exact;
+use crate::formats::semver::{Version, is_strict};
 use crate::model::{ChartVersion, Error, Memo, MemoryTree, Result, Source, TreePath, bail, error, paths};
 use crate::system::Host;
 use crate::system::http::{Address, Request};
@@ -37,7 +37,16 @@ enum Server<'a> {
         is_mirror: bool,
     },
     /// `host/path`, with the chart's name.
-    Registry(String),
+    Registry(String, Tags),
+}
+
+/// Which of a registry's tags count as versions.
+#[derive(Clone, Copy, PartialEq)]
+enum Tags {
+    /// Helm takes only the likes of `1.2.3`, so that a date or a short commit of digits is no version.
+    Strict,
+    /// Argo CD takes `v1.2` and `20260101` too, and any tag that is asked for by its name.
+    Loose,
 }
 
 impl Host {
@@ -88,7 +97,7 @@ impl Host {
             self.pin(wanted, url, || self.resolve_chart(&server, name, &wanted.selector)).map_err(in_repository)?;
         let archive = self.sources.charts.archives.get((wanted.source.clone(), pin.content()), || {
             let bytes = self.content(wanted, &pin, || match &server {
-                Server::Registry(repository) => Registry::open(self, repository)?.blob(&pin.content()),
+                Server::Registry(repository, _) => Registry::open(self, repository)?.blob(&pin.content()),
                 Server::Index { url, is_mirror } => {
                     let releases = self.releases(&self.index_at(url)?, name)?;
                     self.download_release(url, *is_mirror, releases.choose(name, &pin.version)?)
@@ -113,14 +122,16 @@ impl Host {
                 };
                 Ok(Pin::of(release.version, digest))
             }
-            Server::Registry(repository) => {
+            Server::Registry(repository, counted) => {
                 let registry = Registry::open(self, repository)?;
-                let version = if is_exact(range) {
+                // Even `1.2` is a tag here, and no range.
+                let version = if Version::parse(range).is_ok() || range.starts_with("sha256:") {
                     range.to_owned()
                 } else {
                     // A tag cannot hold a plus sign, so Helm writes an underscore.
                     let tags: Vec<String> = registry.tags()?.iter().map(|tag| tag.replace('_', "+")).collect();
-                    let tags: Vec<&str> = tags.iter().map(String::as_str).collect();
+                    let is_counted = |tag: &&str| *counted == Tags::Loose || is_strict(tag);
+                    let tags: Vec<&str> = tags.iter().map(String::as_str).filter(is_counted).collect();
                     tags[choose_version(&tags, &format!("chart `{name}`"), range)?].to_owned()
                 };
                 let manifest = registry.manifest(&version.replace('+', "_"))?;
@@ -163,7 +174,7 @@ impl Host {
 
     fn download_release(&self, repository: &str, is_mirror: bool, release: Release<'_>) -> Result<Bytes> {
         if let Some((name, tag)) = release.url.strip_prefix("oci://").and_then(|rest| rest.rsplit_once(':')) {
-            let pin = self.resolve_chart(&Server::Registry(name.to_owned()), paths::base(name), tag)?;
+            let pin = self.resolve_chart(&Server::Registry(name.to_owned(), Tags::Loose), paths::base(name), tag)?;
             return Registry::open(self, name)?.blob(&pin.content());
         }
         let (index, listed) = (file_in(repository, "index.yaml")?, file_in(repository, release.url)?);
@@ -184,19 +195,19 @@ impl Host {
 }
 
 impl<'a> Server<'a> {
-    /// Argo CD writes a registry without `oci://`.
+    /// Helm writes a registry with `oci://`, and Argo CD without.
     fn at(url: &'a str, is_mirror: bool, name: &str) -> Result<Server<'a>> {
-        let in_registry = |path: &str| Server::Registry(format!("{}/{name}", path.trim_end_matches('/')));
+        let in_registry = |path: &str, tags| Server::Registry(format!("{}/{name}", path.trim_end_matches('/')), tags);
         let host = url.split('/').next().unwrap_or_default();
         match url.split_once("://") {
-            Some(("oci", path)) => Ok(in_registry(path)),
+            Some(("oci", path)) => Ok(in_registry(path, Tags::Strict)),
             Some((scheme, _)) if matches!(&*scheme.to_ascii_lowercase(), "http" | "https") => {
                 Ok(Server::Index { url, is_mirror })
             }
             Some((scheme, _)) => Err(error!("`{scheme}://` repositories need a Helm plugin, which is not supported")
                 .hint(format!("point to a copy with `--mirror {}=FOLDER`", redacted(url)))),
             None if host.contains(['.', ':']) && !host.starts_with(['.', '@']) && !host.starts_with("alias:") => {
-                Ok(in_registry(url))
+                Ok(in_registry(url, Tags::Loose))
             }
             None => bail!("`{url}` is neither the address of a chart repository nor a name from `helm repo add`"),
         }

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
-use crate::model::{Result, Source, error, paths};
+use crate::formats::yaml::{Dialect, Reader};
+use crate::model::{Limits, Result, Source, error, paths};
 use crate::system::git::is_commit;
 
 pub const LOCK_FILE: &str = "pattern.lock";
@@ -126,6 +127,10 @@ impl Lock {
             let offset = cause.location().map_or(0, |location| location.index());
             error!("invalid lock file: {cause}").at(file.place(offset..offset + 1)).hint(start_anew)
         };
+        // serde's reader takes quadratic time over deep nesting, which ours refuses at once.
+        if let Err(fault) = Reader::new(Dialect::Verbatim, &Limits::DEFAULT).only(&|_, _| false).all(&file.bytes) {
+            return Err(fault.locate(file, 0).prefixed("invalid lock file").hint(start_anew));
+        }
         let Layout::<serde::de::IgnoredAny> { format_version, .. } =
             serde_yaml::from_slice(&file.bytes).map_err(invalid)?;
         if format_version != FORMAT_VERSION {

@@ -186,17 +186,15 @@ impl Host {
             if let Some(pin) = self.locked(wanted) {
                 return Ok(pin.clone());
             }
-            let key = Digest::of(format!("{wanted}\n{}", without_credentials(at)).as_bytes());
             match resolve() {
                 Ok(pin) => {
-                    self.store(Shelf::Answers, &key, &[&serde_json::to_vec(&pin).expect("strings can be written")]);
+                    let text = serde_json::to_vec(&pin).expect("strings can be written");
+                    self.store(Shelf::Answers, &answer_key(wanted, at), &[&text]);
                     Ok(pin)
                 }
                 // What goes into a lock must be fresh, unless the user chose to be offline.
                 Err(failure) if failure.is_outage() && (self.offline || !self.sources.is_recording()) => {
-                    let last =
-                        self.cache().read(Shelf::Answers, &key).and_then(|text| serde_json::from_slice(&text).ok());
-                    let Some(pin) = last.filter(|pin: &Pin| pin.is_valid(wanted.section)) else { return Err(failure) };
+                    let Some(pin) = self.last_answer(wanted, at) else { return Err(failure) };
                     if !self.offline {
                         (self.warn)(error!("the {wanted} is taken as it last was: {pin}").note(failure.message()));
                     }
@@ -205,6 +203,12 @@ impl Host {
                 Err(failure) => Err(failure),
             }
         })
+    }
+
+    /// What the server `at` last answered, if the cache remembers.
+    fn last_answer(&self, wanted: &Wanted, at: &str) -> Option<Pin> {
+        let pin: Pin = serde_json::from_slice(&self.cache().read(Shelf::Answers, &answer_key(wanted, at))?).ok()?;
+        pin.is_valid(wanted.section).then_some(pin)
     }
 
     /// What a pin names. Nothing enters the cache or a render unchecked.
@@ -248,6 +252,10 @@ impl Host {
             locked(used).0.insert(wanted.clone(), (pin, content));
         }
     }
+}
+
+fn answer_key(wanted: &Wanted, at: &str) -> Digest {
+    Digest::of(format!("{wanted}\n{}", without_credentials(at)).as_bytes())
 }
 
 fn check_locked(wanted: &Wanted, locked: Option<&Pin>, found: &Digest) -> Result<()> {

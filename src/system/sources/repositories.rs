@@ -9,6 +9,7 @@ use super::cache::Shelf;
 use super::lock::{Pin, Section, Wanted};
 use super::mirrors::{Location, repository_key, ssh_as_https};
 use crate::formats::repository_url::redacted;
+use crate::formats::semver;
 use crate::model::{Checkout, Error, Memo, Result, TreePath, World, error};
 use crate::system::git::fetch::Listing;
 use crate::system::http::{Request, Response};
@@ -23,6 +24,15 @@ pub struct Repositories {
     /// By address and commit.
     commits: Memo<(String, String), Result<Checkout>>,
     chosen: Memo<Wanted, Result<Checkout>>,
+}
+
+/// The commit of each revision, if the folder is a vendored repository.
+fn vendored_revisions(folder: &TreePath) -> Result<Option<BTreeMap<String, String>>> {
+    let listing = folder.join(REVISIONS_FILE)?;
+    if !listing.exists() {
+        return Ok(None);
+    }
+    Ok(Some(serde_json::from_slice(&listing.read()?).unwrap_or_default()))
 }
 
 impl Host {
@@ -47,17 +57,56 @@ impl Host {
         })
     }
 
+    /// A name for which [`Host::find_revision`] gives what `git fetch` gives for `name`.
+    ///
+    /// That is the name itself, unless Argo CD would read it otherwise. Then it is the reference's full name, so that
+    /// the lock, a vendored copy and the cache keep the two readings apart.
+    pub(in crate::system) fn unambiguous_name(&self, url: &str, name: &str) -> Result<String> {
+        if matches!(name, "" | "HEAD") || git::is_commit(name) {
+            return Ok(name.to_owned());
+        }
+        let wanted = |name: &str| Wanted::new(Section::Git, repository_key(url), name);
+        // A branch needs its full name only where Argo CD would take the bare one for a range.
+        let mut names = vec![format!("refs/tags/{name}"), name.to_owned()];
+        if semver::is_range(name) {
+            names.insert(1, format!("refs/heads/{name}"));
+        }
+        let first_known = |is_known: &dyn Fn(&str) -> bool| names.iter().find(|name| is_known(name)).cloned();
+        if let Some(locked) = first_known(&|name| self.sources.pinned(&wanted(name)).is_some()) {
+            return Ok(locked);
+        }
+
+        let address = match self.sources.mirrors.of_repository(url)? {
+            Some(Location::Folder(folder)) => {
+                let vendored = vendored_revisions(&folder)?.unwrap_or_default();
+                return Ok(first_known(&|name| vendored.contains_key(name)).unwrap_or_else(|| name.to_owned()));
+            }
+            Some(Location::Url(mirror)) => mirror,
+            None => url.to_owned(),
+        };
+        let address = ssh_as_https(&address).unwrap_or(address);
+        let Ok(listing) = self.listing(address.trim()) else {
+            // `find_revision` meets the same failure, and then reports it or takes the last answer.
+            let remembered = first_known(&|name| self.last_answer(&wanted(name), address.trim()).is_some());
+            return Ok(remembered.unwrap_or_else(|| name.to_owned()));
+        };
+        match (listing.fetched_for(name), listing.commit_of(name)) {
+            (Some((full_name, commit)), for_argo_cd) if for_argo_cd != Some(commit) => Ok(full_name.clone()),
+            (None, Some(_)) => Err(error!("the {} has no branch or tag of that name", wanted(name))
+                .hint("name one tag; only Argo CD's own `targetRevision` can be a range")),
+            _ => Ok(name.to_owned()),
+        }
+    }
+
     fn revision_in_folder(&self, wanted: &Wanted, folder: &TreePath) -> Result<Checkout> {
         if !folder.is_folder() {
             return Err(error!("the {wanted} is not in its mirror: there is no folder `{folder}`"));
         }
         let locked = self.locked(wanted).map(|pin| &pin.digest);
-        let listing = folder.join(REVISIONS_FILE)?;
-        if !listing.exists() {
+        let Some(revisions) = vendored_revisions(folder)? else {
             let checkout = self.revision(folder, locked.unwrap_or(&wanted.selector))?;
             return Ok(Checkout { root: checkout.root.as_root(), ..checkout });
-        }
-        let revisions: BTreeMap<String, String> = serde_json::from_slice(&listing.read()?).unwrap_or_default();
+        };
         let commit = locked.or(revisions.get(&wanted.selector)).unwrap_or(&wanted.selector);
         let root = folder.join(commit).ok().filter(|root| git::is_commit(commit) && root.is_folder());
         let absent = || error!("the {wanted} is not in `{folder}`").hint("run `pattern vendor` again");
@@ -119,6 +168,7 @@ impl Host {
         let shelf = self.cache().open_shelf(Shelf::Commits)?;
         let draft = tempfile::Builder::new().prefix(".draft-").tempdir_in(&shelf);
         let draft = draft.map_err(|cause| disk::failure("write", &shelf, &cause))?;
+        git::bounds::check_pack(pack, &self.limits)?;
         git::index_pack(draft.path(), pack)?;
         let commit = git::commit_in_pack(draft.path(), commit, commit)?.commit;
         let folder = shelf.join(&commit);

@@ -91,7 +91,7 @@ impl Files {
     /// A bad pattern matches every file, as in Helm.
     fn glob(machine: &mut Machine, files: Files, pattern: String) -> Result<Dict> {
         machine.budget.spend(files.0.len() * (pattern.len() + 1))?;
-        let glob = Glob::new(&pattern, Some('/')).ok();
+        let glob = Glob::as_gobwas(&pattern, Some('/')).ok();
         let matching = files
             .0
             .entries()

@@ -66,11 +66,18 @@ impl Jinja {
                 let at = fault.valid_up_to();
                 error!("a Jinja template must be UTF-8").at(source.place(at..at + 1)).hint("save it as UTF-8")
             })?;
+            // A file with the line ends of the old Mac OS reads as any other. No offset moves.
+            let text = if text.contains('\n') { text } else { &text.replace('\r', "\n") };
             let mut prepared = prepare::prepare(text);
+            if let Some(alias) = prepared.bad_alias {
+                return Err(error!("syntax error: what follows `as` must be a plain name")
+                    .at(source.place(alias))
+                    .hint("use only letters, digits and `_`, as in `as my_labels`"));
+            }
             if text.starts_with('\u{feff}') {
                 prepared.edits.replace(0..'\u{feff}'.len_utf8(), "");
             }
-            called.extend(prepared.called);
+            called.extend(prepared.called.into_iter().map(String::from));
             let (text, offsets) = (prepared.edits.apply(text), prepared.edits.offsets());
             files.insert(name.to_string(), File { source: source.clone(), text, offsets });
         }
@@ -84,7 +91,7 @@ impl Jinja {
         environment.set_fuel(Some(fuel(limits).0 as u64));
         let shared = files.clone();
         environment.set_loader(move |name| Ok(shared.get(name).map(|file| file.text.clone())));
-        library::install(&mut environment, library, called.into_iter());
+        library::install(&mut environment, library, called.iter().map(String::as_str));
         Ok(Jinja { environment, files })
     }
 

@@ -6,6 +6,8 @@
 //! - A namespace stores a copy, so that no loop builds a value that holds itself or is nested without bound.
 //! - `indent(N)` at the very start of a line indents the first line too, as Helm's does.
 
+use std::ops::Range;
+
 use super::edits::Edits;
 
 pub const GUARD_MACRO: &str = "_guard_macro";
@@ -18,6 +20,8 @@ pub struct Prepared<'a> {
     pub edits: Edits,
     /// The names that are called as functions.
     pub called: Vec<&'a str>,
+    /// Where the first `import` gives something other than a name after `as`. minijinja panics on that.
+    pub bad_alias: Option<Range<usize>>,
 }
 
 /// A word, a string or one other character.
@@ -61,6 +65,7 @@ pub fn prepare(source: &str) -> Prepared<'_> {
         let edits = &mut prepared.edits;
         match (is_statement, &words[..]) {
             (true, ["raw"]) => is_raw = true,
+            (true, ["import" | "from", ..]) => prepared.bad_alias = prepared.bad_alias.or_else(|| bad_alias(&tokens)),
             (true, ["macro", name, ..]) => macros.push(*name),
             (true, ["endmacro", ..]) => {
                 if let Some(name) = macros.pop() {
@@ -86,6 +91,19 @@ pub fn prepare(source: &str) -> Prepared<'_> {
         }
     }
     prepared
+}
+
+/// The first `as` of an import that is not followed by a name alone.
+fn bad_alias(tokens: &[Token<'_>]) -> Option<Range<usize>> {
+    let is_name = |token: &Token<'_>| {
+        let is_constant = matches!(token.text, "true" | "True" | "false" | "False" | "none" | "None" | "not");
+        !is_constant && token.text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+    };
+    let aliases = (1..tokens.len()).filter(|index| tokens[index - 1].text == "as").map(|index| &tokens[index..]);
+    let is_bad = |rest: &&[Token<'_>]| {
+        !is_name(&rest[0]) || rest.get(1).is_some_and(|next| !matches!(next.text, "," | "with" | "without"))
+    };
+    aliases.into_iter().find(is_bad).map(|rest| rest[0].start..rest[rest.len() - 1].end())
 }
 
 fn starts_line(source: &str, tag: usize) -> bool {

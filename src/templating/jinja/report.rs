@@ -6,6 +6,7 @@ use minijinja::ErrorKind;
 
 use super::session::Session;
 use super::{Jinja, fuel};
+use crate::formats::unicode;
 use crate::model::{Error, Place, error};
 
 pub type Outcome<T = minijinja::Value> = Result<T, minijinja::Error>;
@@ -27,7 +28,16 @@ impl Jinja {
         match failure.source().and_then(|source| source.downcast_ref::<Error>()) {
             Some(ours) if ours.diagnostic().place.is_some() => ours.clone().within_at("a Go template", place),
             Some(ours) => ours.clone().at(place),
-            None => self.describe(failure, place.as_ref(), session).at(place),
+            None => {
+                let error = self.describe(failure, place.as_ref(), session);
+                match &place {
+                    Some(place) if failure.kind() == ErrorKind::SyntaxError => {
+                        unicode::note_lookalike(error, &place.source.bytes, place.range.start)
+                    }
+                    _ => error,
+                }
+                .at(place)
+            }
         }
     }
 

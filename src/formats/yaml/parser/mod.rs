@@ -28,6 +28,8 @@ pub struct Parser<'a> {
     /// Nodes so far with every alias expanded, and how many of them aliases brought.
     nodes: usize,
     aliased_nodes: usize,
+    /// The bytes of text that aliases have repeated.
+    aliased_bytes: usize,
     anchors: FastMap<&'a [u8], Anchored>,
     tag_handles: Vec<(&'a [u8], &'a [u8])>,
     /// The entries of the open maps, so that each map is allocated once, at its final size.
@@ -38,6 +40,8 @@ pub struct Parser<'a> {
 struct Anchored {
     value: Value,
     nodes: usize,
+    /// The length of its text, with every alias in it expanded.
+    bytes: usize,
     height: usize,
 }
 
@@ -66,6 +70,7 @@ struct OpenMap {
     first_entry: usize,
     /// What `<<` brought, in the dialect where a map's own keys win.
     merged: Vec<Map>,
+    has_merge_key: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -79,6 +84,7 @@ impl<'a> Parser<'a> {
             open_anchors: 0,
             nodes: 0,
             aliased_nodes: 0,
+            aliased_bytes: 0,
             anchors: FastMap::default(),
             tag_handles: Vec::new(),
             entries: Vec::new(),
@@ -125,7 +131,8 @@ impl<'a> Parser<'a> {
             let at = self.cursor.at;
             let words = self.cursor.rest_of_line().split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
             match words.take_while(|word| word[0] != b'#').collect::<Vec<_>>()[..] {
-                [b"%YAML", b"1.1"] => {}
+                // libyaml needs no space between the version and a comment.
+                [b"%YAML", b"1.1"] | [b"%YAML", [b'1', b'.', b'1', b'#', ..], ..] => {}
                 [b"%YAML", ..] => return Err(self.cursor.bad_token_from(at, "found incompatible YAML document")),
                 [b"%TAG", handle, prefix] => self.tag_handles.push((handle, prefix)),
                 _ => return Err(self.cursor.bad_token_from(at, "found unknown directive name")),

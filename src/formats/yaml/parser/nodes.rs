@@ -6,7 +6,7 @@ use super::{Anchored, Content, OpenMap, Parser, Properties, Scanned, collection_
 use crate::formats::number;
 use crate::formats::yaml::resolve::{Resolved, Schema, resolve_plain, resolve_scalar};
 use crate::formats::yaml::{Dialect, Fault, Parsed, REPEATED_KEY, TYPED_KEY};
-use crate::model::{Error, FastSet, Limit, Map, Style, Tag, Text, Value, Written, error};
+use crate::model::{Error, FastSet, Limit, Map, Span, Style, Tag, Text, Value, Written, error};
 
 enum Key<'a> {
     Text(Cow<'a, [u8]>),
@@ -27,10 +27,28 @@ impl<'a> Parser<'a> {
         self.nodes += anchored.nodes;
         self.aliased_nodes += anchored.nodes;
         self.deepest = self.deepest.max(self.depth + anchored.height);
-        let limits = self.reader.limits;
-        let within_limits = limits.check(Limit::Aliases, self.aliased_nodes, "aliases expand");
-        within_limits.and(limits.check(Limit::Depth, self.deepest, "data is nested")).map_err(at(start))?;
+        self.aliased_bytes += anchored.bytes;
+        self.check_expansion().map_err(at(start))?;
         Ok(anchored.value.clone())
+    }
+
+    /// Fails if the aliases so far stand for too much.
+    ///
+    /// Besides the fixed limits, they may repeat only a multiple of the document's own size. Otherwise many small
+    /// documents, each within those limits, would stand for any amount.
+    fn check_expansion(&self) -> Result<(), Error> {
+        /// The default of `aliases` so allows 250 times the document's size, where go-yaml allows 100 times its nodes.
+        const ALIASES_PER_MULTIPLE: usize = 4000;
+        const FREE_BYTES: usize = 64 << 10;
+
+        let limits = self.reader.limits;
+        limits.check(Limit::Aliases, self.aliased_nodes, "aliases expand")?;
+        limits.check(Limit::Bytes, self.aliased_bytes, "aliases expand")?;
+        let multiple = self.aliased_bytes.saturating_sub(FREE_BYTES) / self.cursor.text.len();
+        limits
+            .check(Limit::Aliases, multiple.saturating_mul(ALIASES_PER_MULTIPLE), "aliases expand")
+            .map_err(|error| error.note(format!("they stand for {multiple} times the size of their document")))?;
+        limits.check(Limit::Depth, self.deepest, "data is nested")
     }
 
     /// Reads a collection one level down, and records it if it has an anchor.
@@ -41,6 +59,7 @@ impl<'a> Parser<'a> {
         read: impl FnOnce(&mut Self) -> Parsed<Value>,
     ) -> Parsed<Value> {
         let before = (self.building, self.nodes, self.deepest);
+        let bytes_before = self.cursor.at + self.aliased_bytes;
         if properties.anchor.is_some() {
             (self.building, self.deepest) = (true, 0);
             self.open_anchors += 1;
@@ -52,8 +71,12 @@ impl<'a> Parser<'a> {
         let value = read(self)?;
         self.depth -= 1;
         if let Some(name) = properties.anchor {
-            let anchored =
-                Anchored { value: value.clone(), nodes: self.nodes - before.1, height: self.deepest - self.depth };
+            let anchored = Anchored {
+                value: value.clone(),
+                nodes: self.nodes - before.1,
+                bytes: self.cursor.at + self.aliased_bytes - bytes_before,
+                height: self.deepest - self.depth,
+            };
             self.anchors.insert(name, anchored);
             (self.building, self.deepest) = (before.0, self.deepest.max(before.2));
             self.open_anchors -= 1;
@@ -89,6 +112,7 @@ impl<'a> Parser<'a> {
             return Ok(Value::Null);
         }
         let tag = tag.unwrap_or(Tag::None);
+        let bytes = text.len();
         let value = match self.reader.dialect {
             _ if self.reader.as_kustomize && self.cursor.in_flow && (style, tag) == (Style::Plain, Tag::None) => {
                 Value::Written(plain_in_flow(&text))
@@ -100,7 +124,7 @@ impl<'a> Parser<'a> {
             return Err(Fault::new(error!("JSON has no infinity and no NaN").hint("quote the value"), node.start));
         }
         if let Some(name) = anchor {
-            self.anchors.insert(name, Anchored { value: value.clone(), nodes: 1, height: 0 });
+            self.anchors.insert(name, Anchored { value: value.clone(), nodes: 1, bytes, height: 0 });
         }
         Ok(value)
     }
@@ -141,7 +165,7 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn open_map(&self) -> OpenMap {
-        OpenMap { first_entry: self.entries.len(), merged: Vec::new() }
+        OpenMap { first_entry: self.entries.len(), merged: Vec::new(), has_merge_key: false }
     }
 
     #[inline]
@@ -152,7 +176,7 @@ impl<'a> Parser<'a> {
         read: impl FnOnce(&mut Self) -> Parsed<Value>,
     ) -> Parsed<()> {
         let start = key.start;
-        if self.reader.as_kustomize {
+        if self.reader.notes_typed_keys {
             self.note_typed_key(&key);
         }
         let key = self.key_of(key)?;
@@ -205,6 +229,9 @@ impl<'a> Parser<'a> {
         let sources: Option<Vec<Map>> = sources.iter().map(|source| source.as_map().cloned()).collect();
         let sources = sources.ok_or_else(|| error!("map merge requires map or sequence of maps as the value"))?;
         if self.reader.dialect == Dialect::Verbatim {
+            if std::mem::replace(&mut map.has_merge_key, true) {
+                return Err(error!("mapping key \"<<\" already defined").hint("write both as `<<: [*first, *second]`"));
+            }
             map.merged.extend(sources);
         } else if self.building {
             // Later entries win, and of the merged maps the first must.
@@ -226,12 +253,7 @@ impl<'a> Parser<'a> {
             if !self.reader.as_kustomize {
                 return Err(fault);
             }
-            let mut seen = FastSet::default();
-            for (key, ..) in &mut self.entries[open.first_entry..] {
-                if !seen.insert(key.clone()) && key.first() != Some(&TYPED_KEY) {
-                    *key = marked(REPEATED_KEY, key);
-                }
-            }
+            mark_repeated_keys(&mut self.entries[open.first_entry..]);
         }
         let mut map = Map::from_entries(self.entries.drain(open.first_entry..));
         for (key, value, origin) in open.merged.iter().flat_map(Map::entries) {
@@ -239,7 +261,7 @@ impl<'a> Parser<'a> {
                 map.insert_at(key, value.clone(), origin);
             }
         }
-        Ok(map.into())
+        Ok(if self.reader.as_kustomize && self.cursor.in_flow { map.into_braces() } else { map }.into())
     }
 
     fn refuse_repeated_key(&self, first_entry: usize) -> Parsed<()> {
@@ -253,6 +275,29 @@ impl<'a> Parser<'a> {
         let Some((_, (key, _, origin))) = repeated else { return Ok(()) };
         let error = error!("mapping key \"{key}\" already defined").hint("keep one of the two");
         Err(Fault::new(error, origin.offset() - self.reader.origin.1))
+    }
+}
+
+/// Puts [`REPEATED_KEY`] in front of each key that came before.
+///
+/// kustomize joins the maps of a repeated `annotations`, so the later ones go into one list, and none is lost.
+#[cold]
+fn mark_repeated_keys(entries: &mut [(Text, Value, Span)]) {
+    let mut seen = FastSet::default();
+    let mut later_annotations = Vec::new();
+    let mut last_annotations = None;
+    for (key, value, _) in entries {
+        if seen.insert(key.clone()) || key.first() == Some(&TYPED_KEY) {
+            continue;
+        }
+        if *key == "annotations" && (value.as_map().is_some() || value.as_text().is_some_and(|text| text.is_empty())) {
+            later_annotations.push(value.clone());
+            last_annotations = Some(value);
+        }
+        *key = marked(REPEATED_KEY, key);
+    }
+    if let Some(last) = last_annotations {
+        *last = later_annotations.into();
     }
 }
 

@@ -1,14 +1,20 @@
-//! The two kinds of file name patterns in Go tools: `filepath.Match`, and gobwas/glob with `**` and `{a,b}`.
+//! File name patterns as Go's tools have them: `filepath.Match`, the shell's classes that git and doublestar take, and
+//! gobwas/glob with `**` and `{a,b}`.
 //!
-//! Both compile to a small automaton that is run on all paths at once, so no pattern takes exponential time.
+//! All compile to a small automaton that is run on all paths at once, so no pattern takes exponential time.
+
+mod gobwas;
+mod search;
 
 use std::iter::Peekable;
 use std::ops::RangeInclusive;
 use std::str::Chars;
 
+pub use search::FileSearch;
+
 use crate::model::{Result, error};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum Step {
     Literal(char),
     /// Any character but the separator.
@@ -43,12 +49,22 @@ pub fn path_match(pattern: &str, name: &str) -> Result<bool> {
 impl Glob {
     /// A pattern of Go's `filepath.Match`, for use on many names.
     pub fn for_paths(pattern: &str) -> Result<Glob> {
+        Glob::without_choices(pattern, "^", Some('/'))
+    }
+
+    /// A pattern as the shell, git and doublestar read it, where `[!a]` is a negated class too.
+    pub fn of_shell(pattern: &str, separator: Option<char>) -> Result<Glob> {
+        Glob::without_choices(pattern, "^!", separator)
+    }
+
+    /// `negations` are the characters that negate a class.
+    fn without_choices(pattern: &str, negations: &str, separator: Option<char>) -> Result<Glob> {
         let (mut steps, mut rest) = (Vec::new(), pattern.chars().peekable());
         while let Some(next) = rest.next() {
             let step = match next {
                 '*' => Some(Step::Run { crosses_separator: false }),
                 '?' => Some(Step::One),
-                '[' => path_class(&mut rest),
+                '[' => path_class(&mut rest, negations),
                 '\\' => rest.next().map(Step::Literal),
                 literal => Some(Step::Literal(literal)),
             };
@@ -56,48 +72,10 @@ impl Glob {
         }
         let literal = |step: &Step| if let Step::Literal(literal) = step { Some(*literal) } else { None };
         let start = steps.iter().rposition(|step| literal(step).is_none()).map_or(0, |last| last + 1);
-        Ok(Glob { ending: steps[start..].iter().filter_map(literal).collect(), steps, separator: Some('/') })
+        Ok(Glob { ending: steps[start..].iter().filter_map(literal).collect(), steps, separator })
     }
 
-    /// A pattern of gobwas/glob. `*` and `?` stop at the separator, and `**` does not.
-    pub fn new(pattern: &str, separator: Option<char>) -> Result<Glob> {
-        /// An open `{`: the fork before its latest alternative, and the jumps that end the earlier ones.
-        struct Choice(usize, Vec<usize>);
-        fn close(steps: &mut [Step], Choice(fork, ends): Choice) {
-            steps[fork] = Step::Jump(fork + 1);
-            for end in ends {
-                steps[end] = Step::Jump(steps.len());
-            }
-        }
-        let (mut steps, mut open, mut rest) = (Vec::new(), Vec::new(), pattern.chars().peekable());
-        while let Some(next) = rest.next() {
-            match (next, open.last_mut()) {
-                ('*', _) => steps.push(Step::Run { crosses_separator: rest.next_if_eq(&'*').is_some() }),
-                ('?', _) => steps.push(Step::One),
-                ('[', _) => {
-                    steps.push(glob_class(&mut rest).ok_or_else(|| error!("bad `[...]` in pattern `{pattern}`"))?);
-                }
-                ('\\', _) => steps.extend(rest.next().map(Step::Literal)),
-                ('{', _) => {
-                    open.push(Choice(steps.len(), Vec::new()));
-                    steps.push(Step::Fork(0));
-                }
-                (',', Some(Choice(fork, ends))) => {
-                    ends.push(steps.len());
-                    steps.push(Step::Jump(0));
-                    steps[*fork] = Step::Fork(steps.len());
-                    *fork = steps.len();
-                    steps.push(Step::Fork(0));
-                }
-                ('}', Some(_)) => close(&mut steps, open.pop().expect("a choice is open")),
-                (literal, _) => steps.push(Step::Literal(literal)),
-            }
-        }
-        // The end of the pattern closes what is open.
-        open.into_iter().for_each(|choice| close(&mut steps, choice));
-        Ok(Glob { steps, separator, ending: String::new() })
-    }
-
+    /// Whether the whole name fits the pattern.
     pub fn matches(&self, name: &str) -> bool {
         // Most names fail on the pattern's literal start or end, before anything is allocated.
         if !name.ends_with(&self.ending) {
@@ -146,36 +124,19 @@ impl Glob {
 }
 
 /// `[^a-z0]`: any number of ranges, in which `-` and `]` must be escaped.
-fn path_class(rest: &mut Pattern<'_>) -> Option<Step> {
+fn path_class(rest: &mut Pattern<'_>, negations: &str) -> Option<Step> {
     let member = |rest: &mut Pattern<'_>| match rest.next()? {
         '-' | ']' => None,
         '\\' => rest.next(),
         other => Some(other),
     };
-    let (negated, mut ranges) = (rest.next_if_eq(&'^').is_some(), Vec::new());
+    let negated = rest.next_if(|first| negations.contains(*first)).is_some();
+    let mut ranges = Vec::new();
     while ranges.is_empty() || rest.next_if_eq(&']').is_none() {
         let low = member(rest)?;
         ranges.push(low..=if rest.next_if_eq(&'-').is_some() { member(rest)? } else { low });
     }
     Some(Step::Class { negated, ranges })
-}
-
-/// `[!a-z]` or `[!abc]`: one range or a list, never both.
-fn glob_class(rest: &mut Pattern<'_>) -> Option<Step> {
-    let negated = rest.next_if_eq(&'!').is_some();
-    if rest.clone().nth(1) == Some('-') {
-        let (low, high) = (rest.next()?, rest.nth(1)?);
-        return (low <= high && rest.next()? == ']').then(|| Step::Class { negated, ranges: vec![low..=high] });
-    }
-    let mut ranges = Vec::new();
-    loop {
-        let member = match rest.next()? {
-            ']' => return (!ranges.is_empty()).then_some(Step::Class { negated, ranges }),
-            '\\' => rest.next()?,
-            other => other,
-        };
-        ranges.push(member..=member);
-    }
 }
 
 #[cfg(test)]
@@ -224,6 +185,14 @@ mod tests {
         }
         assert!(Glob::new("*", None).unwrap().matches("a/b"));
         assert!(Glob::new("[a-z0-9]", None).is_err());
+    }
+
+    #[test]
+    fn only_gobwas_lets_the_two_ends_overlap() {
+        assert!(Glob::as_gobwas("d/**/a.txt", Some('/')).unwrap().matches("d/a.txt"));
+        assert!(!Glob::as_gobwas("d/*/a.txt", Some('/')).unwrap().matches("d/a.txt"));
+        assert!(!Glob::new("d/**/a.txt", Some('/')).unwrap().matches("d/a.txt"));
+        assert!(!Glob::of_shell("d/**/a.txt", None).unwrap().matches("d/a.txt"));
     }
 
     #[test]
