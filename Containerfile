@@ -5,7 +5,7 @@ ARG BASE=scratch
 FROM docker.io/library/rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN install -D "$(.ci/build-static)" /image/usr/local/bin/pattern
+RUN .ci/build-dist && install -D target/dist/pattern /image/usr/local/bin/pattern
 RUN install -D -m 644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt \
  && install -d /image/home/argocd/cmp-server/config \
  && install -d -m 1777 /image/tmp \

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 PROJECT = Path(__file__).resolve().parent.parent
-PATTERN = PROJECT / "target/release/pattern"
+PATTERN = PROJECT / "target/dist/pattern"
 REFERENCE_RENDER = PROJECT / "tests/patterns/reference_render.py"
 EXAMPLES = [PROJECT / path for path in ("charts/storefront", "examples/policies/quota", "examples/helmfile")]
 QUIET = {**os.environ, "PATTERN_OFFLINE": "1", "HELMFILE_UPGRADE_NOTICE_DISABLED": "1"}

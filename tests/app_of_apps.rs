@@ -167,8 +167,18 @@ fn jsonnet_parses_yaml_as_argo_cds_does() {
     }
 }
 
+/// The expected values are those of go-jsonnet.
+#[test]
+fn jsonnets_library_takes_what_argo_cds_does() {
+    let program = "{kind: 'A', got: [std.foldl(function(a, b) b + a, 'abc', ''), std.exp(x=0)]}";
+    assert_eq!(jsonnet(program, "").objects()[0]["got"], json!(["cba", 1]));
+    jsonnet("{kind: 'A', got: std.strReplace('a', '', 'b')}", "").refused(&["empty string", "main.jsonnet:1"]);
+    jsonnet("{kind: 'A', got: std.xor(1, true)}", "").refused(&["boolean"]);
+}
+
 #[test]
 fn bad_jsonnet_is_refused() {
+    jsonnet("local a = 1;\n{kind: b}", "").refused(&["there is no variable `b`", "main.jsonnet:2:8"]);
     jsonnet("{\n  kind: 'A',\n  a: error 'no luck',\n}", "").refused(&["no luck", "main.jsonnet:3"]);
     jsonnet("{kind: ", "").refused(&["invalid Jsonnet", "main.jsonnet"]);
     jsonnet("{a: {kind: 'A'}}", "").refused(&["objectValues"]);

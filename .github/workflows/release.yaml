@@ -15,12 +15,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup update stable
       - name: Build
-        run: |
-          if [ "$RUNNER_OS" = Linux ]; then
-            cp "$(.ci/build-static)" pattern
-          else
-            cargo build --locked --release && cp target/release/pattern pattern
-          fi
+        run: .ci/build-dist && cp target/dist/pattern pattern
       - name: Check the version and the golden files
         run: |
           test "$(./pattern --version)" = "pattern ${GITHUB_REF_NAME#v}"

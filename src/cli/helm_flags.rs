@@ -1,8 +1,6 @@
 //! The flags of `helm template` that we do not act on. Scripts pass them, so those that change no output are
 //! accepted, and those that need a cluster or another program are refused with what to use instead.
 
-use std::ffi::OsString;
-
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
 use crate::model::{Result, error};
@@ -109,14 +107,10 @@ fn switch(name: &'static str) -> Arg {
 
 impl Args for OtherHelmFlags {
     fn augment_args(command: Command) -> Command {
-        // Declaring them all would take a twentieth of a small render, so only those that may be given are.
-        let words: Vec<_> = std::env::args_os().map(OsString::into_encoded_bytes).collect();
-        let flags: Vec<&[u8]> = words.iter().filter_map(|word| word.strip_prefix(b"--")).collect();
         let switches = IGNORED_SWITCHES.iter().map(|name| (*name, false));
         let options = IGNORED_OPTIONS.iter().map(|name| (*name, true));
         let known = switches.chain(options).chain(REFUSED.iter().map(|(name, takes_value, _)| (*name, *takes_value)));
-        let given = known.filter(|(name, _)| flags.iter().any(|flag| flag.starts_with(name.as_bytes())));
-        command.args(given.map(|(name, takes_value)| if takes_value { option(name) } else { switch(name) })).args([
+        command.args(known.map(|(name, takes_value)| if takes_value { option(name) } else { switch(name) })).args([
             switch("dry-run"),
             switch("generate-name").short('g'),
             option("labels").short('l'),

@@ -36,7 +36,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 pub use self::pattern_args::PatternArgs;
 pub use self::test::TestArgs;
-use crate::model::{Result, Warnings, error, panics};
+use crate::model::{Result, Warnings, error, panics, parallel};
 
 #[derive(Parser)]
 #[command(name = "pattern", version, about, after_help = "Example:\n  pattern render --cluster-group hub")]
@@ -101,7 +101,7 @@ pub fn main() -> u8 {
 
     // As with diff(1), 1 is taken: it says that something differs.
     let failure = if matches!(command, Command::Diff(_)) { 2 } else { 1 };
-    let outcome = panics::catch(|| run(command, &mut warnings));
+    let outcome = parallel::on_own_thread(|| run(command, &mut warnings));
     report::warnings(&warnings);
     match outcome.and_then(|Outcome { output, status }| print(&output).map(|()| status)) {
         Ok(status) => status,

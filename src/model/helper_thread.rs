@@ -14,8 +14,8 @@ use std::time::{Duration, Instant};
 pub use placement::allowed_cores;
 
 use super::locked;
+use super::parallel::STACK_BYTES;
 
-const STACK_BYTES: usize = 8 << 20;
 /// Waking a core that went to sleep takes longer than most jobs.
 const WAIT_AWAKE: Duration = Duration::from_millis(1);
 

@@ -35,7 +35,7 @@ const TABLE: [(Limit, &str, usize); 11] = [
     (Limit::Files, "files", 1_000_000),
 ];
 
-/// Data is walked by plain recursion, and the smallest stack that we run on holds this many levels.
+/// Data is walked by plain recursion, and the stack of our threads holds this many levels.
 const DEEPEST: usize = 2_000;
 
 #[derive(Clone, Debug)]

@@ -7,8 +7,10 @@ use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
 use std::thread;
 
-use super::helper_thread;
+use super::{Result, error, helper_thread, panics};
 
+/// The stack of each thread that renders. The limit `depth` is sized for it. Only the pages that are touched cost memory.
+pub(super) const STACK_BYTES: usize = 16 << 20;
 /// How many tasks may wait for servers at a time.
 const WAITING_AT_ONCE: usize = 8;
 
@@ -56,6 +58,17 @@ impl Drop for Permit {
     fn drop(&mut self) {
         BUSY.fetch_sub(1, Ordering::Relaxed);
     }
+}
+
+/// Runs `work` on a thread with [`STACK_BYTES`] of stack, and turns a panic into an error.
+///
+/// Every way into this crate starts here, so that deep input meets a limit whatever stack the caller's thread has.
+pub fn on_own_thread<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || panics::catch(work));
+        let thread = thread.map_err(|cause| error!("cannot start a thread: {cause}"))?;
+        thread.join().expect("its panics are caught")
+    })
 }
 
 /// `items.iter().map(task).collect()`, shared between this thread and any that are spare.

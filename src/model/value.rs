@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::{Span, Table, Text};
+use super::{OrderedMap, Span, Text};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Value {
@@ -148,7 +148,7 @@ struct Entry {
 
 /// Keys in the order they came, each with the place where it was written. Equality ignores both.
 #[derive(Clone, Debug, Default)]
-pub struct Map(Arc<Table<Entry>>, Shape);
+pub struct Map(Arc<OrderedMap<Text, Entry>>, Shape);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Shape {
@@ -210,12 +210,12 @@ impl Map {
 
     /// The value of a key, with the key's position.
     pub fn get_indexed(&self, key: &[u8]) -> Option<(usize, &Value)> {
-        self.0.find(key).map(|(index, entry)| (index, &entry.value))
+        self.0.get_full(key).map(|(index, _, entry)| (index, &entry.value))
     }
 
     pub fn get_mut(&mut self, key: impl AsRef<[u8]>) -> Option<&mut Value> {
         let (index, _) = self.get_indexed(key.as_ref())?;
-        Some(&mut Arc::make_mut(&mut self.0).value_mut(index).value)
+        Some(&mut Arc::make_mut(&mut self.0)[index].value)
     }
 
     /// The value at a dotted path of keys; null if there is none.
@@ -235,7 +235,7 @@ impl Map {
     }
 
     pub fn origin(&self, key: impl AsRef<[u8]>) -> Span {
-        self.0.find(key.as_ref()).map_or_else(Span::default, |(_, entry)| entry.origin)
+        self.0.get(key.as_ref()).map_or_else(Span::default, |entry| entry.origin)
     }
 
     /// Sets a key that no file wrote. An existing key keeps its position.
@@ -256,7 +256,7 @@ impl Map {
     /// Keeps the order of the other keys.
     pub fn remove(&mut self, key: impl AsRef<[u8]>) -> Option<Value> {
         let (index, _) = self.get_indexed(key.as_ref())?;
-        Some(Arc::make_mut(&mut self.0).remove(index).value)
+        Arc::make_mut(&mut self.0).shift_remove_index(index).map(|(_, entry)| entry.value)
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&Text, &mut Value) -> bool) {
@@ -280,11 +280,11 @@ impl Map {
     }
 
     pub fn keys(&self) -> impl ExactSizeIterator<Item = &Text> {
-        self.0.iter().map(|(key, _)| key)
+        self.0.keys()
     }
 
     pub fn values(&self) -> impl ExactSizeIterator<Item = &Value> {
-        self.0.iter().map(|(_, entry)| &entry.value)
+        self.0.values().map(|entry| &entry.value)
     }
 }
 

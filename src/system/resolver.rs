@@ -1,6 +1,6 @@
 //! How host names are looked up.
 
-/// Keeps a statically linked program to `/etc/hosts` and DNS, which glibc has built in. For any other source in
+/// Keeps a statically linked program, which `.ci/build-dist` makes, to `/etc/hosts` and DNS, which glibc has built in. For any other source in
 /// `nsswitch.conf` it would load a module made for the shared library, and may crash.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 pub fn prepare() {

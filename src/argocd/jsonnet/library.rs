@@ -1,62 +1,33 @@
-//! `std`: jrsonnet's, but with the `parseYaml` of go-jsonnet, which Argo CD uses.
+//! `std`: rsjsonnet's, with go-jsonnet's behaviour where the two differ, since Argo CD uses go-jsonnet.
 
-use std::any::Any;
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::rc::Rc;
+use rsjsonnet_lang::program::{Program, Value as JsonnetValue};
 
-use jrsonnet_evaluator::function::{CallLocation, builtin};
-use jrsonnet_evaluator::tla::TlaArg;
-use jrsonnet_evaluator::trace::PathResolver;
-use jrsonnet_evaluator::{
-    ContextInitializer, IStr, InitialContextBuilder, ObjValue, ObjValueBuilder, Source, Thunk, Val,
-};
-use jrsonnet_gcmodule::{Acyclic, Cc, Trace};
-use jrsonnet_stdlib::{Settings, TracePrinter, builtin_parse_json, stdlib_uncached};
-
-use super::{into_jsonnet, name_of};
 use crate::formats::json;
 use crate::formats::yaml::{Dialect, Fault, Reader};
-use crate::model::{Limits, Result, Value, error};
+use crate::model::{Limits, Result, Value, bail, error};
 
-#[derive(Trace)]
-pub struct Library(ObjValue);
+/// The name under which [`CHANGES`] is imported.
+pub const CHANGES_NAME: &str = "<std>";
+/// The fields of `std` that we replace.
+pub const CHANGES: &str = include_str!("std.libsonnet");
+/// Stands before the text of each file, since rsjsonnet has no other way to change `std`.
+pub const PRELUDE: &str = "local __std = std; local std = __std + import '<std>'; ";
 
-impl Library {
-    #[expect(clippy::mutable_key_type, reason = "an interned string changes only its count of references")]
-    pub fn new(ext_vars: HashMap<IStr, TlaArg>) -> Library {
-        let (trace_printer, path_resolver) = (Rc::new(Silent), PathResolver::FileName);
-        let settings = Settings { ext_vars, ext_natives: HashMap::new(), trace_printer, path_resolver };
-        Library(stdlib_uncached(Cc::new(RefCell::new(settings))))
-    }
+/// Declares the functions that [`CHANGES`] reaches through `std.native`.
+pub fn register(program: &mut Program<'_>) {
+    program.register_native_func(program.intern_str("yamlToJson"), &[program.intern_str("str")]);
 }
 
-impl ContextInitializer for Library {
-    fn populate(&self, file: Source, builder: &mut InitialContextBuilder) {
-        let mut std = ObjValueBuilder::new();
-        std.with_super(self.0.clone());
-        std.field("thisFile").hide().value(name_of(file.source_path()));
-        std.method("parseYaml", parse_yaml {});
-        builder.bind("std", Thunk::evaluated(Val::Obj(std.build())));
+/// Runs a function that [`register`] has declared.
+pub fn call<'p>(name: &str, arguments: &[JsonnetValue<'p>]) -> Result<JsonnetValue<'p>> {
+    match (name, arguments) {
+        ("yamlToJson", [text]) => {
+            let text = text.to_string().ok_or_else(|| error!("`std.parseYaml` takes a string"))?;
+            let json = json::to_bytes(&read_stream(&text)?, json::Layout::RAW)?;
+            Ok(JsonnetValue::string(&String::from_utf8_lossy(&json)))
+        }
+        _ => bail!("there is no native function `{name}`"),
     }
-
-    fn as_any(&self) -> &dyn Any {
-        self
-    }
-}
-
-/// `std.trace` writes to Argo CD's log, and has no part in the objects.
-#[derive(Acyclic)]
-struct Silent;
-
-impl TracePrinter for Silent {
-    fn print_trace(&self, _: CallLocation<'_>, _: IStr) {}
-}
-
-#[builtin]
-fn parse_yaml(str: IStr) -> jrsonnet_evaluator::Result<Val> {
-    let json = read_stream(&str).and_then(|value| json::to_bytes(&value, json::Layout::RAW)).map_err(into_jsonnet)?;
-    builtin_parse_json((*String::from_utf8_lossy(&json)).into())
 }
 
 /// One bare `---` anywhere makes the result a list. Comments before it count as a document.

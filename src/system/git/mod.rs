@@ -2,7 +2,6 @@
 
 pub mod bounds;
 pub mod fetch;
-mod state;
 
 use std::io::Write;
 use std::path::Path;
@@ -34,14 +33,11 @@ fn open(folder: &Path) -> Result<Repository> {
 
 pub fn state(folder: &Path) -> Result<GitState> {
     // Argo CD's advised `.git/*` exclusion leaves an empty folder behind.
-    let is_hollow = || folder.join(".git").is_dir() && !folder.join(".git/HEAD").exists();
-    state::read_plain(folder)
-        .or_else(|| is_hollow().then(GitState::default))
-        .map_or_else(|| state_by_libgit2(folder), Ok)
-}
-
-fn state_by_libgit2(folder: &Path) -> Result<GitState> {
-    let repository = match Repository::open(folder) {
+    if !folder.join(".git/HEAD").exists() && folder.join(".git").is_dir() {
+        return Ok(GitState::default());
+    }
+    // Opened as bare, a checkout that another user owns can be read too, as a CI container needs.
+    let repository = match Repository::open_bare(folder.join(".git")).or_else(|_| Repository::open(folder)) {
         Err(cause) if cause.code() == ErrorCode::NotFound => return Ok(GitState::default()),
         opened => opened.or_else(|_| open(folder))?,
     };

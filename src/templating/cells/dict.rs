@@ -4,7 +4,7 @@ use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
 use super::{Val, drop_nested};
-use crate::model::{HelmVersion, Map, Table, Text, Value};
+use crate::model::{HelmVersion, Map, OrderedMap, Text, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DictKind {
@@ -60,21 +60,21 @@ enum State {
         base: Map,
         children: Vec<Option<Val>>,
     },
-    Owned(Table<Val>),
+    Owned(OrderedMap<Text, Val>),
     /// Made when first needed.
     Deferred(Box<dyn FnOnce() -> Vec<(Text, Val)>>),
 }
 
 impl Drop for Cell {
     fn drop(&mut self) {
-        drop_nested(self.0.replace(State::Owned(Table::default())));
+        drop_nested(self.0.replace(State::Owned(OrderedMap::default())));
     }
 }
 
 impl State {
     #[inline(never)]
     fn take_ownership(&mut self) {
-        let entries = match std::mem::replace(self, State::Owned(Table::default())) {
+        let entries = match std::mem::replace(self, State::Owned(OrderedMap::default())) {
             State::Deferred(make) => make(),
             mut other => other.entries(),
         };
@@ -114,7 +114,7 @@ impl Dict {
     }
 
     pub fn with_capacity(capacity: usize) -> Dict {
-        Dict::of(State::Owned(Table::with_capacity(capacity)))
+        Dict::of(State::Owned(OrderedMap::with_capacity_and_hasher(capacity, Default::default())))
     }
 
     /// A map of its own that starts out equal to `base`. It costs nothing to make, so it serves as a deep copy.
@@ -160,7 +160,7 @@ impl Dict {
     }
 
     #[inline]
-    fn writable(&self) -> RefMut<'_, Table<Val>> {
+    fn writable(&self) -> RefMut<'_, OrderedMap<Text, Val>> {
         let mut state = self.cell.0.borrow_mut();
         if !matches!(*state, State::Owned(_)) {
             state.take_ownership();
@@ -189,7 +189,7 @@ impl Dict {
             State::View { base, children } => {
                 base.get_indexed(key).map(|(index, value)| child(children, base.len(), index, value))
             }
-            State::Owned(table) => table.find(key).map(|(_, value)| value.clone()),
+            State::Owned(table) => table.get(key).cloned(),
             State::Deferred(_) => None,
         }
     }
@@ -206,9 +206,7 @@ impl Dict {
         // Only Jinja sees the order of keys. Keeping it in a huge map would make a loop of `unset` quadratic.
         const KEEPS_ORDER: usize = 1_000;
         let mut table = self.writable();
-        if let Some((index, _)) = table.find(key) {
-            drop(if table.len() > KEEPS_ORDER { table.swap_remove(index) } else { table.remove(index) });
-        }
+        drop(if table.len() > KEEPS_ORDER { table.swap_remove(key) } else { table.shift_remove(key) });
     }
 
     /// A snapshot, in the order in which the keys came.
