@@ -11,6 +11,7 @@
 
 mod argocd;
 mod cli;
+mod fleet;
 mod formats;
 mod helm;
 mod helmfile;

@@ -5,50 +5,66 @@ use std::path::Path;
 
 use anstream::adapter::strip_str;
 
-use crate::cli::{PatternArgs, TestArgs, report};
+use crate::cli::report;
+use crate::fleet::{ClusterFilter, Fleet, LeftOut, Options, Selection};
+use crate::inspect::golden::{Mode, Tester};
 use crate::model::{self, Warnings};
-use crate::patterns::{Scope, Selection};
-use crate::system::workspace::Workspace;
+use crate::system::workspace::Opening;
+use crate::system::{Host, environment};
 
-/// A pattern on disk. It keeps the charts that it has parsed, so open it again to see later edits.
+/// A pattern, or any other Argo CD repository, on disk. It keeps the charts that it has parsed, so open it again to see later edits.
 ///
 /// It obeys the repository's settings, its lock and the `PATTERN_*` variables as the program does, except that facts
 /// come from the repository alone. Threads may share it.
 pub struct Pattern {
-    workspace: Workspace,
-    scope: Scope,
+    fleet: Fleet,
     warnings: Warnings,
 }
 
 impl Pattern {
-    /// Opens the pattern whose root is `folder`.
+    /// Opens the repository whose root is `folder`.
     pub fn open(folder: impl AsRef<Path>) -> Result<Pattern, Error> {
-        let args = PatternArgs { repo: Some(folder.as_ref().to_owned()), ..PatternArgs::default() };
         let mut warnings = Warnings::new();
-        let workspace = args.open(&mut warnings).map_err(Error::of)?;
-        workspace.repository.pattern().map_err(Error::of)?;
-        Ok(Pattern { scope: args.reading.scope(&workspace), workspace, warnings })
+        let mut open = || {
+            let options = Options { helm_version: environment::helm_version()?, ..Options::default() };
+            let fleet = open_fleet(folder.as_ref(), Host::from_environment()?, options, &mut warnings)?;
+            if fleet.repository.values.is_none() {
+                fleet.layout.names()?;
+            }
+            Ok(fleet)
+        };
+        Ok(Pattern { fleet: open().map_err(Error::of)?, warnings })
     }
 
     /// What `pattern render --cluster-group GROUP` prints.
     pub fn render_group(&self, group: &str) -> Result<Manifests, Error> {
-        self.render(&Selection { group: Some(group.to_owned()), ..Selection::default() })
+        self.render(&ClusterFilter { group: Some(group.to_owned()), ..ClusterFilter::default() })
     }
 
     /// What `pattern render --cluster NAME` prints.
     pub fn render_cluster(&self, name: &str) -> Result<Manifests, Error> {
-        self.render(&Selection { cluster: Some(name.to_owned()), ..Selection::default() })
+        self.render(&ClusterFilter { names: vec![name.to_owned()], ..ClusterFilter::default() })
     }
 
-    fn render(&self, selection: &Selection) -> Result<Manifests, Error> {
-        let repository = &self.workspace.repository;
-        let output = repository.cluster(selection).and_then(|cluster| repository.render(&cluster, &self.scope));
-        let output = output.map_err(Error::of)?;
+    fn render(&self, filter: &ClusterFilter) -> Result<Manifests, Error> {
+        let mut warnings = self.warnings.clone();
+        let member = filter.one(&self.fleet, None, &mut warnings).map_err(Error::of)?;
+        let render = self.fleet.render(&member, None);
+        LeftOut::of(&render).check(false).map_err(Error::of)?;
+
+        warnings.extend(self.fleet.remarks());
+        warnings.extend(render.all_warnings());
         Ok(Manifests {
-            yaml: String::from_utf8(output.to_yaml(false)).map_err(|_| Error("the output is not UTF-8".into()))?,
-            warnings: self.warnings.iter().chain(&output.warnings).map(report::plain).collect(),
+            yaml: String::from_utf8(render.to_yaml(false)).map_err(|_| Error("the output is not UTF-8".into()))?,
+            warnings: warnings.iter().map(report::plain).collect(),
         })
     }
+}
+
+fn open_fleet(folder: &Path, mut host: Host, options: Options, warnings: &mut Warnings) -> model::Result<Fleet> {
+    host.warn = |warning| report::warnings(&[warning]);
+    let workspace = Opening::of(folder, options).open(host, warnings)?;
+    workspace.fleet(Selection::default(), workspace.skips(&[])?, Vec::new())
 }
 
 /// Everything that one cluster gets.
@@ -69,7 +85,7 @@ impl Manifests {
     }
 }
 
-/// Runs `pattern test` on the pattern or chart in `folder`. The error shows what differs.
+/// Runs `pattern test` on the repository or chart in `folder`. The error shows what differs.
 ///
 /// ```
 /// # fn main() -> Result<(), pattern::Error> {
@@ -77,7 +93,17 @@ impl Manifests {
 /// # }
 /// ```
 pub fn check_golden_files(folder: impl AsRef<Path>) -> Result<(), Error> {
-    let results = TestArgs::for_folder(folder.as_ref().to_owned()).results(&mut Warnings::new()).map_err(Error::of)?;
+    let test = || {
+        let mut host = Host::from_environment()?;
+        host.make_repeatable();
+        host.reveals_secrets = false;
+        let options = Options { ignores_git: true, ..Options::default() };
+        let fleet = open_fleet(folder.as_ref(), host, options, &mut Warnings::new())?;
+
+        let results = Tester::new(&fleet, Mode::default())?.test_all()?;
+        results.left_out.check(true).map(|()| results)
+    };
+    let results = test().map_err(Error::of)?;
     if results.all_match() {
         return Ok(());
     }

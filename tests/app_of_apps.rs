@@ -90,7 +90,7 @@ fn the_fleet_is_the_list_of_clusters() {
         let set = set(first_tier.clone(), destination);
         let at_home = render(&set, &fleet, "--cluster home");
         assert_eq!(at_home.names(), ["Application/eu", "Application/in-cluster", "Leaf/a"]);
-        assert!(at_home.stderr.contains("go to other clusters"), "{}", at_home.stderr);
+        assert!(render(&set, &fleet, "").stderr.contains("go to other clusters"));
         assert_eq!(render(&set, &fleet, "--cluster eu --app eu").names(), ["Leaf/a"]);
         render(&set, &fleet, "--cluster home --app eu").refused(&["goes to another cluster"]);
     }

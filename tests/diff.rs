@@ -287,21 +287,30 @@ fn flags_narrow_the_fleet_and_the_applications() {
 }
 
 #[test]
-fn a_failure_exits_with_2_and_prints_nothing() {
+fn breaking_an_application_fails_and_repairing_it_does_not() {
+    let sandbox = shop();
+    sandbox.write(EXTRA, "{{ fail \"broken\" }}");
+    let run = sandbox.run("diff");
+    assert_eq!(run.code, Some(2));
+    assert_holds(&run.stderr, &["broken", "extra.yaml:1", "2 clusters"]);
+    assert_holds(&String::from_utf8_lossy(&run.stdout), &["broken by this change", "storefront on hub, oslo"]);
+
+    commit_all(sandbox.path());
+    assert_holds(&sandbox.run("diff").output(), &["broken, and not touched by the change"]);
+    sandbox.remove(EXTRA);
+    assert_holds(&sandbox.run("diff").differences(), &["repaired by this change", "storefront on hub, oslo"]);
+}
+
+#[test]
+fn a_comparison_that_cannot_start_exits_with_2_and_prints_nothing() {
     let sandbox = shop();
     assert_failed(&sandbox.run("diff no-such-branch"), &["no revision `no-such-branch`"]);
     assert_failed(&sandbox.run("diff --cluster olso"), &["did you mean `oslo`"]);
     assert_failed(&sandbox.run("diff --app nothing"), &["no cluster has an application `nothing`"]);
     assert_failed(&sandbox.run("diff ../shop"), &["the revision comes first"]);
-    sandbox.write(EXTRA, "{{ fail \"broken\" }}");
-    assert_failed(&sandbox.run("diff"), &["broken", "extra.yaml:1", "2 clusters"]);
-    commit_all(sandbox.path());
-    sandbox.remove(EXTRA);
-    assert_failed(
-        &sandbox.run("diff"),
-        &["broken", "HEAD:charts/storefront/templates/extra.yaml", "the revision `HEAD`"],
-    );
     let bare = Sandbox::new();
+    assert_failed(&bare.run("diff"), &["git repository"]);
+    commit_all(bare.path());
     assert_failed(&bare.run("diff"), &["neither a pattern nor a chart"]);
     bare.run("init").output();
     assert_failed(&bare.run("diff"), &["git repository"]);

@@ -98,19 +98,16 @@ fn a_renamed_folder_of_golden_files_can_be_updated() {
 fn a_part_of_the_fleet_is_tested_and_updated_alone() {
     let sandbox = shop();
     let before = sandbox.read(FILE);
-    for flags in ["--app site-config", "--skip-app storefront", "--cluster hub", "--shard 1/2"] {
+    for flags in ["--app site-config", "--skip-app storefront", "--cluster hub", "-g hub", "--shard 1/2"] {
         sandbox.run(&format!("test {flags}")).output();
         sandbox.run(&format!("test --update {flags} --set storefront.replicas=3")).output();
         assert_eq!(sandbox.read(FILE), before, "{flags}");
     }
     sandbox.write("tests/golden/gone/storefront.yaml", before);
-    assert_eq!([1, 2, 3, 4].map(|index| sandbox.run(&format!("test --shard {index}/4")).code.unwrap()), [0, 0, 1, 0]);
+    assert_eq!([1, 2, 3, 4].map(|index| sandbox.run(&format!("test --shard {index}/4")).code.unwrap()), [1, 0, 0, 0]);
     sandbox.run("test --app nothing").refused(&["no cluster has an application `nothing`"]);
     sandbox.run("test --cluster olso").refused(&["did you mean `oslo`"]);
-    assert_eq!(
-        ["-g hub", "--live", "--update --rev HEAD"].map(|flags| sandbox.run(&format!("test {flags}")).code),
-        [Some(2); 3]
-    );
+    assert_eq!(["--live", "--update --rev HEAD"].map(|flags| sandbox.run(&format!("test {flags}")).code), [Some(2); 2]);
 }
 
 #[test]
@@ -226,7 +223,11 @@ fn junit_has_a_test_for_each_file_and_for_each_cluster_that_fails_to_render() {
     sandbox.edit("values/values-hub.yaml", "replicas: 3", "replicas: 4");
     sandbox.remove("tests/golden/hub/site-config.yaml");
     sandbox.write("values/values-oslo.yaml", "a: [");
-    sandbox.run("test --junit out/results.xml").refused(&["values-oslo.yaml"]);
+    let run = sandbox.run("test --junit out/results.xml");
+    assert_holds(
+        &(run.differences() + &run.stderr),
+        &["differs  tests/golden/hub/storefront.yaml", "values-oslo.yaml"],
+    );
     let parts = [
         r#"<testsuites name="pattern test" tests="4" failures="2" errors="1">"#,
         r#"<testcase classname="hub" name="shop-hub" file="tests/golden/hub/shop-hub.yaml"/>"#,

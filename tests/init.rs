@@ -35,7 +35,6 @@ fn the_commands_in_its_readme_work() {
 fn nothing_is_overwritten() {
     for (path, in_the_way) in [
         ("values/values-hub.yaml", "`values/values-hub.yaml`"),
-        ("values-global.yaml", "`values-global.yaml`"),
         (".github/workflows/pattern.yaml", "`.github/workflows/pattern.yaml`"),
         ("charts", "`charts/site-config/Chart.yaml`"),
     ] {
@@ -47,12 +46,14 @@ fn nothing_is_overwritten() {
 }
 
 #[test]
-fn a_readme_stays_and_a_second_run_only_fills_gaps() {
+fn a_readme_stays_and_a_second_run_only_adds_the_workflow() {
     let sandbox = Sandbox::with(&[("README.md", "mine")]);
     let run = sandbox.run("init");
     assert_holds(&(run.output() + &run.stderr), &["Wrote 23 files", "`README.md` is there already"]);
     sandbox.remove("values/values-AWS.yaml");
-    assert_holds(&sandbox.run("init").output(), &["Wrote 1 file to"]);
+    sandbox.remove(".github/workflows/pattern.yaml");
+    assert_holds(&sandbox.run("init").output(), &["Found a pattern", "wrote `.github/workflows/pattern.yaml`."]);
+    assert!(!sandbox.path().join("values/values-AWS.yaml").exists());
     assert_eq!(sandbox.read("README.md"), "mine");
 }
 

@@ -14,8 +14,10 @@ const LAYERS: &[&[&str]] = &[
     &["kustomize"],
     &["helmfile"],
     &["argocd"],
-    &["patterns"],
-    &["inspect", "system"],
+    &["fleet"],
+    // `inspect` sees a fleet, and never how a pattern makes one.
+    &["patterns", "inspect"],
+    &["system"],
     &["cli", "properties"],
 ];
 

@@ -15,8 +15,11 @@ fn it_renders_what_the_program_prints() {
     });
     assert_eq!(group.yaml(), sandbox.run("render -g edge").output());
     assert_eq!(cluster.yaml(), sandbox.run("render --cluster oslo").output());
-    assert!(group.warnings().next().unwrap().starts_with("made-up facts stand in"));
     assert_eq!(cluster.warnings().count(), 0);
+
+    sandbox.remove("values/clusters/oslo.yaml");
+    let made_up = Pattern::open(sandbox.path()).unwrap().render_group("edge").unwrap();
+    assert!(made_up.warnings().next().unwrap().starts_with("made-up facts stand in"));
 }
 
 #[test]

@@ -274,7 +274,7 @@ fn an_undeclared_project_or_namespace_is_found() {
     finds(
         &pattern(&[("values-hub.yaml", &HUB.replace(": shop", ": shpo"))]),
         &[
-            "warning undeclared-namespace values-hub.yaml:7 the namespace `shpo` of the application `web` … did you mean `shop`?",
+            "warning undeclared-namespace values-hub.yaml:7 the namespace `shpo` is not declared … `web` needs it … did you mean `shop`?",
             "warning undeclared-project values-hub.yaml:8 the project `shpo` … `clusterGroup.argoProjects`",
         ],
     );
@@ -588,12 +588,13 @@ fn a_finding_of_many_clusters_shows_once_and_fails_only_if_strict() {
     let sandbox =
         pattern(&[("values-hub.yaml", &HUB.replace("Project: shop", "Project: till")), ("clusters/two.yaml", CLUSTER)]);
     let expected = "\
-warning[undeclared-project]: the project `till` of the application `web` is not declared
+warning[undeclared-project]: the project `till` is not declared
  --> values-hub.yaml:8:7
   |
 8 |       argoProject: till
   |       ^^^^^^^^^^^^^^^^^
   |
+  = note: `web` needs it
   = note: Argo CD does not sync an application whose project is missing
   = note: on all 2 clusters
   = hint: add it to `clusterGroup.argoProjects`

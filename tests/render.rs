@@ -96,7 +96,7 @@ fn every_failing_application_is_reported_with_its_line_and_its_includes() {
     let sandbox = small_pattern();
     sandbox.write("charts/web/templates/_parts.tpl", "{{ define \"part\" }}\n{{ .Values.no.such }}\n{{ end }}\n");
     sandbox.write("charts/web/templates/broken.yaml", "a: {{ include \"part\" . }}\n");
-    let places = ["_parts.tpl:2", "{{ .Values.no.such }}", "broken.yaml:1", "application `web`", "application `api`"];
+    let places = ["_parts.tpl:2", "{{ .Values.no.such }}", "broken.yaml:1", "it leaves out `web`, `api`"];
     sandbox.run("render").refused(&places);
 }
 

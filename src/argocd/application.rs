@@ -7,15 +7,15 @@ use crate::model::{Map, OrderedMap, Result, Value, error};
 pub const IN_CLUSTER_NAME: &str = "in-cluster";
 pub const IN_CLUSTER_SERVER: &str = "https://kubernetes.default.svc";
 
-/// No Application's name can start with this, as it has capitals.
-const SET_PREFIX: &str = "ApplicationSet-";
-
 /// An ApplicationSet counts as one too, whose objects are the Applications that it generates.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Application {
+    /// Its `metadata.name`.
     pub name: String,
     /// Where the Application itself lives; empty if it does not say.
     pub namespace: String,
+    /// Whether that is another namespace than its Argo CD's own.
+    pub is_outside: bool,
     pub project: String,
     pub destination: Destination,
     /// The whole object.
@@ -37,7 +37,21 @@ impl Destination {
 
     /// The cluster that Argo CD runs in.
     pub fn is_local(&self) -> bool {
-        if self.name.is_empty() { self.server == IN_CLUSTER_SERVER } else { self.name == IN_CLUSTER_NAME }
+        if !self.name.is_empty() {
+            return self.name == IN_CLUSTER_NAME;
+        }
+        let server = self.server.strip_suffix(":443").unwrap_or(&self.server);
+        server.strip_suffix(".cluster.local").unwrap_or(server) == IN_CLUSTER_SERVER
+    }
+
+    /// Fails where Argo CD would not know which cluster is meant.
+    pub fn check(&self) -> Result<()> {
+        match (self.name.is_empty(), self.server.is_empty()) {
+            (true, true) => Err(error!("the destination has neither a `name` nor a `server`")
+                .hint(format!("write `server: {IN_CLUSTER_SERVER}` for the cluster that Argo CD runs on"))),
+            (false, false) => Err(error!("the destination has both a `name` and a `server`").hint("keep one of them")),
+            _ => Ok(()),
+        }
     }
 
     pub fn is_same_cluster(&self, other: &Destination) -> bool {
@@ -57,9 +71,28 @@ impl Application {
         Application::is_kind(object, "Application") || Application::is_kind(object, "ApplicationSet")
     }
 
-    /// The `metadata.name` of an ApplicationSet.
-    pub fn set_name(&self) -> Option<&str> {
-        self.name.strip_prefix(SET_PREFIX)
+    /// An Application of which nothing but the name is known.
+    pub fn named(name: &str) -> Application {
+        Application { name: name.to_owned(), ..Application::default() }
+    }
+
+    pub fn is_set(&self) -> bool {
+        Application::is_kind(&self.object, "ApplicationSet")
+    }
+
+    /// What Argo CD calls it in `ARGOCD_APP_NAME`, and in the name of its override file.
+    pub fn instance_name(&self) -> String {
+        if self.is_outside { format!("{}_{}", self.namespace, self.name) } else { self.name.clone() }
+    }
+
+    /// Its sources as they are written, unchecked. For an ApplicationSet they are those of its template.
+    pub fn written_sources(&self) -> &[Value] {
+        let spec = self.object.dig(if self.is_set() { "spec.template.spec" } else { "spec" });
+        match (spec.dig("sources").items(), spec.dig("source")) {
+            ([], Value::Null) => &[],
+            ([], only) => std::slice::from_ref(only),
+            (several, _) => several,
+        }
     }
 
     pub fn read(object: Value) -> Result<Application> {
@@ -70,26 +103,23 @@ impl Application {
         }
         if Application::is_kind(&object, "ApplicationSet") {
             let destination = Destination { name: IN_CLUSTER_NAME.into(), ..Destination::default() };
-            return Ok(Application {
-                name: format!("{SET_PREFIX}{name}"),
-                namespace,
-                project: String::new(),
-                destination,
-                object,
-            });
+            return Ok(Application { name, namespace, destination, object, ..Application::default() });
         }
         let spec =
             |fields: &Fields<'_>| Ok((fields.string("project")?, fields.child("destination", Destination::read)?));
         let (project, destination) = Fields::read(object.dig("spec"), Strictness::Pruned, spec)
             .map_err(|error| error.within(format!("application `{name}`")))?;
-        Ok(Application { name, namespace, project, destination: destination.unwrap_or_default(), object })
+        let destination = destination.unwrap_or_default();
+        Ok(Application { name, namespace, is_outside: false, project, destination, object })
     }
 
     /// Every source, with whether it renders anything: one of several may be there only to be referred to.
     pub(super) fn sources(&self) -> Result<Vec<(Source, bool)>> {
         // It takes the place of any other source.
         if !self.object.dig("spec.sourceHydrator").is_null() {
-            return Err(error!("`sourceHydrator` is not supported").hint("render its `drySource` as `spec.source`"));
+            return Err(error!("`sourceHydrator` is not supported")
+                .into_unavailable()
+                .hint("render its `drySource` as `spec.source`"));
         }
         let several = self.object.dig("spec.sources").items();
         if several.is_empty() {
@@ -187,6 +217,7 @@ fn refuse_tag_prefix(source: &Fields<'_>) -> Result<()> {
         return Ok(());
     }
     Err(error!("`tagPrefix` is not supported")
+        .into_unavailable()
         .at_span(source.origin_of("tagPrefix"))
         .hint(format!("name the whole tag in `targetRevision`, such as `{prefix}1.2.3`")))
 }

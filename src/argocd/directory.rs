@@ -27,19 +27,9 @@ pub fn render(
 ) -> Result<()> {
     let limits = world.limits();
     let choice = Fields::read(options, Strictness::Pruned, |fields| FileChoice::read(fields, warnings))?;
-    let search = FileSearch::new(limits);
     let mut bytes = 0;
 
-    // The last entry is the next in name order.
-    let mut waiting = entries(folder, "", &search)?;
-    while let Some((parent, name, kind)) = waiting.pop() {
-        if kind == Kind::Folder && choice.recurses {
-            waiting.extend(entries(&parent.enter(paths::base(&name), kind)?, &name, &search)?);
-        }
-        if kind == Kind::Folder || !choice.takes(&name) {
-            continue;
-        }
-        let file = search.enter(&parent, paths::base(&name), kind)?;
+    for (name, file) in choice.files_in(folder, limits)? {
         let Some(source) = rendered_text(&file, warnings)? else { continue };
         let before = objects.len();
         if name.ends_with(".jsonnet") {
@@ -55,6 +45,12 @@ pub fn render(
         limits.check(Limit::Bytes, bytes, "the objects of a folder grow")?;
     }
     Ok(())
+}
+
+/// The files that [`render`] reads, each with its path from `folder`.
+pub fn files(folder: &TreePath, options: &Value, limits: &Limits) -> Result<Vec<(String, TreePath)>> {
+    let choice = Fields::read(options, Strictness::Pruned, |fields| FileChoice::read(fields, &mut Warnings::new()))?;
+    choice.files_in(folder, limits)
 }
 
 /// Which files of a folder are read.
@@ -88,6 +84,25 @@ impl FileChoice {
             include: pattern("include")?,
             exclude: pattern("exclude")?,
         })
+    }
+
+    /// In the order of their names.
+    fn files_in(&self, folder: &TreePath, limits: &Limits) -> Result<Vec<(String, TreePath)>> {
+        let search = FileSearch::new(limits);
+        let mut files = Vec::new();
+
+        // The last entry is the next in name order.
+        let mut waiting = entries(folder, "", &search)?;
+        while let Some((parent, name, kind)) = waiting.pop() {
+            if kind == Kind::Folder && self.recurses {
+                waiting.extend(entries(&parent.enter(paths::base(&name), kind)?, &name, &search)?);
+            }
+            if kind != Kind::Folder && self.takes(&name) {
+                let file = search.enter(&parent, paths::base(&name), kind)?;
+                files.push((name, file));
+            }
+        }
+        Ok(files)
     }
 
     /// `path` starts at the source's folder.

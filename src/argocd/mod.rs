@@ -1,5 +1,4 @@
-//! From an Argo CD Application to its objects, as argocd-repo-server 3.4 renders them, and on to the Applications
-//! among those objects.
+//! From an Argo CD Application to its objects, as argocd-repo-server 3.4 renders them.
 
 mod application;
 pub mod application_set;
@@ -17,15 +16,13 @@ mod site;
 mod types;
 mod value_files;
 mod variables;
-mod walk;
 
 pub use application::{Application, Destination, IN_CLUSTER_NAME, IN_CLUSTER_SERVER};
 pub use chart::{ChartJob, ChartUse};
 pub use helm_options::{HelmOptions, ValueFile};
-pub use output::Output;
+pub use output::{Output, Uses};
 pub use request::Request;
-pub use server::{OwnRepository, RepoServer, Tool, source_folder};
+pub use server::{RepoServer, Tool, source_folder};
 pub use site::{SET_LAYER, Site, WhatIf};
 pub use value_files::{Roots, twin_of};
 pub use variables::Variables;
-pub use walk::{Rendered, Walk, Walked};

@@ -12,11 +12,18 @@ use crate::manifests::documents::Document;
 use crate::model::{Annotate, Limits, Result, Source, Span, Text, Value, Warnings, error};
 use crate::values::Stack;
 
+/// What an application's sources gave.
 #[derive(Default)]
 pub struct Output {
     /// Each is one object with a `kind`.
     pub documents: Vec<Document>,
-    /// Filled before a chart is rendered, so that its values can be looked at even if it fails.
+    pub uses: Uses,
+    pub warnings: Warnings,
+}
+
+/// What went into an application's objects. It is filled as the render goes, so it tells something even after a failure.
+#[derive(Clone, Default)]
+pub struct Uses {
     pub charts: Vec<ChartUse>,
     /// The values that the plugin had for a source which is no chart.
     pub other_values: Vec<Stack>,
@@ -25,7 +32,19 @@ pub struct Output {
     pub is_from_plugin: bool,
     /// Argo CD itself resolves a range, a branch or an address for it, and so knows nothing of our lock.
     pub floats: bool,
-    pub warnings: Warnings,
+    /// The files of the source that was rendered last were found.
+    pub has_found_source: bool,
+    /// A kustomization was built with `--enable-helm`, so charts that `charts` lacks may have been rendered.
+    pub may_inflate_charts: bool,
+    /// It is an ApplicationSet that asked for Argo CD's clusters, and none was known.
+    pub lacks_clusters: bool,
+}
+
+impl Uses {
+    /// Whether Helm may have had a part in it.
+    pub fn has_charts(&self) -> bool {
+        !self.charts.is_empty() || self.may_inflate_charts
+    }
 }
 
 /// Adds a document's objects: none for an empty one, and its items for a list.

@@ -1,9 +1,11 @@
 //! What Argo CD tells a plugin. A sidecar reads it from its variables, and `render` from the Application.
 
+use std::sync::Arc;
+
 use super::{Variables, kube_version};
 use crate::formats::json::{self, Numbers};
 use crate::manifests::{Fields, Strictness};
-use crate::model::{Annotate, Limits, Map, Result, TreePath, Value, error};
+use crate::model::{Annotate, Checkout, Limits, Map, OwnRepository, Result, TreePath, Value, World, error};
 
 const ENV_PREFIX: &str = "ARGOCD_ENV_";
 /// helmfile obeys these where the operator has set them on the sidecar, so they are defaults for `plugin.env`.
@@ -21,6 +23,8 @@ pub struct Request {
     pub env: Map,
     /// Each is a string, a list of strings or a map of strings.
     pub parameters: Map,
+    /// What means the user's checkout. A sidecar has none: there every address is fetched.
+    pub own: Option<Arc<OwnRepository>>,
 }
 
 impl Request {
@@ -47,7 +51,16 @@ impl Request {
                 .chain(env)
                 .fold(Map::new(), |all, (key, value)| all.with(key, value)),
             parameters: listed.map(read).transpose().within(|| format!("`{PARAMETERS}`"))?.unwrap_or_default(),
+            own: None,
         })
+    }
+
+    /// The files of any git repository at a revision.
+    pub fn checkout(&self, url: &str, revision: &str, world: &dyn World) -> Result<Checkout> {
+        match &self.own {
+            Some(own) => own.resolve(url, revision, world),
+            None => world.git(url, revision),
+        }
     }
 
     /// Adds what an Application's `plugin` block says.

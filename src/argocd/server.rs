@@ -1,25 +1,22 @@
 //! Finds the files of each source of an Application, and hands them to the right tool.
 
+use std::sync::Arc;
+
 use super::application::{Source, TOOL_BLOCKS};
 use super::{Application, ChartJob, HelmOptions, Output, Request, Roots, Site, Variables};
 use super::{directory, kustomization, output};
-use crate::formats::repository_url::{has_scheme, is_commit, normalize, redacted};
+use crate::formats::repository_url::{has_scheme, is_commit, redacted};
 use crate::formats::semver::is_exact;
 use crate::formats::yaml::{Dialect, Reader};
 use crate::helm::Versions;
 use crate::kustomize::{self, Kustomize};
-use crate::model::{Annotate, Checkout, Map, Result, TreePath, Value, error};
+use crate::manifests::documents::Document;
+use crate::model::{Annotate, Checkout, FastSet, Map, OwnRepository, Result, TreePath, Value, error, warning};
 
-/// The repository that the user has at hand, whose working tree stands for its current revision.
-pub struct OwnRepository {
-    pub url: String,
-    pub revision: String,
-    pub checkout: Checkout,
-}
-
+/// What argocd-repo-server does for the applications of one cluster.
 pub struct RepoServer<'a> {
-    pub site: Site<'a>,
-    pub own: OwnRepository,
+    pub site: &'a Site<'a>,
+    pub own: &'a Arc<OwnRepository>,
     /// Argo CD's `kustomize.buildOptions`.
     pub kustomize: &'a kustomize::Options,
     /// The names under which Applications mean `plugin`.
@@ -60,38 +57,28 @@ struct Located {
 impl RepoServer<'_> {
     pub fn render(&self, application: &Application, output: &mut Output) -> Result<()> {
         let sources = application.sources()?;
-        output.floats |= sources.iter().any(|(source, _)| self.floats(source));
+        output.uses.floats |= sources.iter().any(|(source, _)| self.floats(source));
         let referred = |name: &str| {
             let (source, _) = sources.iter().rfind(|(source, _)| !name.is_empty() && source.reference == name)?;
             Some(self.checkout(&source.url, &source.revision).map(|checkout| checkout.root))
         };
         for (source, _) in sources.iter().filter(|(_, renders)| *renders) {
+            let from_earlier_sources = output.documents.len();
             self.render_source(application, source, &referred, output)?;
+            drop_replaced(output, from_earlier_sources, &application.destination.namespace);
         }
         Ok(())
     }
 
-    fn is_own(&self, url: &str) -> bool {
-        url == self.own.url || normalize(url) == normalize(&self.own.url)
-    }
-
     fn floats(&self, source: &Source) -> bool {
         match source.chart.is_empty() {
-            true => !self.is_own(&source.url) && !is_commit(&source.revision),
+            true => !self.own.has_address(&source.url) && !is_commit(&source.revision),
             false => !is_exact(&source.revision),
         }
     }
 
-    /// A git repository at a revision.
-    pub fn checkout(&self, url: &str, revision: &str) -> Result<Checkout> {
-        let (own, world) = (&self.own, &self.site.helm.world);
-        if !self.is_own(url) {
-            world.git(url, revision)
-        } else if matches!(revision, "" | "HEAD") || revision == own.revision {
-            Ok(own.checkout.clone())
-        } else {
-            world.revision(&own.checkout.root, revision)
-        }
+    fn checkout(&self, url: &str, revision: &str) -> Result<Checkout> {
+        self.own.resolve(url, revision, &*self.site.helm.world)
     }
 
     fn locate(&self, source: &Source) -> Result<Located> {
@@ -103,6 +90,7 @@ impl RepoServer<'_> {
         }
         if source.url.starts_with("oci://") {
             return Err(error!("the OCI source `{}` names no `chart`, which is not supported", redacted(&source.url))
+                .into_unavailable()
                 .hint("name the registry's folder in `repoURL`, and the chart in `chart`"));
         }
         let Checkout { root, commit } = self.checkout(&source.url, &source.revision)?;
@@ -117,11 +105,15 @@ impl RepoServer<'_> {
         referred: &dyn Fn(&str) -> Option<Result<TreePath>>,
         output: &mut Output,
     ) -> Result<()> {
-        let (site, limits) = (&self.site, self.site.helm.world.limits());
+        let (site, limits) = (self.site, self.site.helm.world.limits());
+        output.uses.has_found_source = false;
         let Located { folder, chart, revision } = self.locate(source)?;
-        let blocks = self.with_overrides(&source.blocks, &folder, &application.name)?;
+        output.uses.has_found_source = true;
+
+        let name = application.instance_name();
+        let blocks = self.with_overrides(&source.blocks, &folder, &name)?;
         let variables = Variables {
-            name: application.name.clone(),
+            name,
             namespace: application.destination.namespace.clone(),
             project: application.project.clone(),
             revision,
@@ -135,20 +127,21 @@ impl RepoServer<'_> {
                 let roots = Roots { folder: &folder, referred };
                 let job = ChartJob { site, variables: &variables, options: &options, roots, plugin_env: None };
                 let values = job.values()?;
-                output.floats |= options.value_files.iter().any(|file| has_scheme(&file.path))
+                output.uses.floats |= options.value_files.iter().any(|file| has_scheme(&file.path))
                     || site.helm.chart(&chart)?.floating_dependencies().next().is_some();
                 let used = job.prepare(site.helm.chart_with_dependencies(&chart, Versions::Locked)?, values)?;
-                output.charts.push(used.clone());
+                output.uses.charts.push(used.clone());
                 let (rendered, hooks) = job.render(&used, &mut output.warnings)?;
                 output::admit_release(&rendered, hooks, &mut output.documents, limits)
             }
             Tool::Kustomize => {
                 let overrides = kustomization::overrides(blocks.dig("kustomize"), &variables)?;
                 let helm = self.kustomize.helm.as_ref().map(|_| site.for_kustomize(&variables));
-                let options = kustomize::Options { helm, ..self.kustomize.clone() };
+                output.uses.may_inflate_charts |= helm.is_some();
+                let options = kustomize::Options { helm, own: Some(self.own.clone()), ..self.kustomize.clone() };
                 let build = Kustomize::new(site.helm, &options).with_overrides(&overrides);
                 let built = build.build(&folder, ".", &mut output.warnings)?;
-                output.floats |= built.floats;
+                output.uses.floats |= built.floats;
                 output::admit_built(built, &mut output.documents, limits)
             }
             Tool::Directory => {
@@ -164,8 +157,9 @@ impl RepoServer<'_> {
                     api_versions: site.api_versions.clone(),
                     env: Map::new(),
                     parameters: Map::new(),
+                    own: Some(self.own.clone()),
                 };
-                output.is_from_plugin = true;
+                output.uses.is_from_plugin = true;
                 (self.plugin)(&request.with_block(blocks.dig("plugin"))?, output)
             }
         }
@@ -199,8 +193,28 @@ impl RepoServer<'_> {
             _ => error!("the plugin `{name}` runs only in its own sidecar")
                 .hint(format!("to see what `pattern` would make of the source, pass `--plugin-name {name}`")),
         };
-        Err(error.hint(format!("to leave the source unread, pass `--skip-app {application}`")))
+        Err(error.into_unavailable().hint(format!("to leave the source unread, pass `--skip-app {application}`")))
     }
+}
+
+/// Drops those of the first `count` objects that a later source gives again. Argo CD applies only the last.
+fn drop_replaced(output: &mut Output, count: usize, namespace: &str) {
+    if count == 0 {
+        return;
+    }
+    let identity = |document: &Document| {
+        let group = document.field("apiVersion").rsplit_once('/').map_or("", |(group, _)| group);
+        let namespace = Some(document.field("metadata.namespace")).filter(|own| !own.is_empty()).unwrap_or(namespace);
+        [group, document.field("kind"), namespace, document.field("metadata.name")].map(String::from)
+    };
+    let later = output.documents.split_off(count);
+    let replacing: FastSet<[String; 4]> = later.iter().map(identity).filter(|[.., name]| !name.is_empty()).collect();
+
+    for replaced in output.documents.extract_if(.., |document| replacing.contains(&identity(document))) {
+        let [_, kind, _, name] = identity(&replaced);
+        output.warnings.push(warning!("two sources give the {kind} `{name}`, and only the later one counts"));
+    }
+    output.documents.extend(later);
 }
 
 /// The folder that a source's `path` names.

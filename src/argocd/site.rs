@@ -63,6 +63,10 @@ pub struct WhatIf {
 }
 
 impl WhatIf {
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.assignments.0.is_empty()
+    }
+
     /// The files go above all other files, and below an Application's parameters.
     pub fn push_files(&self, stack: &mut Stack, site: &Site<'_>, scope: &[Text]) -> Result<()> {
         let helm = site.helm;

@@ -79,6 +79,7 @@ pub fn twin_of(file: &TreePath) -> Result<TreePath> {
 fn download(url: &str, world: &dyn World) -> Result<TreePath> {
     if !url.starts_with("https://") && !url.starts_with("http://") {
         return Err(error!("the value file `{}` needs a Helm plugin, which is not supported", redacted(url))
+            .into_unavailable()
             .hint("name an encrypted file by its plain path, and render the application through the plugin"));
     }
     let shown = redacted(url);

@@ -2,9 +2,10 @@
 
 use clap::{Args, Subcommand};
 
+use super::cluster_args::SidecarClusterArgs;
 use super::install::InstallArgs;
-use super::pattern_args::{ClusterArgs, EngineArgs};
 use super::service::ServiceUrl;
+use super::workspace_args::EngineArgs;
 use crate::argocd::Request;
 use crate::formats::json;
 use crate::manifests::documents;
@@ -12,7 +13,7 @@ use crate::model::{Map, Result, Warnings, World};
 use crate::patterns::{Defaults, Parameters};
 use crate::system::Host;
 use crate::system::http::AllowedHosts;
-use crate::system::workspace::{self, Workspace};
+use crate::system::workspace::{self, Opening, Workspace};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -61,7 +62,7 @@ pub struct GenerateArgs {
     #[arg(long)]
     allow_empty: bool,
     #[command(flatten)]
-    cluster: ClusterArgs,
+    cluster: SidecarClusterArgs,
     #[command(flatten)]
     engine: EngineArgs,
 }
@@ -76,13 +77,13 @@ impl CmpCommand {
                 let (workspace, request) = args.open(warnings)?;
                 let has_plugin_block = workspace.host.variable("ARGOCD_APP_PARAMETERS").is_some();
                 Ok(workspace
-                    .repository
+                    .plugin
                     .claim(&request, has_plugin_block)?
                     .map(|reason| format!("{reason}\n").into_bytes())
                     .unwrap_or_default())
             }
             CmpCommand::Parameters(args) => {
-                let announcement = args.open(warnings)?.0.repository.announcement()?;
+                let announcement = args.open(warnings)?.0.plugin.announcement()?;
                 json::to_document(&announcement)
             }
         }
@@ -95,9 +96,9 @@ impl GenerateArgs {
         if let Some(service) = self.service()? {
             return Ok(documents::to_stream(&service.objects(&workspace.host, &request, &self.parameters()?)?));
         }
-        let defaults =
-            Defaults { selection: self.cluster.selection(&*workspace.host)?, parameters: self.parameters()? };
-        let mut output = workspace.repository.generate_with_real_facts(&request, &defaults)?;
+        let selection = self.cluster.select(self.cluster.facts.with_ambient(&*workspace.host)?);
+        let defaults = Defaults { selection, parameters: self.parameters()? };
+        let mut output = workspace.plugin.generate_with_real_facts(&request, &defaults)?;
         warnings.append(&mut output.warnings);
         Ok(documents::to_stream(&output.documents))
     }
@@ -105,7 +106,7 @@ impl GenerateArgs {
     fn open(&self, warnings: &mut Warnings) -> Result<(Workspace, Request)> {
         let host = self.sandboxed_host()?;
         let (root, path) = workspace::plugin_root(host.variable("ARGOCD_APP_SOURCE_PATH").as_deref())?;
-        let mut opening = self.engine.opening(&host, &root)?;
+        let mut opening = Opening { is_in_sidecar: true, ..Opening::of(&root, self.engine.options(&host)?) };
         opening.options.what_if.is_default = true;
         let workspace = opening.open(host, warnings)?;
         let folder = workspace.repository.root.join(&path)?;

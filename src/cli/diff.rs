@@ -1,21 +1,25 @@
 //! `pattern diff`: what a change does to every cluster.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use clap::{Args, ValueEnum};
 
+use super::cluster_args::with_progress;
 use super::compared_args::ComparedArgs;
-use super::fleet_args::with_progress;
 use super::{Outcome, report, usage_error};
 use crate::argocd::WhatIf;
+use crate::fleet::{Fleet, FleetLabels, Member, Selection, Sides, Skips};
 use crate::inspect::diff::{ClusterDiff, Report, Sharing};
-use crate::inspect::subject::Subject;
-use crate::model::{Annotate, FastSet, Result, Warnings};
-use crate::system::workspace::Opening;
+use crate::model::{Code, Result, Warnings, error};
+use crate::system::workspace::{Comparison, Opening, Workspace};
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  pattern diff\n  pattern diff origin/main... -o markdown\n  \
     pattern diff v1.0..v1.1 -o html > diff.html\n  pattern diff --set storefront.replicas=5\n\n\
     The seed and the clock are fixed. No variable sets them, a fact or the Helm version here; flags do.\n\
-    Exit status: 0 if nothing differs, 1 if something does, 2 on a failure.")]
+    Exit status: 0 if nothing differs, 1 if something does, 2 if the change breaks an application\n\
+    or touches one that could not be compared, or on any other failure.")]
 pub struct DiffArgs {
     /// What to compare the working tree with. A..B compares two revisions; A... starts where HEAD left A
     #[arg(value_name = "REV", default_value = "HEAD")]
@@ -37,45 +41,74 @@ enum Format {
 
 impl DiffArgs {
     pub fn run(&self, warnings: &mut Warnings) -> Result<Outcome> {
+        let args = &self.compared;
+        let folder = args.workspace.folder_or_chart()?;
         let (base, target) = self.revisions();
-        let (folder, args) = (self.compared.folder()?, &self.compared);
-        let (opening, host) = args.opening(&folder, warnings)?;
-        let is_what_if = !opening.options.what_if.files.is_empty() || !opening.options.what_if.assignments.0.is_empty();
-        let new = Opening { revision: target, ..opening }.open(host, warnings)?;
-        let mut after = args.subject(&new)?;
-        let new_names = after.names()?;
+        let comparison = Comparison::of(&folder, &base, target)?;
 
-        // `-f` and `--set` ask what would change, so the old side goes without them. Its warnings are history.
-        let (mut opening, host) = args.opening(&folder, &mut Warnings::new())?;
-        opening.options.what_if = WhatIf::default();
-        let old = Opening { revision: Some(&base), ..opening }.open(host, &mut Warnings::new())?;
-        let mut before = Subject {
-            repository: &old.repository,
-            selection: after.selection.clone(),
-            scope: args.reading.scope(&old),
-        };
-        // An application that only one side skips would seem to come or go.
-        after.scope.skipped.append(&mut before.scope.skipped);
-        before.scope = after.scope.clone();
+        let (opening, host) = args.workspace.reading.repeatable_opening(&folder, args.secrets(), warnings)?;
+        let new = Opening { revision: target, branches: &comparison.branches, ..opening }.open(host, warnings)?;
+        let old = self.open_old_side(&folder, &base, &comparison);
 
-        let what_if = if is_what_if { " with the given values" } else { "" };
-        let sides = [base.trim_end_matches("...").to_owned(), format!("{}{what_if}", target.unwrap_or("working tree"))];
+        let old_skips =
+            old.as_ref().map_or(&new.repository.settings.skipped_apps, |old| &old.repository.settings.skipped_apps);
+        let skips = Arc::new(Skips::of_both_sides(
+            &args.workspace.reading.skip_app,
+            old_skips,
+            &new.repository.settings.skipped_apps,
+        )?);
+        let given = args.fleet.clusters.facts.stated(&*new.host)?;
+        // The process is about to end, and freeing two fleets would take a tenth of its time.
+        let after =
+            Box::leak(Box::new(new.fleet(given.clone(), skips.clone(), args.workspace.reading.roots(&new)?)?));
+        let before = old.and_then(|old| self.old_fleet(&old, given, skips)).map(|fleet| &*Box::leak(Box::new(fleet)));
+        let sides = Sides::new(before, after, &comparison.changed_files);
+
+        let what_if = if new.repository.options.what_if.is_empty() { "" } else { " with the given values" };
+        let names = [base.trim_end_matches("...").to_owned(), format!("{}{what_if}", target.unwrap_or("working tree"))];
         let sharing = if self.output == Format::Json { Sharing::Identical } else { Sharing::Alike };
-        let mut report = Report::new(sides, after.noun(), sharing);
-        self.compare([&before, &after], new_names, &base, &mut report, warnings)?;
-        args.check_app(report.has_applications())?;
+        let mut report = Report::new(names, after.noun(), sharing);
+
+        let compared = self.compare(&sides, after, &mut report, warnings);
+        warnings.splice(0..0, after.remarks());
+        compared?;
+        report.add_guesses(after.remarks().iter().chain(warnings.iter()));
+        warnings.extend(report.old_failures());
+
         let output = match self.output {
             Format::Text => report::for_stdout(&report.to_text(args.full)),
             Format::Markdown => report.to_markdown(args.full).into(),
             Format::Json => report.to_json()?,
             Format::Html => report.to_html().into(),
         };
-        Ok(Outcome { output, status: report.has_changes().into() })
+        let failure = report.check().err();
+        let status = if failure.is_some() { 2 } else { report.has_changes().into() };
+        Ok(Outcome { output, status, failure })
+    }
+
+    /// `-f` and `--set` ask what would change, so the old side goes without them. Its warnings are history.
+    fn open_old_side(&self, folder: &Path, base: &str, comparison: &Comparison) -> Result<Workspace> {
+        let mut history = Warnings::new();
+        let (mut opening, host) =
+            self.compared.workspace.reading.repeatable_opening(folder, self.compared.secrets(), &mut history)?;
+        opening.options.what_if = WhatIf::default();
+        Opening { revision: Some(base), branches: &comparison.branches, ..opening }.open(host, &mut history)
+    }
+
+    /// A file that `--application` names may be new with the change.
+    fn old_fleet(&self, old: &Workspace, given: Selection, skips: Arc<Skips>) -> Result<Fleet> {
+        let named = &self.compared.workspace.reading.application;
+        let present = named.iter().filter(|argument| !old.lacks(argument));
+        let roots = present.map(|argument| old.root_at(argument)).collect::<Result<Vec<_>>>()?;
+        if roots.is_empty() && !named.is_empty() {
+            return Err(error!("the old side has none of the roots").with_code(Code::NothingFound));
+        }
+        old.fleet(given, skips, roots)
     }
 
     /// The old side's revision, and the new side's unless that is the working tree.
     fn revisions(&self) -> (String, Option<&str>) {
-        let given = self.compared.reading.rev.as_deref();
+        let given = self.compared.workspace.reading.rev.as_deref();
         let (dots, (from, to)) = match (self.base.split_once("..."), self.base.split_once("..")) {
             (Some(range), _) => ("...", range),
             (_, Some(range)) => ("", range),
@@ -92,38 +125,29 @@ impl DiffArgs {
         (if dots.is_empty() { from.to_owned() } else { format!("{from}...{}", target.unwrap_or_default()) }, target)
     }
 
-    fn compare(
-        &self,
-        [before, after]: [&Subject<'_>; 2],
-        new_names: Vec<String>,
-        base: &str,
-        report: &mut Report,
-        warnings: &mut Warnings,
-    ) -> Result<()> {
-        let at_base = || format!("the revision `{base}`");
-        let described = after.described_cluster()?;
-        let [old_names, new_names] = match &described {
-            _ if !before.exists() => [Vec::new(), described.clone().map_or(new_names, |name| vec![name])],
-            Some(name) => [vec![name.clone()], vec![name.clone()]],
-            None => [before.names().within(at_base)?, new_names],
+    fn compare(&self, sides: &Sides<'_>, after: &Fleet, report: &mut Report, warnings: &mut Warnings) -> Result<()> {
+        let args = &self.compared;
+        let filter = args.fleet.filter();
+        let members = filter.members(&sides.fleets(), &[])?;
+
+        let task = |member: &Member| {
+            let pair = sides.pair(member, args.app.as_deref())?;
+            let warnings = pair.after.as_ref().map(|render| render.all_warnings()).unwrap_or_default();
+            Ok((ClusterDiff::of(pair, args.show_secrets, after.limits())?, warnings))
         };
-        let mut names = [&old_names[..], &new_names].concat();
-        names.sort_unstable();
-        names.dedup();
-        let task = |name: &str| {
-            let render = |subject: &Subject<'_>, names: &[String]| {
-                let is_there = names.binary_search_by(|other| other.as_str().cmp(name)).is_ok();
-                is_there.then(|| subject.render(Some(name).filter(|_| described.is_none()))).transpose()
-            };
-            let (new, old) = (render(after, &new_names)?, render(before, &old_names).within(at_base)?);
-            let diff = ClusterDiff::of(old.as_ref(), new.as_ref(), self.compared.show_secrets, after.limits())?;
-            Ok((diff, new.map(|snapshot| snapshot.warnings).unwrap_or_default()))
-        };
-        let mut seen = FastSet::default();
-        with_progress(&self.compared.pick(names, after.noun())?, task, |name, (diff, own_warnings)| {
-            warnings.extend(own_warnings.into_iter().filter(|warning| seen.insert(warning.to_string())));
-            report.add(name, diff);
+        with_progress(&members, task, |member, (diff, own_warnings)| {
+            warnings.extend(own_warnings);
+            report.add(&member.name, diff);
             Ok(())
-        })
+        })?;
+
+        if members.len() > 1 {
+            report.labels = FleetLabels::of(&sides.fleets());
+        }
+        if filter.takes_all() && args.app.is_none() {
+            report.add_unread_files(&sides.unread_files());
+            warnings.extend(after.skips.unmatched());
+        }
+        args.check_app(report.has_applications())
     }
 }

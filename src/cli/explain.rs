@@ -27,7 +27,7 @@ impl ExplainArgs {
     pub fn run(&self, warnings: &mut Warnings) -> Result<Vec<u8>> {
         // A lone argument may be the repository.
         let repo =
-            self.key.as_deref().map(Path::new).filter(|path| self.subject.pattern.repo.is_none() && is_pattern(path));
+            self.key.as_deref().map(Path::new).filter(|path| self.subject.workspace.repo.is_none() && is_pattern(path));
         self.subject.inquire(repo, warnings, |inquiry, warnings| {
             let subject = inquiry.subject(warnings)?;
             let key = self.key.as_deref().filter(|_| repo.is_none());

@@ -6,12 +6,12 @@ use clap::Args;
 
 use super::image_args::ImageArgs;
 use super::usage_error;
-use super::world_args::{WorldArgs, helm_version, setting};
+use super::world_args::{WorldArgs, helm_version};
 use crate::helm::Helm;
 use crate::helmfile::{self, HelmFlags, Needs, Options, Selector, StateValues};
 use crate::manifests::{documents, placeholders};
 use crate::model::{HelmVersion, Map, Result, Warnings, error};
-use crate::system::{self, Host, disk};
+use crate::system::{self, disk};
 use crate::values::{Assignments, SetKind};
 
 #[derive(Args)]
@@ -166,8 +166,8 @@ impl HelmfileArgs {
         }
         self.refused.check()?;
         let host = self.world.stand_in_host()?;
-        let version = helm_version(self.helm.helm_version, &host)?.unwrap_or_default();
-        let (images, options) = (std::mem::take(&mut self.images), self.options(&host)?);
+        let version = helm_version(self.helm.helm_version)?.unwrap_or_default();
+        let (images, options) = (std::mem::take(&mut self.images), self.options()?);
         let helm = Helm::new(Arc::new(host), version);
         let mut rendered = helmfile::render(&helm, &disk::current_folder()?, &options, warnings)?;
         placeholders::fill(&mut rendered, &*helm.world)?;
@@ -177,8 +177,9 @@ impl HelmfileArgs {
         stream
     }
 
-    fn options(self, host: &Host) -> Result<Options> {
-        let or_variable = |flag: Option<String>, name: &str| flag.or_else(|| setting(host, name)).unwrap_or_default();
+    fn options(self) -> Result<Options> {
+        let or_variable =
+            |flag: Option<String>, name: &str| flag.or_else(|| system::variable(name)).unwrap_or_default();
         let helm = self.helm;
         Ok(Options {
             file: or_variable(self.file, "HELMFILE_FILE_PATH"),
@@ -200,7 +201,7 @@ impl HelmfileArgs {
                 set_string: self.state_values_set_string,
             },
             variables: system::variables(),
-            renders_plain_files: setting(host, "HELMFILE_RENDER_YAML").is_some_and(|on| on == "true"),
+            renders_plain_files: system::variable("HELMFILE_RENDER_YAML").is_some_and(|on| on == "true"),
             skips_dependencies: self.skip_deps,
             helm: HelmFlags {
                 values_files: helm.values,

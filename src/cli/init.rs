@@ -1,4 +1,5 @@
-//! `pattern init`: a working pattern, with its golden files and a workflow.
+//! `pattern init`: a working pattern with its golden files and a workflow, or just the workflow for a repository that
+//! already has Applications or a pattern.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,12 +8,12 @@ use bytes::Bytes;
 use clap::Args;
 
 use super::world_args::WorldArgs;
+use crate::fleet::{Fleet, LayoutKind, Options, Repository, SETTINGS_FILE, Selection, Settings, ValuesFolder, counted};
 use crate::helm::Helm;
-use crate::inspect::diff::counted;
 use crate::inspect::golden::{Mode, Tester};
-use crate::inspect::subject::Subject;
-use crate::model::{HelmVersion, MemoryTree, Result, Warnings, error};
-use crate::patterns::{Layout, Options, Repository, Scope, Selection, starter};
+use crate::model::{Checkout, Code, HelmVersion, MemoryTree, OwnRepository, Result, Warnings, error, warning};
+use crate::patterns::{PatternLayout, Plugin, starter};
+use crate::system::workspace::Opening;
 use crate::system::{disk, workspace};
 
 /// A new repository often has one already, and the pattern works without ours.
@@ -28,10 +29,13 @@ pub struct InitArgs {
 
 impl InitArgs {
     pub fn run(&self, warnings: &mut Warnings) -> Result<Vec<u8>> {
-        if disk::is_taken(&self.folder) {
-            disk::confined(&self.folder)?;
-        }
         let mut files: Vec<(String, Bytes)> = starter::files().collect();
+        if disk::is_taken(&self.folder)
+            && let Some(fleet) = self.existing_fleet(&files, warnings)?
+        {
+            return self.adopt(&fleet, warnings);
+        }
+
         files.extend(golden_files(&files)?);
         self.leave_out_present(&mut files, warnings)?;
         for (path, bytes) in &files {
@@ -47,9 +51,62 @@ impl InitArgs {
         Ok(self.welcome(files.len(), top == Some(&folder)).into())
     }
 
+    /// The fleet that the folder has already, unless that is just what an earlier `init` wrote.
+    fn existing_fleet(&self, starter: &[(String, Bytes)], warnings: &mut Warnings) -> Result<Option<Fleet>> {
+        disk::confined(&self.folder)?;
+        let is_present = |(path, bytes): &(String, Bytes)| {
+            disk::read_if_present(&self.folder.join(path))
+                .is_ok_and(|present| present.is_some_and(|present| present == *bytes))
+        };
+        if starter.iter().filter(|(path, _)| path.starts_with("values/")).all(is_present) {
+            return Ok(None);
+        }
+
+        // Finding the roots needs no server, and this command should not start downloads.
+        let mut host = WorldArgs::default().host()?;
+        host.offline = true;
+        host.reveals_secrets = false;
+        let workspace = Opening::of(&self.folder, Options::default()).open(host, warnings)?;
+        let fleet = workspace.fleet(Selection::default(), workspace.skips(&[])?, Vec::new())?;
+
+        let is_empty = fleet.layout.names().is_err_and(|failure| failure.code() == Code::NothingFound);
+        Ok((fleet.kind() != LayoutKind::Chart && !is_empty).then_some(fleet))
+    }
+
+    /// Adds the workflow to an existing repository, and a file of settings if something about it had to be guessed.
+    fn adopt(&self, fleet: &Fleet, warnings: &mut Warnings) -> Result<Vec<u8>> {
+        let clusters = counted(fleet.layout.names()?.len(), "cluster");
+        let mut files = vec![starter::workflow()];
+        if let Some(settings) = fleet.layout.suggested_settings() {
+            files.push((SETTINGS_FILE.to_owned(), settings.into()));
+        }
+        warnings.extend(fleet.layout.remarks());
+
+        let mut written = Vec::new();
+        for (path, bytes) in files {
+            if disk::is_taken(&self.folder.join(&path)) {
+                warnings.push(warning!("`{path}` is there already, and stays as it is"));
+            } else {
+                disk::write_new(&self.folder.join(&path), &bytes)?;
+                written.push(format!("`{path}`"));
+            }
+        }
+
+        let what = if fleet.kind() == LayoutKind::Pattern { "a pattern" } else { "Argo CD Applications" };
+        let written = if written.is_empty() { "nothing".to_owned() } else { written.join(" and ") };
+        Ok(format!(
+            "Found {what} for {clusters}, and wrote {written}.\n\nNext:\n  \
+             pattern apps            # what each cluster gets\n  \
+             pattern diff            # what your edits do to all of them\n  \
+             pattern lint            # mistakes\n  \
+             pattern test --update   # golden files, if you want the workflow to check them too\n"
+        )
+        .into())
+    }
+
     /// Fails, with nothing written, unless every file is either absent or as we would write it.
     fn leave_out_present(&self, files: &mut Vec<(String, Bytes)>, warnings: &mut Warnings) -> Result<()> {
-        let foreign_marks = Layout::marks().filter(|mark| files.iter().all(|(path, _)| path != mark));
+        let foreign_marks = ValuesFolder::marks().filter(|mark| files.iter().all(|(path, _)| path != mark));
         let mut in_the_way: Vec<String> =
             foreign_marks.filter(|mark| disk::is_taken(&self.folder.join(mark))).collect();
         files.retain(|(path, bytes)| {
@@ -71,7 +128,7 @@ impl InitArgs {
                     in_the_way.join("`, `")
                 )
                 .note("nothing was written")
-                .hint("name a new folder; to give an existing pattern golden files, run `pattern test --update`"));
+                .hint("name a new folder"));
             }
         }
         Ok(())
@@ -99,10 +156,15 @@ fn golden_files(files: &[(String, Bytes)]) -> Result<Vec<(String, Bytes)>> {
     let mut host = WorldArgs::default().repeatable_host()?;
     host.reveals_secrets = false;
     let root = MemoryTree::root("the new pattern", files.iter().cloned());
-    let layout = Layout::find(&root, &host.limits)?;
-    let (helm, options) =
-        (Helm::new(Arc::new(host), HelmVersion::default()), Options { ignores_git: true, ..Options::default() });
-    let repository = Repository::new(Arc::new(helm), root, layout, Arc::new(options))?;
-    let subject = Subject { repository: &repository, selection: Selection::default(), scope: Scope::default() };
-    Tester::new(&subject, Mode::default())?.all_files()
+    let values = ValuesFolder::find(&root, &host.limits)?;
+    let settings = Settings::read(&root, values.as_ref(), &host.limits, &mut Warnings::new())?;
+
+    let own = OwnRepository::new(Checkout { root, commit: workspace::NO_COMMIT.into() }, false);
+    let helm = Arc::new(Helm::new(Arc::new(host), HelmVersion::default()));
+    let options = Arc::new(Options { ignores_git: true, ..Options::default() });
+    let repository = Arc::new(Repository::new(helm, own, values, settings, options)?);
+
+    let layout = PatternLayout::new(Plugin::new(repository.clone()), Arc::default()).expect("the starter is a pattern");
+    let fleet = Fleet::new(repository, Box::new(layout), Selection::default(), Arc::default());
+    Tester::new(&fleet, Mode::default())?.all_files()
 }

@@ -3,7 +3,7 @@
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, ValueEnum};
 
-use super::pattern_args::ClusterArgs;
+use super::cluster_args::SidecarClusterArgs;
 use super::usage_error;
 use super::world_args::helm_version;
 use crate::model::{HelmVersion, Result, Warnings, error};
@@ -37,7 +37,7 @@ pub struct InstallArgs {
     #[arg(long, value_name = "NAME", default_value = "argocd")]
     instance: String,
     #[command(flatten)]
-    cluster: ClusterArgs,
+    cluster: SidecarClusterArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -76,7 +76,7 @@ impl InstallArgs {
 
     fn sidecar(&self) -> Result<Sidecar> {
         let host = Host::new();
-        let helm = helm_version(self.helm_version, &host)?;
+        let helm = helm_version(self.helm_version)?;
         if self.installer == Installer::Plugin && (self.image.is_some() || !self.allow_host.is_empty()) {
             usage_error("`--image` and `--allow-host` are for a sidecar: name its installer with `--for`");
         }
@@ -90,7 +90,7 @@ impl InstallArgs {
             usage_error("a sidecar takes a cluster's file as `--facts FILE`");
         }
         AllowedHosts::parse(&self.allow_host.join(","))?;
-        let selection = self.cluster.stated_selection(&host)?;
+        let selection = self.cluster.select(self.cluster.facts.stated(&host)?);
         let mut plugin = Plugin { helm, cluster_group: selection.group, facts: Vec::new(), discovers: self.discover };
         plugin.state(&selection.stated.or(&selection.recorded))?;
         let image = self.image.as_deref().unwrap_or(LOCAL_IMAGE).to_owned();

@@ -87,13 +87,14 @@ impl KustomizeArgs {
             random_scope: Vec::new(),
         };
         let options = Options {
+            own: None,
             is_unrestricted: self.load_restrictor == Restrictor::Any,
             keeps_order: self.reorder == Reorder::None,
             adds_managed_by_label: self.enable_managedby_label
                 || host.variable("KUSTOMIZE_ENABLE_MANAGEDBY_LABEL").is_some_and(|value| value == "on"),
             helm: (self.enable_helm || self.tolerated.enable_alpha_plugins).then_some(helm),
         };
-        let version = helm_version(self.helm_version, &host)?.unwrap_or_default();
+        let version = helm_version(self.helm_version)?.unwrap_or_default();
         let helm = Helm::new(Arc::new(host), version);
         let built = Kustomize::new(&helm, &options).build(&disk::current_folder()?, &self.target, warnings)?;
         let finished = |stream| self.images.apply(placeholders::fill_stream(stream, &*helm.world)?, &*helm.world);

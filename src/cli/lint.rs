@@ -1,14 +1,15 @@
-//! `pattern lint`: mistakes in a pattern, over its whole fleet.
+//! `pattern lint`: mistakes in a repository, over its whole fleet.
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
 
-use super::fleet_args::with_progress;
-use super::pattern_args::{ClusterArgs, PatternArgs};
+use super::cluster_args::{FleetArgs, with_progress};
+use super::workspace_args::{Secrets, WorkspaceArgs};
 use super::{Outcome, report};
+use crate::fleet::{Fleet, Member};
 use crate::formats::json;
 use crate::inspect::lint::{Linter, Report, Rule, Tally};
-use crate::model::{Annotate, Result, Warnings};
+use crate::model::{Annotate, Code, Result, Warnings};
 
 #[derive(Args)]
 #[command(
@@ -18,7 +19,7 @@ pub struct LintArgs {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
-    /// Report nothing of this rule [setting: pattern.skipRules]
+    /// Report nothing of this rule [setting: skipRules]
     #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = PossibleValuesParser::new(Rule::skippable()))]
     skip_rule: Vec<String>,
     /// `github` prints annotations for a GitHub Actions job
@@ -28,12 +29,9 @@ pub struct LintArgs {
     #[arg(long)]
     show_secrets: bool,
     #[command(flatten)]
-    cluster: ClusterArgs,
-    /// Every cluster of the fleet, which is the default
-    #[arg(long, conflicts_with_all = ["cluster", "cluster_group"])]
-    all: bool,
+    fleet: FleetArgs,
     #[command(flatten)]
-    pattern: PatternArgs,
+    workspace: WorkspaceArgs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -52,41 +50,51 @@ impl LintArgs {
             Format::Github => format!("{}{}\n", found.to_github(), found.summary()).into(),
         };
         let failing = if self.strict { found.findings.len() } else { found.errors() };
-        Ok(Outcome { output, status: u8::from(failing > 0) })
+        Ok(Outcome { output, status: u8::from(failing > 0), failure: None })
     }
 
     fn lint(&self, warnings: &mut Warnings) -> Result<Report> {
-        let workspace = self.pattern.open_to_inspect(None, self.show_secrets, warnings)?;
-        let repository = &workspace.repository;
-        let setting = repository.pattern()?.global.origin_at("pattern.skipRules");
-        let names = self.skip_rule.iter().chain(&workspace.settings.skipped_rules);
-        let skipped = names.map(|name| name.parse()).collect::<Result<_>>().at_span(setting)?;
-        let selection = self.cluster.selection(&*workspace.host)?;
-        // A file of facts says more about each group, unless it names one or the fleet has files of its own.
-        let has_own_facts = self.cluster.facts.is_some() && !repository.recorded_clusters()?.is_empty();
-        let names_group = [&selection.stated, &selection.recorded, &selection.ambient]
-            .iter()
-            .any(|facts| facts.get("clusterGroup").is_some());
-        let is_one = selection.cluster.is_some() || selection.group.is_some() || has_own_facts || names_group;
-        let chosen = is_one.then(|| repository.cluster(&selection)).transpose()?;
-        let linter = Linter::new(repository, selection, self.pattern.reading.scope(&workspace), skipped);
-        let mut tally = if is_one { Tally::of_part() } else { Tally::default() };
-        match (chosen, repository.fleet()) {
-            (Some(cluster), _) => tally.add(&cluster.name, linter.survey(None)),
-            (None, Ok(fleet)) => {
-                let names: Vec<String> = fleet.iter().map(|member| member.name.clone()).collect();
+        let fleet =
+            self.workspace.open_fleet(&self.fleet.clusters.facts, Secrets::shown_if(self.show_secrets), warnings)?;
+        let settings = &fleet.repository.settings;
+        let names = self.skip_rule.iter().chain(&settings.skipped_rules);
+        let skipped =
+            names.map(|name| name.parse()).collect::<Result<_>>().at_span(settings.written.origin("skipRules"))?;
+        let linter = Linter::new(&fleet, skipped);
+
+        let mut tally = Tally::default();
+        let mut is_whole_fleet = self.fleet.filter().takes_all();
+        match self.members(&fleet, warnings) {
+            Ok(members) => {
+                is_whole_fleet &= members.iter().all(|member| member.is_in_fleet);
                 with_progress(
-                    &names,
-                    |name| Ok(linter.survey(Some(name))),
-                    |name, survey| {
-                        tally.add(name, survey);
+                    &members,
+                    |member| Ok(linter.survey(member)),
+                    |member, survey| {
+                        tally.add(&member.name, survey);
                         Ok(())
                     },
                 )?;
             }
-            (None, Err(failure)) => tally.fail(failure),
+            Err(failure) if is_whole_fleet && failure.code() != Code::NothingFound => tally.fail(failure),
+            Err(failure) => return Err(failure),
         }
-        linter.finish(tally, !is_one, warnings)
+
+        let report = linter.finish(tally, is_whole_fleet, warnings);
+        warnings.splice(0..0, fleet.remarks());
+        report
+    }
+
+    fn members(&self, fleet: &Fleet, warnings: &mut Warnings) -> Result<Vec<Member>> {
+        let filter = self.fleet.filter();
+        if filter.takes_all() && fleet.given.stated_group().is_some() {
+            return Ok(vec![filter.one(fleet, None, warnings)?]);
+        }
+        // A file of facts says more about each group, unless the fleet has files of its own.
+        if filter.group.is_none() && fleet.repository.cluster_files()?.is_empty() {
+            return filter.in_fleet(&[fleet], &[]);
+        }
+        filter.members(&[fleet], &[])
     }
 }
 

@@ -25,19 +25,19 @@ pub struct LockArgs {
 
 impl LockArgs {
     pub fn run(&self, warnings: &mut Warnings) -> Result<Vec<u8>> {
-        let pattern = &self.survey.pattern;
-        if pattern.reading.rev.is_some() && !self.check {
+        let args = &self.survey.workspace;
+        if args.reading.rev.is_some() && !self.check {
             usage_error("`lock` writes into the working tree, so `--rev` needs `--check`");
         }
         let mut host = self.survey.host()?;
         host.sources.renewal = Renewal::named(&self.update);
         host.sources.passes_over_vendor = !host.offline && (!self.check || !self.update.is_empty());
-        let Survey { workspace, used } = self.survey.run(host, warnings)?;
+        let Survey { workspace, used, has_gaps } = self.survey.run(host, warnings)?;
         let (sources, mut new) = (&workspace.host.sources, used.to_lock());
         let old = sources.lock.clone().unwrap_or_default();
         sources.renewal.check_names(&[&old, &new])?;
-        if !pattern.reading.skip_app.is_empty() {
-            // An entry that looks unused may be a skipped application's.
+        if has_gaps {
+            // An entry that looks unused may be that of an application which was left out.
             new.keep_others_of(&old);
         }
         let changes = old.changes_to(&new);
@@ -47,7 +47,7 @@ impl LockArgs {
             return Err(failure.hint("run this command without `--check`, and commit the file"));
         }
         if !self.check && (sources.lock.is_none() || !changes.is_empty()) {
-            disk::write_atomically(&pattern.folder()?.join(LOCK_FILE), new.to_text().as_bytes())?;
+            disk::write_atomically(&args.folder()?.join(LOCK_FILE), new.to_text().as_bytes())?;
         }
         Ok(lines(&changes))
     }
@@ -67,7 +67,7 @@ impl VendorArgs {
     pub fn run(&self, warnings: &mut Warnings) -> Result<Vec<u8>> {
         let mut host = self.survey.host()?;
         host.sources.passes_over_vendor = !host.offline || !disk::is_folder(&self.folder);
-        let Survey { workspace, used } = self.survey.run(host, warnings)?;
+        let Survey { workspace, used, .. } = self.survey.run(host, warnings)?;
         if used.has_images_beyond(workspace.host.sources.lock.as_ref()) {
             let warning = error!("a mirror holds no image digests, so pinning them still needs the registry");
             warnings.push(warning.hint("record them with `pattern lock`"));

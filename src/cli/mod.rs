@@ -4,12 +4,12 @@
 
 mod bootstrap;
 mod cache;
+mod cluster_args;
 mod cmp;
 mod compared_args;
 mod diff;
 mod explain;
 mod facts;
-mod fleet_args;
 mod helm_flags;
 mod helmfile;
 mod image_args;
@@ -18,7 +18,6 @@ mod install;
 mod kustomize;
 mod lint;
 mod lock;
-mod pattern_args;
 mod render;
 pub mod report;
 mod repository_args;
@@ -28,15 +27,14 @@ mod template;
 mod test;
 mod values;
 mod values_args;
+mod workspace_args;
 mod world_args;
 
 use std::io::{ErrorKind, Write};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-pub use self::pattern_args::PatternArgs;
-pub use self::test::TestArgs;
-use crate::model::{Result, Warnings, error, panics, parallel};
+use crate::model::{Error, Result, Warnings, error, panics, parallel};
 
 #[derive(Parser)]
 #[command(name = "pattern", version, about, after_help = "Example:\n  pattern render --cluster-group hub")]
@@ -91,6 +89,8 @@ enum Command {
 pub struct Outcome {
     output: Vec<u8>,
     status: u8,
+    /// What went wrong although there is output. It is printed last, so that it is what the user sees.
+    failure: Option<Error>,
 }
 
 /// Runs the `pattern` program with the process's arguments, and gives its exit status.
@@ -103,8 +103,11 @@ pub fn main() -> u8 {
     let failure = if matches!(command, Command::Diff(_)) { 2 } else { 1 };
     let outcome = parallel::on_own_thread(|| run(command, &mut warnings));
     report::warnings(&warnings);
-    match outcome.and_then(|Outcome { output, status }| print(&output).map(|()| status)) {
-        Ok(status) => status,
+    match outcome.and_then(|outcome| print(&outcome.output).map(|()| outcome)) {
+        Ok(outcome) => {
+            outcome.failure.iter().for_each(report::failure);
+            outcome.status
+        }
         Err(error) => {
             report::failure(&error);
             failure
@@ -117,7 +120,7 @@ fn run(command: Command, warnings: &mut Warnings) -> Result<Outcome> {
         Command::Diff(args) => return args.run(warnings),
         Command::Test(args) => return args.run(warnings),
         Command::Init(args) => args.run(warnings),
-        Command::Render(args) => args.run(warnings),
+        Command::Render(args) => return args.run(warnings),
         Command::Facts(args) => args.run(warnings),
         Command::Values(args) => args.run(warnings),
         Command::Explain(args) => args.run(warnings),
@@ -132,7 +135,7 @@ fn run(command: Command, warnings: &mut Warnings) -> Result<Outcome> {
         Command::Cache(args) => args.run(),
         Command::Completions { shell } => Ok(completions(shell)),
     };
-    output.map(|output| Outcome { output, status: 0 })
+    output.map(|output| Outcome { output, status: 0, failure: None })
 }
 
 fn completions(shell: clap_complete::Shell) -> Vec<u8> {

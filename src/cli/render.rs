@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
-use super::fleet_args::{ShardArgs, with_progress};
-use super::pattern_args::{ClusterArgs, PatternArgs};
-use crate::argocd::Application;
-use crate::argocd::output::admit_stream;
-use crate::formats::{json, yaml};
-use crate::model::{FastSet, Limits, Result, Source, Value, Warnings, error};
-use crate::patterns::{ClusterOutput, Repository, Scope, Selection};
+use super::cluster_args::{FleetArgs, with_progress};
+use super::workspace_args::{Secrets, WorkspaceArgs};
+use super::{Outcome, usage_error};
+use crate::fleet::{ClusterRender, Fleet, LayoutKind, LeftOut, Member, Role};
+use crate::formats::json;
+use crate::manifests::documents::to_stream;
+use crate::model::{Diagnostic, Error, Result, Warnings, error, warning};
 use crate::system::disk;
 use crate::system::output_folder::{OutputFolder, Sweep};
 
@@ -21,30 +21,25 @@ const HELD_IN_MEMORY: usize = 16 << 20;
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  pattern render --cluster-group hub\n  pattern render --cluster edge-1 --app web\n  \
-    pattern render --all --output-dir rendered"
+    pattern render --all --keep-going --output-dir rendered"
 )]
 pub struct RenderArgs {
-    /// Only this application's own objects; <pattern>-<group> names the root
+    /// Only this application's own objects; <pattern>-<group> names a pattern's root
     #[arg(long, value_name = "NAME")]
     app: Option<String>,
-    /// Start from the Applications and ApplicationSets in this file, with no pattern layout
-    #[arg(long, value_name = "FILE")]
-    application: Option<String>,
-    /// JSON is one document: a List, or with --all a List for each cluster
+    /// Print what renders even if other applications do not; the exit status is then 1
+    #[arg(long)]
+    keep_going: bool,
+    /// JSON is one document: a List, or for several clusters a List for each
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
     /// Write CLUSTER/APP.yaml into this folder, and remove the stale files that an earlier run wrote
     #[arg(long, value_name = "DIR", conflicts_with = "output")]
     output_dir: Option<PathBuf>,
     #[command(flatten)]
-    cluster: ClusterArgs,
-    /// Every cluster of the fleet
-    #[arg(long, conflicts_with_all = ["cluster", "cluster_group", "facts"])]
-    all: bool,
+    fleet: FleetArgs,
     #[command(flatten)]
-    shard: ShardArgs,
-    #[command(flatten)]
-    pattern: PatternArgs,
+    workspace: WorkspaceArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -53,113 +48,222 @@ enum Format {
     Json,
 }
 
+/// What is left of one cluster's render once its objects have been written.
+struct Written {
+    /// Empty if they went to the output folder.
+    text: Vec<u8>,
+    left_out: LeftOut,
+    warnings: Warnings,
+    has_applications: bool,
+}
+
+/// What a run has gathered over its clusters.
+#[derive(Default)]
+struct Totals {
+    left_out: LeftOut,
+    /// The clusters of which no application failed.
+    whole_clusters: Vec<String>,
+    has_applications: bool,
+}
+
 impl RenderArgs {
-    pub fn run(&self, warnings: &mut Warnings) -> Result<Vec<u8>> {
+    pub fn run(&self, warnings: &mut Warnings) -> Result<Outcome> {
+        if self.fleet.all && self.fleet.clusters.facts.facts.is_some() {
+            usage_error("`--facts` describes one cluster, so it cannot be used with `--all`");
+        }
         // The process is about to end, and freeing every chart would take a tenth of its time.
-        let workspace = Box::leak(Box::new(self.pattern.open(warnings)?));
-        let (repository, limits) = (&workspace.repository, &workspace.host.limits);
-        let roots = self.application.as_deref().map(|file| read_roots(file, limits)).transpose()?;
-        if roots.is_none() {
-            repository.pattern()?;
-        }
-        let scope = Scope { app: self.app.clone(), roots, ..self.pattern.reading.scope(workspace) };
-        let selection = self.cluster.selection(&*workspace.host)?;
-        if self.all || self.shard.shard.is_some() {
-            return self.run_fleet(repository, &selection, &scope, warnings).map(|()| Vec::new());
-        }
-        let rendered = Box::leak(Box::new(repository.render(&repository.cluster_for(&selection, &scope)?, &scope)?));
-        warnings.append(&mut rendered.warnings);
-        match (&self.output_dir, self.output) {
-            (None, Format::Yaml) => Ok(rendered.to_yaml(false)),
-            (None, Format::Json) => json::to_document(&rendered.to_list(limits)?),
-            (Some(folder), _) => {
-                let (folder, names) = (OutputFolder::new(folder)?, [rendered.cluster.name.clone()]);
-                stage(&folder, rendered)?;
-                folder
-                    .commit(&if self.app.is_some() { Sweep::Nowhere } else { Sweep::Clusters(&names) })
-                    .map(|()| Vec::new())
-            }
-        }
+        let fleet =
+            Box::leak(Box::new(self.workspace.open_fleet(&self.fleet.clusters.facts, Secrets::Revealed, warnings)?));
+        let outcome = self.render(fleet, warnings);
+        warnings.splice(0..0, fleet.remarks());
+        outcome
     }
 
-    /// Prints by itself, and only once every cluster has rendered.
-    fn run_fleet(
-        &self,
-        repository: &Repository,
-        selection: &Selection,
-        scope: &Scope,
-        warnings: &mut Warnings,
-    ) -> Result<()> {
-        let (names, limits) = (self.shard.clusters(repository)?, repository.helm.world.limits());
-        let folder = self.output_dir.as_deref().map(OutputFolder::new).transpose()?;
-        // An application need not be on every cluster.
-        let scope = Scope { may_lack_app: true, ..scope.clone() };
-        let task = |name: &str| {
-            let selection = Selection { cluster: Some(name.into()), ..selection.clone() };
-            let rendered = repository.render(&repository.cluster_for(&selection, &scope)?, &scope)?;
-            let bytes = match (&folder, self.output) {
-                (Some(folder), _) => stage(folder, &rendered).map(|()| Vec::new())?,
-                (None, Format::Yaml) => rendered.to_yaml(true),
-                (None, Format::Json) => {
-                    let (name, list) = (json::to_bytes(&name.into(), json::Layout::RAW)?, rendered.to_list(limits)?);
-                    [name, b": ".into(), json::to_bytes(&list, json::Layout::READABLE)?].concat()
-                }
-            };
-            Ok((bytes, rendered.applications.len(), rendered.warnings))
+    fn render(&self, fleet: &Fleet, warnings: &mut Warnings) -> Result<Outcome> {
+        let filter = self.fleet.filter();
+        let is_for_several = self.is_for_several(fleet)?;
+        let members = match is_for_several {
+            true => filter.members(&[fleet], &[])?,
+            false => vec![filter.one(fleet, self.app.as_deref(), warnings)?],
         };
-        let is_json = self.output == Format::Json;
-        let mut spool = Spool(tempfile::SpooledTempFile::new(HELD_IN_MEMORY));
-        let (mut seen, mut applications, mut separator) = (FastSet::default(), 0, "\n");
-        spool.write(if is_json { b"{\"clusters\": {" } else { b"" })?;
-        with_progress(&names, task, |_, (bytes, count, own_warnings)| {
-            warnings.extend(own_warnings.into_iter().filter(|warning| seen.insert(warning.to_string())));
-            applications += count;
-            spool.write(if is_json { std::mem::replace(&mut separator, ",\n") } else { "" }.as_bytes())?;
-            spool.write(&bytes)
+
+        let folder = self.output_dir.as_deref().map(OutputFolder::new).transpose()?;
+        let mut spool = Spool::new(is_for_several && self.output == Format::Json)?;
+        let mut totals = Totals::default();
+        let task = |member: &Member| {
+            self.write(fleet, fleet.render(member, self.app.as_deref()), is_for_several, folder.as_ref())
+        };
+        with_progress(&members, task, |member, written| {
+            warnings.extend(written.warnings);
+            totals.has_applications |= written.has_applications;
+            if !written.left_out.has_failures() {
+                totals.whole_clusters.push(member.name.clone());
+            }
+            totals.left_out.merge(written.left_out);
+            spool.add(written.text)
         })?;
-        spool.write(if is_json { b"\n}}\n" } else { b"" })?;
-        match (folder, &self.app, self.shard.shard) {
-            (_, Some(name), None) if applications == 0 => Err(error!("no cluster has an application `{name}`")),
-            (None, ..) => spool.print(),
-            (Some(folder), Some(_), _) => folder.commit(&Sweep::Nowhere),
-            (Some(folder), None, Some(_)) => folder.commit(&Sweep::Clusters(&names)),
-            (Some(folder), None, None) => folder.commit(&Sweep::Everywhere),
+
+        let failure =
+            totals.left_out.check(is_for_several).err().map(|failure| self.with_summary(failure, &totals.left_out));
+        match (&failure, &self.app) {
+            (Some(failure), _) if !self.keep_going => return Err(failure.clone()),
+            (None, Some(name)) if !totals.has_applications => self.check_app(fleet, name, &members, is_for_several)?,
+            (None, None) if filter.takes_all() || !is_for_several => warnings.extend(fleet.skips.unmatched()),
+            _ => {}
+        }
+        if !is_for_several && filter.takes_all() && self.app.is_none() {
+            warnings.extend(other_clusters_warning(fleet, &members[0])?);
+        }
+
+        let output = match folder {
+            Some(folder) => {
+                folder.commit(&self.sweep(&totals, is_for_several && filter.takes_all())).map(|()| Vec::new())?
+            }
+            None => spool.finish()?,
+        };
+        Ok(Outcome { output, status: failure.is_some().into(), failure })
+    }
+
+    /// Whether the output may hold several clusters, and so says which is which.
+    fn is_for_several(&self, fleet: &Fleet) -> Result<bool> {
+        let filter = self.fleet.filter();
+        if self.fleet.all || filter.may_take_several() {
+            return Ok(true);
+        }
+        // A pattern has a hub to start with, and so have roots that the user names. Found ones may have none.
+        let is_bare = filter.takes_all() && self.app.is_none() && !fleet.given.describes_a_cluster();
+        let was_found = fleet.kind() == LayoutKind::Applications && self.workspace.reading.application.is_empty();
+        Ok(is_bare && was_found && fleet.layout.names()?.len() > 1)
+    }
+
+    fn write(
+        &self,
+        fleet: &Fleet,
+        render: ClusterRender,
+        is_for_several: bool,
+        folder: Option<&OutputFolder>,
+    ) -> Result<Written> {
+        let name = &render.cluster.name;
+        let mut text = Vec::new();
+        match (folder, self.output) {
+            (Some(folder), _) => {
+                render.deployed().try_for_each(|app| folder.stage(name, app.name(), &to_stream(app.documents())))?
+            }
+            (None, Format::Yaml) => text = render.to_yaml(is_for_several),
+            (None, Format::Json) if is_for_several => {
+                let key = json::to_bytes(&name.into(), json::Layout::RAW)?;
+                text = [key, b": ".into(), json::to_bytes(&render.to_list(fleet.limits())?, json::Layout::READABLE)?]
+                    .concat();
+            }
+            (None, Format::Json) => text = json::to_document(&render.to_list(fleet.limits())?)?,
+        }
+
+        let has_applications = !render.applications.is_empty();
+        Ok(Written { text, left_out: LeftOut::of(&render), warnings: render.all_warnings(), has_applications })
+    }
+
+    /// Ends the report with the count of what was left out, or with how to see the rest.
+    fn with_summary(&self, failure: Error, left_out: &LeftOut) -> Error {
+        let summary = error!("{}", left_out.summary().unwrap_or_default());
+        let last = match (self.keep_going, &self.app) {
+            (true, _) => summary,
+            (false, None) if failure.all().count() > 1 => summary.hint("`--keep-going` prints the others"),
+            _ => return failure,
+        };
+        Error::gather([failure, last]).expect_err("there are errors")
+    }
+
+    /// A misspelt `--app` must not pass for an application with no objects. Another shard may have it, though.
+    fn check_app(&self, fleet: &Fleet, name: &str, members: &[Member], is_for_several: bool) -> Result<()> {
+        match members {
+            [only] if !is_for_several => Err(fleet.application_not_found(only, name)),
+            _ if self.fleet.shard.is_some() => Ok(()),
+            _ => Err(error!("no cluster has an application `{name}`")),
+        }
+    }
+
+    /// Which files of earlier runs are stale. Where an application failed, those that it leads to may still be there.
+    fn sweep<'a>(&self, totals: &'a Totals, is_whole_fleet: bool) -> Sweep<'a> {
+        match (&self.app, totals.left_out.has_failures()) {
+            (Some(_), _) | (None, true) => Sweep::Nowhere,
+            (None, false) if is_whole_fleet => Sweep::Everywhere,
+            (None, false) => Sweep::Clusters(&totals.whole_clusters),
         }
     }
 }
 
-fn stage(folder: &OutputFolder, rendered: &ClusterOutput) -> Result<()> {
-    rendered
-        .files()
-        .iter()
-        .try_for_each(|(application, bytes)| folder.stage(&rendered.cluster.name, application, bytes))
-}
-
-pub(super) fn read_roots(file: &str, limits: &Limits) -> Result<Vec<Value>> {
-    let mut documents = Vec::new();
-    admit_stream(&yaml::as_plain_utf8(&Source::new(file, disk::read_argument(file)?))?, b"", &mut documents, limits)?;
-    documents.retain(|document| Application::is_one(&document.head));
-    if documents.is_empty() {
-        return Err(error!("`{file}` holds no Application and no ApplicationSet of argoproj.io"));
+/// Warns of the applications that go to other clusters than the one that was rendered for want of a choice.
+fn other_clusters_warning(fleet: &Fleet, shown: &Member) -> Result<Option<Diagnostic>> {
+    if fleet.kind() != LayoutKind::Applications || fleet.given.describes_a_cluster() {
+        return Ok(None);
     }
-    documents.iter().map(|document| document.object(limits)).collect()
+    let mut warning = warning!("some applications go to other clusters than `{}`, and are not printed", shown.name);
+    let mut has_others = false;
+    for other in fleet.all_members()?.iter().filter(|other| other.name != shown.name) {
+        let render = fleet.layout.render(&fleet.cluster(other)?, None)?;
+        let names: Vec<&str> =
+            render.applications.iter().filter(|app| app.app.role != Role::Root).map(|app| app.name()).collect();
+        if !names.is_empty() {
+            warning = warning.note(format!("`{}` gets `{}`", other.name, names.join("`, `")));
+            has_others = true;
+        }
+    }
+    Ok(has_others.then(|| warning.hint("choose one with `--cluster NAME`, or all with `--all`")))
 }
 
 /// Output that is held back, so that a late failure prints nothing.
-struct Spool(tempfile::SpooledTempFile);
+struct Spool {
+    /// The only cluster's text so far. Most runs have no second, and are spared a copy.
+    first: Option<Vec<u8>>,
+    file: tempfile::SpooledTempFile,
+    /// The parts are entries of the JSON object `clusters`.
+    is_json_object: bool,
+    parts: usize,
+}
 
 impl Spool {
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.0.write_all(bytes).map_err(|cause| disk::failure("write", Path::new("a temporary file"), &cause))
+    fn new(is_json_object: bool) -> Result<Spool> {
+        let file = tempfile::SpooledTempFile::new(HELD_IN_MEMORY);
+        let mut spool = Spool { first: None, file, is_json_object, parts: 0 };
+        if is_json_object {
+            spool.write(b"{\"clusters\": {")?;
+        }
+        Ok(spool)
     }
 
-    fn print(mut self) -> Result<()> {
+    /// Adds one cluster's text.
+    fn add(&mut self, text: Vec<u8>) -> Result<()> {
+        self.parts += 1;
+        if self.is_json_object {
+            self.write(if self.parts == 1 { b"\n" } else { b",\n" })?;
+        } else if self.parts == 1 {
+            self.first = Some(text);
+            return Ok(());
+        } else if let Some(first) = self.first.take() {
+            self.write(&first)?;
+        }
+        self.write(&text)
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.file.write_all(bytes).map_err(|cause| disk::failure("write", Path::new("a temporary file"), &cause))
+    }
+
+    /// Gives the output if it is one piece, and else prints it by itself.
+    fn finish(mut self) -> Result<Vec<u8>> {
+        if let Some(only) = self.first.take() {
+            return Ok(only);
+        }
+        if self.is_json_object {
+            self.write(b"\n}}\n")?;
+        }
+
         let unreadable = |cause| disk::failure("read", Path::new("a temporary file"), &cause);
-        self.0.rewind().map_err(unreadable)?;
+        self.file.rewind().map_err(unreadable)?;
         let mut buffer = vec![0; 1 << 20];
         loop {
-            match self.0.read(&mut buffer).map_err(unreadable)? {
-                0 => return Ok(()),
+            match self.file.read(&mut buffer).map_err(unreadable)? {
+                0 => return Ok(Vec::new()),
                 length => super::print(&buffer[..length])?,
             }
         }

@@ -25,18 +25,22 @@ pub fn warnings(warnings: &[Diagnostic]) {
     }
     let (mut seen, secrets) = (FastSet::default(), Scrubber::of_remembered());
     for warning in warnings.iter().filter(|warning| seen.insert(warning.to_string())) {
-        emit(&render(warning, Level::WARNING, &secrets));
+        emit(&render(warning, level(warning.severity().min(Severity::Warning)), &secrets));
     }
 }
 
 /// Reports that each have the name of a rule, with an empty line after each.
 pub fn findings(all: impl Iterator<Item = (Diagnostic, &'static str)>) -> String {
     let secrets = Scrubber::of_remembered();
-    let level = |finding: &Diagnostic| match finding.severity() {
+    all.map(|(finding, rule)| render_as(&finding, level(finding.severity()), Some(rule), &secrets) + "\n\n").collect()
+}
+
+fn level(severity: Severity) -> Level<'static> {
+    match severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
-    };
-    all.map(|(finding, rule)| render_as(&finding, level(&finding), Some(rule), &secrets) + "\n\n").collect()
+        Severity::Note => Level::NOTE,
+    }
 }
 
 pub fn failure(error: &Error) {

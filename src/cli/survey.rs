@@ -1,22 +1,20 @@
 //! Renders all that a repository deploys, to learn which remote sources it uses. `lock` and `vendor` start here.
 
+use std::sync::Arc;
+
 use clap::Args;
 
-use super::fleet_args::with_progress;
-use super::pattern_args::{ClusterArgs, PatternArgs, parse_fact};
-use super::render::read_roots;
-use crate::argocd::IN_CLUSTER_SERVER;
-use crate::model::{Error, FastSet, Map, Result, Value, Warnings};
-use crate::patterns::{PLUGIN_NAME, Repository, Scope, Selection};
+use super::cluster_args::{FactArgs, parse_fact, with_progress};
+use super::workspace_args::WorkspaceArgs;
+use crate::fleet::{Fleet, LayoutKind, LeftOut, Member, Reason, Root, Selection};
+use crate::kustomize;
+use crate::model::{Code, Error, Result, Warnings};
 use crate::system::Host;
 use crate::system::sources::Used;
 use crate::system::workspace::Workspace;
 
 #[derive(Args)]
 pub struct SurveyArgs {
-    /// Also cover the Applications and ApplicationSets in this file
-    #[arg(long, value_name = "FILE")]
-    application: Vec<String>,
     /// Also cover the chart, kustomization or helmfile in this folder of the repository
     #[arg(long, value_name = "DIR")]
     path: Vec<String>,
@@ -24,82 +22,95 @@ pub struct SurveyArgs {
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_fact)]
     fact: Vec<(String, String)>,
     #[command(flatten)]
-    pub pattern: PatternArgs,
+    pub workspace: WorkspaceArgs,
 }
 
 pub struct Survey {
     pub workspace: Workspace,
     pub used: Used,
+    /// Something went unread that the repository's own settings do not skip, and it may use more sources.
+    pub has_gaps: bool,
 }
 
 impl SurveyArgs {
     /// It needs no key and no Vault, so that CI can run it.
     pub fn host(&self) -> Result<Host> {
-        let mut host = self.pattern.reading.engine.world.host()?;
+        let mut host = self.workspace.reading.engine.world.host()?;
         host.reveals_secrets = false;
         host.sources.start_recording();
         Ok(host)
     }
 
     pub fn run(&self, host: Host, warnings: &mut Warnings) -> Result<Survey> {
-        let (folder, reading) = (self.pattern.folder()?, &self.pattern.reading);
-        let workspace = reading.opening(&host, &folder)?.open(host, warnings)?;
-        let (repository, scope) = (&workspace.repository, reading.scope(&workspace));
-        let selection =
-            ClusterArgs { fact: self.fact.clone(), ..ClusterArgs::default() }.selection(&*workspace.host)?;
-        let mut listed = Vec::new();
-        for file in &self.application {
-            listed.extend(read_roots(file, &workspace.host.limits)?);
-        }
-        let whole = [".".to_owned()];
-        let is_bare = repository.layout.is_none() && listed.is_empty() && self.path.is_empty();
-        let folders = if is_bare { &whole } else { &self.path[..] };
+        let folder = self.workspace.folder()?;
+        let workspace = self.workspace.reading.opening(&host, &folder)?.open(host, warnings)?;
+        let given = FactArgs { fact: self.fact.clone(), ..FactArgs::default() }.with_ambient(&*workspace.host)?;
 
-        let task = |selection: &Selection| -> Result<Warnings> {
-            let mut found = Warnings::new();
-            if repository.layout.is_some() {
-                found.extend(repository.render(&repository.cluster(selection)?, &scope)?.warnings);
-            }
-            if !listed.is_empty() || !folders.is_empty() {
-                let cluster = repository.any_cluster(selection)?;
-                let of_folder = |path: &String| application_for(path, cluster.facts.text("repoURL"));
-                let roots = listed.iter().cloned().chain(folders.iter().map(of_folder)).collect();
-                found.extend(repository.render(&cluster, &Scope { roots: Some(roots), ..scope.clone() })?.warnings);
-            }
-            Ok(found)
-        };
-        let (names, mut seen) = (cluster_names(repository)?, FastSet::default());
-        if names.is_empty() {
-            warnings.extend(task(&selection).map_err(|error| if is_bare { advise_paths(error) } else { error })?);
+        let mut left_out = LeftOut::default();
+        let mut cluster_count = 0;
+        for fleet in self.fleets(&workspace, &given)? {
+            let members = fleet.all_members()?;
+            cluster_count += members.len();
+            let task = |member: &Member| {
+                let render = fleet.render(member, None);
+                Ok((LeftOut::of(&render), render.all_warnings()))
+            };
+            with_progress(&members, task, |_, (own_left_out, own_warnings)| {
+                left_out.merge(own_left_out);
+                warnings.extend(own_warnings);
+                Ok(())
+            })?;
+            warnings.extend(fleet.layout.remarks());
         }
-        let of_cluster = |name: &str| task(&Selection { cluster: Some(name.into()), ..selection.clone() });
-        with_progress(&names, of_cluster, |_, found| {
-            warnings.extend(found.into_iter().filter(|warning| seen.insert(warning.to_string())));
-            Ok(())
-        })?;
-        Ok(Survey { used: workspace.host.sources.used(), workspace })
+
+        // What needs another program can never be read, so it does not stand in the way of the rest.
+        let causes = left_out.causes().into_iter().filter(|cause| cause.reason != Reason::Skipped);
+        let reports = causes.map(|cause| cause.to_diagnostic(cluster_count > 1));
+        let (unreadable, failures): (Vec<Error>, Vec<Error>) =
+            reports.partition(|report| report.code() == Code::Unavailable);
+        Error::gather(failures)?;
+
+        let has_gaps = !unreadable.is_empty() || !self.workspace.reading.skip_app.is_empty();
+        warnings.extend(unreadable.into_iter().map(|report| report.prefixed("not covered").into_warning()));
+        Ok(Survey { used: workspace.host.sources.used(), workspace, has_gaps })
+    }
+
+    /// The repository's own fleet, and one for what the flags add. Outside a pattern, the flags replace the search.
+    fn fleets(&self, workspace: &Workspace, given: &Selection) -> Result<Vec<Fleet>> {
+        let skips = workspace.skips(&self.workspace.reading.skip_app)?;
+        let fleet_of = |roots: Vec<Root>| workspace.fleet(given.clone(), Arc::clone(&skips), roots);
+
+        let mut roots = self.workspace.reading.roots(workspace)?;
+        roots.extend(self.path.iter().map(|path| Root::for_plugin(path)));
+
+        let mut fleets = Vec::new();
+        let own = fleet_of(Vec::new())?;
+        if own.kind() == LayoutKind::Pattern {
+            fleets.push(own);
+        } else if roots.is_empty() {
+            let is_one_source = is_source(workspace)?;
+            let has_applications = own.kind() == LayoutKind::Applications && own.layout.names().is_ok();
+            if is_one_source {
+                roots.push(Root::for_plugin("."));
+            }
+            if has_applications || !is_one_source {
+                own.layout
+                    .names()
+                    .map_err(|failure| failure.hint("or name a chart, kustomization or helmfile with `--path DIR`"))?;
+                fleets.push(own);
+            }
+        }
+
+        if !roots.is_empty() {
+            fleets.push(fleet_of(roots)?);
+        }
+        Ok(fleets)
     }
 }
 
-/// Outside a pattern there may be none.
-fn cluster_names(repository: &Repository) -> Result<Vec<String>> {
-    let members =
-        if repository.layout.is_some() { repository.fleet()?.to_vec() } else { repository.recorded_clusters()? };
-    Ok(members.into_iter().map(|member| member.name).collect())
-}
-
-fn advise_paths(failure: Error) -> Error {
-    failure.hint("the repository is no pattern; name what it deploys with `--path DIR` or `--application FILE`")
-}
-
-/// An Application that gives a folder to the plugin, with no pattern's values.
-fn application_for(path: &str, repository: &str) -> Value {
-    let parameter = |name: &str, value: &str| Value::from(Map::new().with("name", name).with("string", value));
-    let parameters = vec![parameter("standalone", "true"), parameter("releaseName", "release-name")];
-    let plugin = Map::new().with("name", PLUGIN_NAME).with("parameters", parameters);
-    let spec = Map::new()
-        .with("project", "default")
-        .with("destination", Map::new().with("server", IN_CLUSTER_SERVER).with("namespace", "default"))
-        .with("source", Map::new().with("repoURL", repository).with("path", path).with("plugin", plugin));
-    Map::new().with("metadata", Map::new().with("name", path)).with("spec", spec).into()
+/// Whether the repository's top folder is itself a chart, a kustomization or a helmfile.
+fn is_source(workspace: &Workspace) -> Result<bool> {
+    let tells =
+        |name: &str| name == "Chart.yaml" || kustomize::FILE_NAMES.contains(&name) || name.starts_with("helmfile");
+    Ok(workspace.repository.root.list()?.iter().any(|(name, _)| tells(name)))
 }

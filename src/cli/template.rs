@@ -10,7 +10,7 @@ use super::image_args::ImageArgs;
 use super::repository_args::RepositoryArgs;
 use super::usage_error;
 use super::values_args::{self, ValuesArgs};
-use super::world_args::{WorldArgs, helm_version, setting};
+use super::world_args::{WorldArgs, helm_version};
 use crate::formats::repository_url::has_scheme;
 use crate::helm::{self, Capabilities, Chart, Helm, Hooks, JinjaScope, KubeVersion, Release, Rendered, Versions};
 use crate::manifests::placeholders;
@@ -106,8 +106,8 @@ pub fn run(args: &TemplateArgs, warnings: &mut Warnings) -> Result<Vec<u8>> {
     let remote = args.remote_chart(chart, &mut host.sources.credentials)?;
     let cluster = host.cluster_facts()?.unwrap_or_default();
     let in_cluster = cluster.dig("apiVersions").items().iter().filter_map(|version| version.as_str());
-    let version = helm_version(args.helm_version, &host)?.unwrap_or_default();
-    let namespace = args.namespace.clone().or_else(|| setting(&host, "HELM_NAMESPACE")).unwrap_or_default();
+    let version = helm_version(args.helm_version)?.unwrap_or_default();
+    let namespace = args.namespace.clone().or_else(|| crate::system::variable("HELM_NAMESPACE")).unwrap_or_default();
     let helm = Helm::new(Arc::new(host), version);
     let release = Release {
         name: match (name, args.name_template.as_deref()) {

@@ -1,22 +1,22 @@
 //! `pattern test`: the fleet against its golden files.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
 use clap::Args;
 
+use super::cluster_args::with_progress;
 use super::compared_args::ComparedArgs;
-use super::fleet_args::with_progress;
 use super::{Outcome, report, usage_error};
+use crate::fleet::{Fleet, Member, Reason};
 use crate::inspect::golden::{self, Mode, Results, Tester};
-use crate::model::{FastSet, Result, Warnings, error, locked};
+use crate::model::{Result, Warnings, error, warning};
 use crate::system::disk;
 use crate::system::output_folder::{OutputFolder, Sweep};
 
 /// What these flags describe is not in the repository, so it has no golden files.
-const REFUSED: [&str; 5] = ["cluster_group", "facts", "live", "kubeconfig", "context"];
+const REFUSED: [&str; 4] = ["facts", "live", "kubeconfig", "context"];
 
-#[derive(Args, Default)]
+#[derive(Args)]
 #[command(
     after_help = "Examples:\n  pattern test\n  pattern test --update\n  pattern test charts/shop --junit results.xml\n\n\
     The seed and the clock are fixed. No variable sets them, a fact or the Helm version here; flags do.",
@@ -34,75 +34,82 @@ pub struct TestArgs {
 }
 
 impl TestArgs {
-    /// `pattern test FOLDER`
-    pub fn for_folder(folder: PathBuf) -> TestArgs {
-        let mut args = TestArgs::default();
-        args.compared.repo = Some(folder);
-        args
-    }
-
     pub fn run(&self, warnings: &mut Warnings) -> Result<Outcome> {
-        let (args, cluster) = (&self.compared, &self.compared.cluster);
-        if cluster.cluster_group.is_some() || cluster.facts.is_some() || args.reading.engine.world.live {
+        let args = &self.compared;
+        if args.fleet.clusters.facts.facts.is_some() || args.workspace.reading.engine.world.live {
             usage_error("golden files belong to the clusters of the fleet: choose one with `--cluster`");
         }
         if self.update && args.show_secrets {
-            warnings.push(error!("the golden files now hold secrets in the clear").hint("do not commit real ones"));
+            warnings.push(warning!("the golden files now hold secrets in the clear").hint("do not commit real ones"));
         }
-        let results = self.results(warnings)?;
-        let text = if self.update { results.to_update_text(args.full) } else { results.to_text(args.full) };
-        Ok(Outcome { output: report::for_stdout(&text), status: (!self.update && !results.all_match()).into() })
-    }
 
-    /// The JUnit file is written whatever goes wrong, or CI would read that of an earlier run.
-    pub fn results(&self, warnings: &mut Warnings) -> Result<Results> {
-        let (mut results, errors) = (Results::default(), Mutex::default());
-        let outcome = self.test(&mut results, &errors, warnings);
+        // The JUnit file is written whatever goes wrong, or CI would read that of an earlier run.
+        let results = self.test(warnings);
         if let Some(file) = &self.junit {
-            let mut errors = errors.into_inner().unwrap_or_else(PoisonError::into_inner);
-            if let (Err(error), true) = (&outcome, errors.is_empty()) {
-                errors.push(("repository".into(), report::plain(error)));
-            }
-            errors.sort_unstable();
-            disk::write_atomically(file, results.to_junit(&errors).as_bytes())?;
+            let xml = match &results {
+                Ok(results) => results.to_junit(&report::plain),
+                Err(failure) => golden::junit_of_failure(&report::plain(failure)),
+            };
+            disk::write_atomically(file, xml.as_bytes())?;
         }
-        outcome.map(|()| results)
+
+        let results = results?;
+        let text = if self.update { results.to_update_text(args.full) } else { results.to_text(args.full) };
+        let failure = results.left_out.check(true).err();
+        let has_failed = failure.is_some() || (!self.update && !results.all_match());
+        Ok(Outcome { output: report::for_stdout(&text), status: has_failed.into(), failure })
     }
 
-    fn test(
-        &self,
-        results: &mut Results,
-        errors: &Mutex<Vec<(String, String)>>,
-        warnings: &mut Warnings,
-    ) -> Result<()> {
-        let (args, folder) = (&self.compared, self.compared.folder()?);
-        let (opening, host) = args.opening(&folder, warnings)?;
+    fn test(&self, warnings: &mut Warnings) -> Result<Results> {
+        let args = &self.compared;
+        let folder = args.workspace.folder_or_chart()?;
+        let (opening, host) = args.workspace.reading.repeatable_opening(&folder, args.secrets(), warnings)?;
         let workspace = opening.open(host, warnings)?;
-        let subject = args.subject(&workspace)?;
-        let is_partial = args.app.is_some() || !args.reading.skip_app.is_empty();
-        let tester =
-            Tester::new(&subject, Mode { shows_secrets: args.show_secrets, is_partial, is_updating: self.update })?;
-        let names = args.pick(tester.names()?, subject.noun())?;
+        let fleet = args.workspace.reading.fleet(&workspace, args.fleet.clusters.facts.stated(&*workspace.host)?)?;
+
         let output = self.update.then(|| OutputFolder::new(&folder.join(golden::FOLDER))).transpose()?;
         let output = output.map(|output| output.marked_with(golden::MARK));
-        let task = |name: &str| {
-            let (tested, files) = tester.test(name).inspect_err(|error| {
-                let noted = self.junit.as_ref().map(|_| (name.to_owned(), report::plain(error)));
-                locked(errors).extend(noted);
-            })?;
-            if let Some(output) = &output {
-                files.iter().try_for_each(|(application, stream)| output.stage(name, application, stream))?;
+        let results = self.test_fleet(&fleet, output.as_ref(), warnings);
+        warnings.splice(0..0, fleet.remarks());
+        let results = results?;
+
+        if let Some(output) = output {
+            // What is out of reach stays as it is. But files written beside a broken application would pass for whole.
+            if results.left_out.count(Reason::Broken) > 0 {
+                results.left_out.check(true)?;
+            }
+            output.commit(&Sweep::Files(&results.stale_files()))?;
+        }
+        Ok(results)
+    }
+
+    fn test_fleet(&self, fleet: &Fleet, output: Option<&OutputFolder>, warnings: &mut Warnings) -> Result<Results> {
+        let args = &self.compared;
+        let mode = Mode { shows_secrets: args.show_secrets, is_updating: self.update, only: args.app.clone() };
+        let tester = Tester::new(fleet, mode)?;
+
+        let filter = args.fleet.filter();
+        let members = filter.in_fleet(&[fleet], &tester.leftover_names()?)?;
+        if let (Some(group), []) = (filter.group.as_ref().filter(|_| filter.shard.is_none()), &members[..]) {
+            return Err(error!(
+                "no cluster of the fleet is in the group `{group}`, so there are no golden files for it"
+            ));
+        }
+
+        let task = |member: &Member| {
+            let (tested, files) = tester.test(member)?;
+            if let Some(output) = output {
+                files.iter().try_for_each(|(application, stream)| output.stage(&member.name, application, stream))?;
             }
             Ok(tested)
         };
-        let mut seen = FastSet::default();
-        *results = Results::new(subject.noun());
-        with_progress(&names, task, |name, mut tested| {
-            warnings.extend(tested.warnings.drain(..).filter(|warning| seen.insert(warning.to_string())));
-            results.add(name, tested);
+        let mut results = Results::new(fleet);
+        with_progress(&members, task, |member, mut tested| {
+            warnings.append(&mut tested.warnings);
+            results.add(&member.name, tested);
             Ok(())
         })?;
         args.check_app(!results.is_empty())?;
-        output.map_or(Ok(()), |output| output.commit(&Sweep::Files(&results.stale_files())))
+        Ok(results)
     }
 }

@@ -2,7 +2,8 @@
 
 use clap::Args;
 
-use super::pattern_args::{ClusterArgs, PatternArgs};
+use super::cluster_args::ClusterArgs;
+use super::workspace_args::{Secrets, WorkspaceArgs};
 use crate::formats::json;
 use crate::formats::yaml;
 use crate::inspect::explain::Inquiry;
@@ -23,10 +24,10 @@ pub struct ValuesCommand {
     subject: SubjectArgs,
 }
 
-/// Whose values `values` and `explain` look at.
+// Whose values `values` and `explain` look at.
 #[derive(Args)]
 pub struct SubjectArgs {
-    /// This application's values [default: those of the cluster group's chart]
+    /// This application's values [default: those of the root's chart]
     #[arg(long, value_name = "NAME")]
     app: Option<String>,
     /// Decrypt values, and leave the data of Secrets unmasked
@@ -35,7 +36,7 @@ pub struct SubjectArgs {
     #[command(flatten)]
     cluster: ClusterArgs,
     #[command(flatten)]
-    pub pattern: PatternArgs,
+    pub workspace: WorkspaceArgs,
 }
 
 impl SubjectArgs {
@@ -45,13 +46,14 @@ impl SubjectArgs {
         warnings: &mut Warnings,
         ask: impl FnOnce(&Inquiry<'_>, &mut Warnings) -> Result<T>,
     ) -> Result<T> {
-        let workspace = self.pattern.open_to_inspect(repo, self.show_secrets, warnings)?;
-        let repository = &workspace.repository;
-        repository.pattern()?;
-        let cluster = repository.cluster(&self.cluster.selection(&*workspace.host)?)?;
-        let mut scope = self.pattern.reading.scope(&workspace);
-        scope.app.clone_from(&self.app);
-        ask(&Inquiry { repository, cluster: &cluster, scope }, warnings)
+        let folder = repo.map_or_else(|| self.workspace.folder(), |repo| Ok(repo.to_owned()))?;
+        let reading = &self.workspace.reading;
+        let workspace = reading.open(&folder, Secrets::shown_if(self.show_secrets), warnings)?;
+        let fleet = reading.fleet(&workspace, self.cluster.facts.with_ambient(&*workspace.host)?)?;
+
+        let application = self.app.as_deref();
+        let member = self.cluster.filter().one(&fleet, application, warnings)?;
+        ask(&Inquiry { fleet: &fleet, member: &member, application }, warnings)
     }
 }
 

@@ -7,14 +7,10 @@ use clap::Args;
 use jiff::Timestamp;
 
 use crate::formats::repository_url::{has_scheme, redacted};
-use crate::model::{Annotate, HelmVersion, Limits, Result, TreePath, World, error, parallel};
-use crate::system::http::AllowedHosts;
+use crate::model::{Annotate, HelmVersion, Limits, Result, TreePath, parallel};
+use crate::system::environment::{self, parse_time, parse_timeout};
 use crate::system::sources::LOCK_FILE;
 use crate::system::{Host, Live, disk};
-
-/// What `diff` and `test` use. Golden files depend on both, so they must never change.
-const FIXED_SEED: &str = "golden";
-const FIXED_TIME: &str = "2025-01-01T00:00:00Z";
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Sources and repeatable output")]
@@ -63,22 +59,22 @@ pub struct WorldArgs {
 impl WorldArgs {
     /// A flag wins over its variable.
     pub fn host(&self) -> Result<Host> {
-        let mut host = Host::new();
+        let mut host = Host::from_environment()?;
         host.warn = |warning| super::report::warnings(&[warning]);
         host.live = self.live.then(|| Live::new(self.kubeconfig.clone(), self.context.clone()));
         if let Some(jobs) = self.jobs {
             parallel::limit_threads(jobs.get());
         }
-        for setting in setting(&host, "PATTERN_LIMITS").iter().flat_map(|settings| settings.split(',')) {
-            host.limits.adjust(setting).within(|| "`PATTERN_LIMITS`")?;
-        }
         self.limit.iter().try_for_each(|setting| host.limits.adjust(setting))?;
-        self.set_network(&mut host)?;
-        host.seed = self.seed.clone().or_else(|| setting(&host, "PATTERN_SEED"));
-        host.now = match (self.now, setting(&host, "PATTERN_NOW")) {
-            (None, Some(time)) => Some(parse_time(&time).map_err(|problem| error!("`PATTERN_NOW`: {problem}"))?),
-            (given, _) => given,
-        };
+        self.set_seed_and_clock(&mut host);
+
+        host.offline |= self.offline;
+        host.plain_http |= self.plain_http;
+        host.timeout = self.http_timeout.unwrap_or(host.timeout);
+        if let Some(file) = &self.ca_file {
+            host.authorities = disk::read_argument(file)?.into();
+        }
+
         for (url, folder) in &self.mirror {
             let within = || format!("the mirror of `{}`", redacted(url));
             if has_scheme(folder) {
@@ -92,12 +88,17 @@ impl WorldArgs {
         Ok(host)
     }
 
-    /// The same on every machine and day. `PATTERN_SEED` is left out also because real passwords derive from it.
+    /// The same on every machine and day, unless flags choose another seed or time.
     pub fn repeatable_host(&self) -> Result<Host> {
         let mut host = self.host()?;
-        host.seed = self.seed.clone().or_else(|| Some(FIXED_SEED.into()));
-        host.now = self.now.or(FIXED_TIME.parse().ok());
+        host.make_repeatable();
+        self.set_seed_and_clock(&mut host);
         Ok(host)
+    }
+
+    fn set_seed_and_clock(&self, host: &mut Host) {
+        host.seed = self.seed.clone().or(host.seed.take());
+        host.now = self.now.or(host.now);
     }
 
     /// For the commands that have no repository: the lock is the nearest at or above the current folder.
@@ -110,55 +111,16 @@ impl WorldArgs {
         }
         Ok(host)
     }
-
-    fn set_network(&self, host: &mut Host) -> Result<()> {
-        host.offline = self.offline || switch(host, "PATTERN_OFFLINE");
-        host.plain_http = self.plain_http || switch(host, "PATTERN_PLAIN_HTTP");
-        host.allowed_hosts = host.variable("PATTERN_ALLOW_HOSTS").map(|list| AllowedHosts::parse(&list)).transpose()?;
-        host.timeout = match (self.http_timeout, setting(host, "PATTERN_HTTP_TIMEOUT")) {
-            (None, Some(text)) => {
-                parse_timeout(&text).map_err(|problem| error!("`PATTERN_HTTP_TIMEOUT`: {problem}"))?
-            }
-            (given, _) => given.unwrap_or(host.timeout),
-        };
-        if let Some(file) = self.ca_file.clone().or_else(|| setting(host, "PATTERN_CA_FILE")) {
-            host.authorities = disk::read_argument(&file)?.into();
-        }
-        Ok(())
-    }
-}
-
-/// A variable, unless it is empty.
-pub fn setting(host: &Host, name: &str) -> Option<String> {
-    host.variable(name).filter(|value| !value.is_empty())
-}
-
-/// Whether a variable turns something on.
-pub fn switch(host: &Host, name: &str) -> bool {
-    setting(host, name).is_some_and(|on| !matches!(&*on, "0" | "false"))
 }
 
 /// The Helm version that the flag or its variable asks for.
-pub fn helm_version(flag: Option<HelmVersion>, host: &Host) -> Result<Option<HelmVersion>> {
-    let Some(text) = setting(host, "PATTERN_HELM_VERSION").filter(|_| flag.is_none()) else { return Ok(flag) };
-    text.parse().map(Some).map_err(|problem| error!("`PATTERN_HELM_VERSION`: {problem}"))
+pub fn helm_version(flag: Option<HelmVersion>) -> Result<Option<HelmVersion>> {
+    if flag.is_some() { Ok(flag) } else { environment::helm_version() }
 }
 
 fn parse_mirror(text: &str) -> Result<(String, String), &'static str> {
     let pair = text.split_once('=').filter(|(url, folder)| !url.is_empty() && !folder.is_empty());
     pair.map(|(url, folder)| (url.to_owned(), folder.to_owned())).ok_or("write it as URL=DIR")
-}
-
-fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
-    let in_utc = |time: jiff::civil::DateTime| jiff::tz::Offset::UTC.to_timestamp(time);
-    text.parse()
-        .or_else(|_| text.parse().and_then(in_utc))
-        .map_err(|_| "write it as 2025-01-31 or 2025-01-31T12:00:00Z")
-}
-
-fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or("write it in seconds, as 30 or 0.5")
 }
 
 fn check_limit(setting: &str) -> Result<String> {

@@ -16,6 +16,16 @@ pub fn without_credentials(url: &str) -> String {
     format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
 }
 
+/// The HTTPS address that most git hosts offer beside `git@host:path` or `ssh://git@host:port/path`.
+pub fn ssh_as_https(url: &str) -> Option<String> {
+    let (authority, path) = match url.strip_prefix("ssh://") {
+        Some(rest) => rest.split_once('/')?,
+        None => url.split_once(':').filter(|(authority, _)| authority.contains('@') && !authority.contains('/'))?,
+    };
+    let host = authority.rsplit('@').next()?.split(':').next()?;
+    Some(format!("https://{host}/{}", path.trim_start_matches('/')))
+}
+
 /// The address as a message may show it: a query can hold a token too.
 pub fn redacted(url: &str) -> String {
     let bare = without_credentials(url);

@@ -170,7 +170,9 @@ impl Loader<'_> {
 
     fn file(&self, path: &str, file: &TreePath, earlier: Option<&Map>) -> Result<Map> {
         if file.name().ends_with(".hcl") {
-            return Err(error!("`{file}` is HCL, which is not supported").hint("write the values as YAML"));
+            return Err(error!("`{file}` is HCL, which is not supported")
+                .into_unavailable()
+                .hint("write the values as YAML"));
         }
         if !is_template(file) {
             return self.run.environment_files.get(file.clone(), || self.parse(&self.run.source(file)?));

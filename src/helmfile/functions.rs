@@ -64,6 +64,7 @@ fn surroundings(machine: &Machine) -> Rc<Surroundings> {
 
 pub fn starts_a_program(name: &str) -> Error {
     error!("`{name}` is not supported: it runs another program")
+        .into_unavailable()
         .hint("commit that program's output, or pass it in as a variable or a state value")
 }
 

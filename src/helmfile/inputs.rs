@@ -237,7 +237,8 @@ fn refuse_programs(release: &Spec, state: &Spec) -> Result<()> {
         (state, "kustomizeBinary", "kustomize"),
     ];
     if let Some((spec, key, _)) = programs.iter().find(|(spec, key, usual)| !["", usual].contains(&spec.text(key))) {
-        let error = error!("`{key}` is not supported: it runs another program").at_span(spec.origin(key));
+        let error =
+            error!("`{key}` is not supported: it runs another program").into_unavailable().at_span(spec.origin(key));
         return Err(error
             .hint("remove it; `strategicMergePatches`, `jsonPatches` and `transformers` can change a chart's output"));
     }

@@ -95,15 +95,15 @@ impl References<'_> {
     /// `None` for a secret that stays hidden.
     fn look_up(&self, reference: &str) -> Result<Option<Value>> {
         let address = Address::parse(reference)?;
-        let found =
-            match address.backend {
-                "echo" => echo(&address).map(Some),
-                "file" => self.file(&address).map(Some),
-                "sops" => self.encrypted_file(&address).map(Some),
-                "vault" => self.vault(&address),
-                other => Err(error!("`ref+{other}` is not supported")
-                    .hint("the back ends are `vault`, `sops`, `file` and `echo`")),
-            };
+        let found = match address.backend {
+            "echo" => echo(&address).map(Some),
+            "file" => self.file(&address).map(Some),
+            "sops" => self.encrypted_file(&address).map(Some),
+            "vault" => self.vault(&address),
+            other => Err(error!("`ref+{other}` is not supported")
+                .into_unavailable()
+                .hint("the back ends are `vault`, `sops`, `file` and `echo`")),
+        };
         found.within(|| format!("the reference `ref+{}://{}`", address.backend, address.path))
     }
 

@@ -7,4 +7,3 @@ pub mod golden;
 mod key;
 pub mod lint;
 pub mod mask;
-pub mod subject;

@@ -53,7 +53,7 @@ impl Builder<'_> {
 fn configure(plugin: Object, work: impl FnOnce(&Id, &Fields<'_>) -> Result<()>) -> Result<()> {
     let (id, place) = (plugin.id().clone(), plugin.origin().place());
     if id.gvk.api_version() != "builtin" {
-        return Err(refusal(&plugin).within_at(id.to_string(), place));
+        return Err(refusal(&plugin).into_unavailable().within_at(id.to_string(), place));
     }
     let settings = plugin.into_data()?;
     Fields::read(&settings, Strictness::Lenient, |fields| work(&id, fields))

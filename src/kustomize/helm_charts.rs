@@ -8,7 +8,7 @@ use super::remote::is_web_address;
 use crate::formats::yaml::{self, Layout, Reader};
 use crate::helm::{Capabilities, Chart, Hooks, KubeVersion, Release, name_from_template};
 use crate::manifests::{Fields, Object, merge, scalar, stream};
-use crate::model::{Annotate, Error, Map, Result, Source, SourceId, Span, Text, TreePath, Value, bail, error};
+use crate::model::{Annotate, Code, Error, Map, Result, Source, SourceId, Span, Text, TreePath, Value, bail, error};
 use crate::values;
 
 const DEFAULT_HOME: &str = "charts";
@@ -104,7 +104,7 @@ impl HelmChart {
     fn objects(&self, builder: &mut Builder<'_>, level: &Level, namespace: &Text) -> Result<Vec<Object>> {
         let (helm, options) = (builder.run.helm, builder.run.options);
         let Some(defaults) = &options.helm else {
-            return Err(error!("`helmCharts` needs `--enable-helm`").hint(
+            return Err(error!("`helmCharts` needs `--enable-helm`").with_code(Code::NeedsEnableHelm).hint(
                 "pass it to `pattern kustomize`; in Argo CD, add it to `kustomize.buildOptions` or use the plugin",
             ));
         };

@@ -6,10 +6,10 @@ use super::build::Builder;
 use super::kustomization::{self, Kustomization, Listed};
 use super::provenance::Origin;
 use super::remote::{Remote, Target, is_web_address};
-use super::{Options, Overrides};
+use super::{Kustomize, Options, Overrides};
 use crate::formats::repository_url::{is_commit, redacted};
 use crate::formats::yaml::{Dialect, Reader};
-use crate::model::{Annotate, Error, Result, Source, SourceId, Text, TreePath, Value, error, parallel};
+use crate::model::{Annotate, Checkout, Code, Error, Result, Source, SourceId, Text, TreePath, Value, error, parallel};
 
 /// What a kustomization costs beside its text, so that folders that list each other many times run out of budget.
 const KUSTOMIZATION_BYTES: usize = 1024;
@@ -37,6 +37,7 @@ impl Level {
     pub fn check_reach(&self, file: &TreePath) -> Result<()> {
         if self.is_restricted && file.below(&self.folder).is_none() {
             return Err(error!("the file `{file}` lies outside the kustomization's folder, `{}`", self.folder)
+                .with_code(Code::NeedsLoadRestrictor)
                 .hint("move it there, or give its folder a kustomization and list that folder")
                 .hint("`pattern kustomize --load-restrictor LoadRestrictionsNone` allows it"));
         }
@@ -127,10 +128,10 @@ impl Builder<'_> {
     pub fn fetch_ahead(&self, entries: &[Listed]) {
         let remote: Vec<&str> = entries.iter().map(|entry| &*entry.path).filter(|path| is_web_address(path)).collect();
         if remote.len() > 1 {
-            let world = &self.run.helm.world;
+            let run = self.run;
             parallel::map_waiting(&remote, |path| match Target::of(path) {
-                Target::Repository(remote) => drop(world.git_reference(&remote.repository, &remote.revision)),
-                Target::File | Target::Either => drop(world.download(path)),
+                Target::Repository(remote) => drop(run.checkout(&remote)),
+                Target::File | Target::Either => drop(run.helm.world.download(path)),
             });
         }
     }
@@ -187,11 +188,23 @@ impl Builder<'_> {
     }
 
     fn check_out(&self, remote: &Remote) -> Result<TreePath> {
-        self.floats.update(|floats| floats || !is_commit(&remote.revision));
-        let checkout = self.run.helm.world.git_reference(&remote.repository, &remote.revision)?;
+        let is_own = self.run.options.own.as_ref().is_some_and(|own| own.has_address(&remote.repository));
+        self.floats.update(|floats| floats || !(is_own || is_commit(&remote.revision)));
+        let checkout = self.run.checkout(remote)?;
         let folder = checkout.root.join(&remote.folder)?;
         expect_folder(&folder).within(|| format!("the repository `{}`", redacted(&remote.repository)))?;
         Ok(folder)
+    }
+}
+
+impl Kustomize<'_> {
+    /// The files of a remote base's repository.
+    fn checkout(&self, remote: &Remote) -> Result<Checkout> {
+        let world = &*self.helm.world;
+        match self.options.own.as_ref().filter(|own| own.has_address(&remote.repository)) {
+            Some(own) => own.resolve(&remote.repository, &remote.revision, world),
+            None => world.git_reference(&remote.repository, &remote.revision),
+        }
     }
 }
 

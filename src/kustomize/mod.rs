@@ -32,10 +32,11 @@ pub use chart_output::{ChartOutput, chart_output_file};
 pub use kustomization::FILE_NAMES;
 pub use overrides::Overrides;
 pub use patches::PatchEntry;
+pub use remote::Remote;
 
 use crate::helm::Helm;
 use crate::manifests::{Object, Objects, stream};
-use crate::model::{Result, Source, SourceId, Text, TreePath, Value, Warnings};
+use crate::model::{OwnRepository, Result, Source, SourceId, Text, TreePath, Value, Warnings};
 use build::Builder;
 use loader::Level;
 
@@ -52,6 +53,8 @@ pub struct Options {
     pub adds_managed_by_label: bool,
     /// `helmCharts` is refused without this.
     pub helm: Option<HelmOptions>,
+    /// A remote base that names this repository is read from the working tree.
+    pub own: Option<Arc<OwnRepository>>,
 }
 
 /// What a chart gets where its entry in `helmCharts` is silent.

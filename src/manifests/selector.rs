@@ -38,6 +38,11 @@ impl Selector {
         clauses.map(parse).collect::<Result<_>>().map(Selector)
     }
 
+    /// The keys that it tests.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(key, _)| key.as_str())
+    }
+
     /// From the `matchLabels` and `matchExpressions` of an object's field.
     pub fn read(selector: &Value) -> Result<Selector> {
         let text = |value: &Value| scalar::text(value).to_string();

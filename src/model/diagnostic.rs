@@ -26,14 +26,36 @@ pub enum Code {
     General,
     /// A panic was caught, so the fault is ours and not the input's.
     Bug,
+    /// A cluster's facts contradict each other, or the pattern.
+    DoubtfulFacts,
+    /// Two Applications of one Argo CD have the same name and namespace.
+    DuplicateApplication,
+    /// An ApplicationSet generates no Application.
+    EmptySet,
     /// A values file has nearly the name that a cluster looks for, and is not read.
     FilePassedOver,
+    /// Nothing told us, so we have assumed something that a setting can state.
+    Guess,
+    /// A pattern's `values-global.yaml` lacks what a render needs.
+    IncompletePattern,
     /// A limit was passed. No template function may turn this into a value.
     LimitPassed,
     /// A cluster is rendered with facts that nobody stated.
     MadeUpFacts,
+    /// A kustomization needs the build option `--enable-helm`.
+    NeedsEnableHelm,
+    /// A kustomization needs the build option `--load-restrictor LoadRestrictionsNone`.
+    NeedsLoadRestrictor,
+    /// An Application does not say which cluster it is for.
+    NoDestination,
+    /// A folder or a revision holds nothing to deploy.
+    NothingFound,
     /// A server could not be asked, as opposed to having said no.
     Outage,
+    /// Argo CD may well render this, but it needs a program, a service or a login that we lack.
+    Unavailable,
+    /// A key among the settings is none that we know.
+    UnknownSetting,
     /// A version such as `4.20` lacks its quotes, and YAML reads it as another number.
     VersionReadAsNumber,
 }
@@ -41,6 +63,8 @@ pub enum Code {
 /// How bad a diagnostic is. An error compares as greater than a warning.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
+    /// Nothing is wrong. It tells the user what a result rests on.
+    Note,
     Warning,
     #[default]
     Error,
@@ -50,6 +74,7 @@ impl Severity {
     /// The word that reports and JSON use.
     pub fn name(self) -> &'static str {
         match self {
+            Severity::Note => "note",
             Severity::Warning => "warning",
             Severity::Error => "error",
         }
@@ -144,6 +169,11 @@ impl Diagnostic {
 
     pub(crate) fn into_outage(self) -> Self {
         self.with_code(Code::Outage)
+    }
+
+    /// Marks a failure that is ours to answer for, and that Argo CD need not have.
+    pub(crate) fn into_unavailable(self) -> Self {
+        self.with_code(Code::Unavailable)
     }
 
     /// Sets the place, unless a more exact one is already known.

@@ -20,4 +20,9 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         let slot = locked(&self.0).entry(key).or_default().clone();
         slot.get_or_init(compute).clone()
     }
+
+    /// The key's value, if it has been computed.
+    pub fn peek(&self, key: &K) -> Option<V> {
+        locked(&self.0).get(key)?.get().cloned()
+    }
 }

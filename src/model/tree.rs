@@ -57,6 +57,10 @@ impl TreePath {
         TreePath { tree, path, kind: Some(Kind::Folder) }
     }
 
+    pub fn tree(&self) -> &Arc<dyn Tree> {
+        &self.tree
+    }
+
     pub fn root(&self) -> TreePath {
         TreePath::root_of(self.tree.clone())
     }

@@ -131,8 +131,8 @@ pub trait World: Send + Sync {
     /// What git knows about the working tree at `root`.
     fn git_state(&self, root: &TreePath) -> Result<GitState>;
 
-    /// Another revision of the working tree at `root`; the folder as it is, if it is no checkout.
-    fn revision(&self, root: &TreePath, revision: &str) -> Result<Checkout>;
+    /// What a `targetRevision` means in the clone at `root`. `None` if the clone lacks it, or `root` is no clone.
+    fn pinned_revision(&self, root: &TreePath, revision: &str) -> Result<Option<Checkout>>;
 
     /// A single file, such as a values file or a schema, by its URL.
     fn download(&self, url: &str) -> Result<Bytes>;

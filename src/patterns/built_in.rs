@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::Repository;
+use super::Pattern;
 use crate::helm::{Chart, Versions};
 use crate::model::{MemoryTree, Result};
 
@@ -31,15 +31,15 @@ const FILES: &[(&str, &[u8])] = embedded![
     "templates/subscriptions.yaml.j2",
 ];
 
-impl Repository {
+impl Pattern {
     pub(super) fn own_group_chart(&self) -> Result<Arc<Chart>> {
         let load = || {
-            let own = self.root.join(FOLDER)?;
+            let own = self.repository.root.join(FOLDER)?;
             if own.exists() {
-                return self.helm.chart_with_dependencies(&own, Versions::Locked);
+                return self.repository.helm.chart_with_dependencies(&own, Versions::Locked);
             }
             let files = FILES.iter().map(|(name, bytes)| ((*name).to_owned(), Bytes::from_static(bytes)));
-            self.helm.chart(&MemoryTree::root(format!("built-in {FOLDER}"), files))
+            self.repository.helm.chart(&MemoryTree::root(format!("built-in {FOLDER}"), files))
         };
         self.group_chart.get_or_init(load).clone()
     }

@@ -1,34 +1,35 @@
 //! The `.Values` of a cluster's root, and the templates in them, worked out without rendering the root's chart.
 
-use super::layout::scalar_text;
-use super::{Cluster, Repository};
-use crate::argocd::{HelmOptions, Site, Variables};
+use super::Pattern;
+use crate::argocd::HelmOptions;
+use crate::fleet::{Cluster, scalar_text};
 use crate::helm::Helm;
 use crate::model::{Annotate, Map, Result, Span, Text, Value};
 use crate::templating::Machine;
 use crate::templating::cells::{Dict, Val};
 use crate::values::{self, Stack};
 
-pub struct GroupValues {
+pub(super) struct GroupValues {
     /// What the root's Application gives the chart.
     pub given: Stack,
     /// With the chart's defaults beneath.
     pub all: Map,
 }
 
-impl Repository {
-    pub fn group_values(&self, cluster: &Cluster, site: &Site<'_>) -> Result<GroupValues> {
+impl Pattern {
+    pub(super) fn group_values(&self, cluster: &Cluster) -> Result<GroupValues> {
         let inputs = match &cluster.management {
             Some(entry) => self.managed_inputs(cluster, entry)?,
-            None => self.operator_inputs(&cluster.group, cluster.identity(), &cluster.facts)?,
+            None => self.operator_inputs(&cluster.group, &cluster.identity, &cluster.facts)?,
         };
-        let mut options = HelmOptions::read(&inputs.to_block(""), &self.helm)?;
-        if !self.is_upstream() {
+        let mut options = HelmOptions::read(&inputs.to_block(""), &self.repository.helm)?;
+        if !self.repository.is_upstream() {
             // Its applications are told the group by this name.
             options.set("clusterGroup.name", &cluster.group);
         }
-        let given = self.root_values(site, &Variables::default(), &options)?;
-        let mut all = if self.is_upstream() { upstream_defaults() } else { self.own_group_chart()?.defaults.clone() };
+        let given = self.repository.root_values(&self.repository.site_of(cluster), &options)?;
+        let mut all =
+            if self.repository.is_upstream() { upstream_defaults() } else { self.own_group_chart()?.defaults.clone() };
         values::merge(&mut all, &given.merged);
         Ok(GroupValues { given, all })
     }

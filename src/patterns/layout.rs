@@ -1,112 +1,172 @@
-//! Where a pattern keeps its values files, and which of them a cluster gets.
+//! A pattern as a fleet: each cluster starts from one root Application.
 
-use crate::model::{Error, HelmVersion, Limits, Map, Result, TreePath, Value, error};
-use crate::values;
+use std::sync::Arc;
 
-const GLOBAL: &str = "values-global.yaml";
-const FOLDERS: [&str; 2] = ["/", "/values/"];
+use super::{Pattern, Plugin, patches};
+use crate::argocd::application_set::Registered;
+use crate::argocd::{Application, Destination};
+use crate::fleet::{
+    App, AppRender, Cluster, ClusterRender, Controller, DeclaredPatch, Destinations, Layout, LayoutKind, Reach,
+    Selection, Skips, Walked, entry_named,
+};
+use crate::model::{Map, Memo, Result, Value, error};
+use crate::values::Stack;
 
-#[derive(Clone)]
-pub struct Layout {
-    /// The folder of `values-global.yaml`.
-    pub folder: TreePath,
-    /// The same, as a path with a slash at each end.
-    pub(super) prefix: &'static str,
-    pub has_variants: bool,
-    /// Whether the patterns operator installs it.
-    pub is_upstream: bool,
-    /// What `values-global.yaml` holds.
-    pub global: Map,
+/// The layout of a repository with a `values-global.yaml`.
+pub struct PatternLayout {
+    pub(super) pattern: Arc<Pattern>,
+    plugin: Plugin,
+    skips: Arc<Skips>,
+    /// The Applications in the hub's policies, by the hub's facts.
+    pub(super) placed: Memo<Vec<u8>, Result<Arc<Vec<Value>>>>,
 }
 
-impl Layout {
-    /// The files that make the folder which holds them a pattern.
-    pub fn marks() -> impl Iterator<Item = String> {
-        FOLDERS.into_iter().flat_map(|folder| ["", ".j2"].map(|ending| format!("{}{GLOBAL}{ending}", &folder[1..])))
+/// The one cluster that a pattern's walk is about. A served cluster's Applications lie on the hub, and count as its own.
+struct OneCluster<'a> {
+    pattern: &'a Pattern,
+    cluster: &'a Cluster,
+    address: Option<Destination>,
+}
+
+impl Destinations for OneCluster<'_> {
+    fn route(&self, home: &str, destination: &Destination) -> Option<String> {
+        let is_ours = self.address.as_ref().is_some_and(|ours| ours.is_same_cluster(destination));
+        (destination.is_local() || is_ours).then(|| home.to_owned())
     }
 
-    pub fn find(root: &TreePath, limits: &Limits) -> Result<Option<Layout>> {
-        let holds_global = |prefix: &str| {
-            let has = |ending: &str| Ok(root.join(&format!("{prefix}{GLOBAL}{ending}"))?.is_file());
-            Ok::<_, Error>(has("")? || has(".j2")?)
+    fn cluster(&self, _key: &str) -> Result<Cluster> {
+        Ok(self.cluster.clone())
+    }
+
+    fn registered(&self) -> Result<Vec<Registered>> {
+        self.pattern.registered_clusters(self.cluster)
+    }
+}
+
+impl PatternLayout {
+    /// `None` if the plugin's repository is no pattern.
+    pub fn new(plugin: Plugin, skips: Arc<Skips>) -> Option<PatternLayout> {
+        Some(PatternLayout { pattern: plugin.pattern.clone()?, plugin, skips, placed: Memo::default() })
+    }
+
+    /// The cluster's root Application. A group that the hub lists but places nothing on runs the operator itself,
+    /// which changes its facts, so the cluster comes back too.
+    pub fn root_application(&self, cluster: &Cluster) -> Result<(Cluster, Value)> {
+        let pattern = &self.pattern;
+        if !pattern.values.is_upstream {
+            return Ok((cluster.clone(), pattern.own_root_application(cluster)?));
+        }
+        if let Some(fact) = cluster.facts.get("destination").filter(|_| cluster.destination().is_some()) {
+            return Err(error!("in a Validated Pattern each cluster runs its own Argo CD, so it has no `destination`")
+                .at_span(fact.origin.span())
+                .hint("remove the fact"));
+        }
+
+        let cluster = match cluster.management {
+            None => cluster.clone(),
+            Some(_) => match self.placed_application(cluster)? {
+                Some(root) => return Ok((cluster.clone(), root)),
+                None => pattern.unmanaged_cluster(cluster.selection.clone())?,
+            },
         };
-        let prefix = match FOLDERS {
-            [at_root, _] if holds_global(at_root)? => at_root,
-            [_, in_values] if holds_global(in_values)? => in_values,
-            _ => return Ok(None),
-        };
-        let folder = root.join(prefix)?;
-        let file = folder.join(GLOBAL)?;
-        let global =
-            if file.exists() { values::read(&file.source()?, HelmVersion::default(), limits)? } else { Map::new() };
-        let is_upstream =
-            is_true(global.dig("main.multiSourceConfig.enabled")) || root.join("common/clustergroup")?.exists();
-        if is_upstream && prefix != "/" {
-            return Err(error!("the patterns operator does not look for values files in `values/`")
-                .at_span(global.origin_at("main.multiSourceConfig.enabled"))
-                .hint(
-                    "move them to the repository's root, or remove `main.multiSourceConfig` to use the built-in chart",
-                ));
-        }
-        if !is_upstream && prefix == "/" && holds_global(FOLDERS[1])? {
-            return Err(error!("there is a `{GLOBAL}` both in `{root}` and in its `values/`").hint("keep one of them"));
-        }
-        Ok(Some(Layout { has_variants: folder.join("variants")?.is_folder(), folder, prefix, is_upstream, global }))
+        let root = pattern.operator_application(&cluster)?;
+        Ok((cluster, root))
     }
 
-    /// The error for a folder that is no pattern.
-    pub fn missing(root: &TreePath) -> Error {
-        let error = error!("`{root}` is not a pattern: it has no `{GLOBAL}` and no `values/{GLOBAL}`");
-        let is_misspelt =
-            |prefix: &&str| root.join(&format!("{prefix}values-global.yml")).is_ok_and(|file| file.exists());
-        if FOLDERS.iter().any(is_misspelt) {
-            return error.hint("rename `values-global.yml`: Argo CD looks only for the ending `.yaml`");
+    /// Renders a cluster from its root Application.
+    pub(super) fn walk(&self, cluster: &Cluster, root: &Value, skips: &Skips, reach: Reach<'_>) -> Result<Walked> {
+        let controller =
+            Controller { repository: &self.pattern.repository, plugin: &self.plugin, skips, promoted: &[] };
+        let mut destinations = OneCluster { pattern: &self.pattern, cluster, address: cluster.address() };
+        controller.run(&[App::new(Application::read(root.clone())?)], &mut destinations, reach)
+    }
+
+    /// Renders no further than to the wanted application, unless the others can change its objects.
+    fn walk_to(&self, cluster: &Cluster, root: &Value, wanted: Option<&str>) -> Result<Walked> {
+        if let Some(name) = wanted {
+            let names = [name.to_owned(), format!("{}{name}", cluster.prefix())];
+            let walked = self.walk(cluster, root, &self.skips, Reach::Until(&names))?;
+
+            let found = walked.visited.iter().map(|visited| &visited.render).find(|app| names.contains(&app.app.name));
+            let is_affected =
+                |app: &AppRender| self.pattern.repository.depends_on_others(app, walked.assumes_helm_version);
+            if found.is_none_or(|app| self.skips.covers(&app.app, &cluster.prefix()) || !is_affected(app)) {
+                return Ok(walked);
+            }
         }
-        error.hint("name a pattern's folder, start one with `pattern init`, or pass `--application FILE`")
-    }
-
-    /// From the repository's root.
-    pub fn global_file(&self) -> String {
-        format!("{}{GLOBAL}", self.prefix)
-    }
-
-    /// The path of `values-NAME.yaml` for a cluster of the group.
-    pub fn layer_file(&self, group: &str, name: &str) -> String {
-        match self.has_variants {
-            true => format!("{}variants/{group}/values-{name}.yaml", self.prefix),
-            false => format!("{}values-{name}.yaml", self.prefix),
-        }
-    }
-
-    /// The files that every application of a cluster gets, lowest first. One whose name lacks a part is left out.
-    pub fn layer_files(&self, group: &str, platform: &str, version: &str, cluster: &str) -> Vec<String> {
-        let names: [&[&str]; 6] =
-            [&[group], &[platform], &[platform, version], &[platform, group], &[version, group], &[cluster]];
-        let whole = names.iter().filter(|parts| parts.iter().all(|part| !part.is_empty()));
-        std::iter::once(self.global_file()).chain(whole.map(|parts| self.layer_file(group, &parts.join("-")))).collect()
+        self.walk(cluster, root, &self.skips, Reach::Everything)
     }
 }
 
-/// Whether a Go template's `if` would take the value.
-pub fn is_true(value: &Value) -> bool {
-    match value {
-        Value::Null => false,
-        Value::Bool(flag) => *flag,
-        Value::Int(number) => *number != 0,
-        Value::Float(number) => *number != 0.0,
-        Value::List(items) => !items.is_empty(),
-        Value::Map(map) => !map.is_empty(),
-        other => other.as_text().is_none_or(|text| !text.is_empty()),
+impl Layout for PatternLayout {
+    fn kind(&self) -> LayoutKind {
+        LayoutKind::Pattern
+    }
+
+    fn names(&self) -> Result<&[String]> {
+        self.pattern.cluster_names()
+    }
+
+    fn cluster(&self, selection: &Selection) -> Result<Cluster> {
+        self.pattern.cluster(selection)
+    }
+
+    fn render(&self, cluster: &Cluster, wanted: Option<&str>) -> Result<ClusterRender> {
+        let repository = &self.pattern.repository;
+        repository.settings.dimensions.check(&cluster.name, &cluster.facts)?;
+        let (cluster, root) = self.root_application(cluster)?;
+        let walked = self.walk_to(&cluster, &root, wanted)?;
+
+        let mut applications: Vec<AppRender> = walked.visited.into_iter().map(|visited| visited.render).collect();
+        attach_entries(&cluster, &mut applications);
+
+        let mut warnings = cluster.warnings.clone();
+        self.pattern.check_traps(&cluster, &mut applications, &mut warnings)?;
+        applications.iter_mut().for_each(|app| repository.locate_failure(app));
+
+        let mut render = ClusterRender::new(cluster, applications.into_iter().map(Arc::new).collect());
+        warnings.extend(repository.lock_warning(&render.applications));
+        warnings.extend(render.cluster.made_up_warning());
+        warnings.extend(walked.duplicates);
+        render.warnings = warnings;
+        render.assumes_helm_version = walked.assumes_helm_version;
+        Ok(render)
+    }
+
+    fn root_values(&self, cluster: &Cluster) -> Result<Map> {
+        Ok(self.pattern.group_values(cluster)?.all)
+    }
+
+    fn layers_without_chart(&self, cluster: &Cluster, application: Option<&str>) -> Result<Option<Stack>> {
+        let group = self.pattern.group_values(cluster)?;
+        let Some(name) = application else { return Ok(Some(group.given)) };
+        cluster
+            .entry(&group.all, name)
+            .map(|entry| self.pattern.values_of_entry(cluster, &group.all, &entry))
+            .transpose()
+    }
+
+    fn declared_patches(&self, app: &AppRender) -> Result<Vec<DeclaredPatch>> {
+        let mut declared = Vec::new();
+        if let Some(entry) = app.entry.as_ref().filter(|_| app.is_rendered()) {
+            declared.extend(patches::listed(&entry.fields, "patches")?.iter().map(|patch| patch.declared(false)));
+        }
+        for stack in app.stacks() {
+            let values = self.pattern.repository.settings.beneath(&stack.merged);
+            declared.extend(patches::listed(&values, "pattern.patches")?.iter().map(|patch| patch.declared(true)));
+        }
+        Ok(declared)
     }
 }
 
-/// A scalar as text, with nothing for null.
-pub fn scalar_text(value: &Value) -> String {
-    match value {
-        Value::Bool(flag) => flag.to_string(),
-        Value::Int(number) => number.to_string(),
-        Value::Uint(number) => number.to_string(),
-        Value::Float(number) => number.to_string(),
-        other => other.as_text().map(|text| text.lossy().into_owned()).unwrap_or_default(),
+/// Gives each child of the root its entry among the root's values. The first of `applications` is the root.
+fn attach_entries(cluster: &Cluster, applications: &mut [AppRender]) {
+    let Some((root, others)) = applications.split_first_mut() else { return };
+    let Some(used) = root.uses.charts.first() else { return };
+
+    let prefix = cluster.prefix();
+    for child in others.iter_mut().filter(|app| app.app.parent.as_ref().is_some_and(|parent| parent.parent.is_none())) {
+        child.entry =
+            child.app.application.name.strip_prefix(&prefix).and_then(|name| entry_named(&used.values.merged, name));
     }
 }

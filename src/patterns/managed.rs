@@ -3,12 +3,11 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::entry::{self, members};
-use super::facts::{Facts, Origin};
-use super::layout::scalar_text;
 use super::operator::{RootInputs, named_values};
-use super::{Cluster, Repository, Selection};
-use crate::argocd::{Application, Walk};
+use super::{Pattern, PatternLayout};
+use crate::argocd::Application;
+use crate::fleet::facts::{Facts, Origin};
+use crate::fleet::{Cluster, LeftOut, Reach, Selection, Skips, entry_named, is_true, members, scalar_text};
 use crate::formats::json;
 use crate::model::{Annotate, Map, Result, Value, error};
 use crate::templating::cells::{Dict, Val};
@@ -29,10 +28,14 @@ fn lookup(machine: &mut Machine, _: String, kind: String, _: String, _: String) 
         .ok_or_else(|| error!("`lookup` of a {kind} is not supported: no fact stands for one"))
 }
 
-impl Repository {
-    fn hub_values(&self, hub: &Facts) -> Result<Map> {
+impl Pattern {
+    /// What the values files give the hub that has these facts.
+    pub(super) fn hub_values(&self, hub: &Facts) -> Result<Map> {
         let group = hub.text("hubClusterGroup");
-        Ok(self.read_layers(&self.site(group, hub), self.operator_inputs(group, group, hub)?.files)?.merged)
+        Ok(self
+            .repository
+            .read_layers(&self.repository.site(group, hub), self.operator_inputs(group, group, hub)?.files)?
+            .merged)
     }
 
     /// The hub's entry for a group that it manages.
@@ -40,62 +43,15 @@ impl Repository {
         let values = self.hub_values(&facts.of_hub())?;
         let mut groups = members(values.dig("clusterGroup.managedClusterGroups")).into_iter();
         let entry = groups.find(|(_, fields, _)| fields.dig("name").as_str() == Some(group));
-        let has_acm = entry::entries(&values).iter().any(|entry| entry.name == ACM);
+        let has_acm = entry_named(&values, ACM).is_some();
         Ok(entry.filter(|_| has_acm).map(|(_, fields, _)| fields.clone()))
-    }
-
-    /// The root Application that the hub's policy places on the cluster, if there is one.
-    pub(super) fn placed_application(&self, cluster: &Cluster) -> Result<Option<Value>> {
-        let hub = cluster.facts.of_hub();
-        let key = json::to_bytes(&hub.to_map().into(), json::Layout::RAW)?;
-        let placed = self.placed.get(key, || self.applications_in_policies(hub).map(Arc::new));
-        let placed = placed.within(|| format!("the hub, which manages the group `{}`", cluster.group))?;
-        let name = cluster.root_name();
-        let Some(found) = placed.iter().find(|object| object.dig("metadata.name").as_str() == Some(&name)) else {
-            return Ok(None);
-        };
-        let mut machine = Machine::new(self.helm.world.clone(), self.helm.version);
-        machine.missing_key = MissingKey::NoValue;
-        machine.library.added = FUNCTIONS;
-        machine.surroundings = Some(Rc::new(objects_of(&cluster.facts)));
-        let mut application = found.clone();
-        evaluate(&mut application, &mut machine).within(|| format!("the policy that places `{name}`"))?;
-        Ok(Some(application))
-    }
-
-    fn applications_in_policies(&self, facts: Facts) -> Result<Vec<Value>> {
-        let group = facts.text("hubClusterGroup").to_owned();
-        let hub = self.unmanaged_cluster(Selection { group: Some(group), stated: facts, ..Selection::default() })?;
-        let root = Application::read(self.operator_application(&hub.group, hub.identity(), &hub.facts)?)?;
-        let walked = self.with_server(&hub, |server| {
-            let clusters = || self.registered_clusters(&hub);
-            Walk { server, until: &[ACM.to_owned()], skipped: &[], destination: None, clusters: &clusters }
-                .run(vec![root])
-        })?;
-        walked.check()?;
-        let acm = walked.rendered.iter().filter(|rendered| rendered.application.name == ACM);
-        let mut placed = Vec::new();
-        for document in acm.flat_map(|rendered| &rendered.output.documents) {
-            if document.field("metadata.name").ends_with("-clustergroup-policy") {
-                let policy = document.object(self.helm.world.limits())?;
-                let templates = policy.dig("spec.policy-templates").items().iter();
-                let objects =
-                    templates.flat_map(|template| template.dig("objectDefinition.spec.object-templates").items());
-                let objects = objects.map(|template| template.dig("objectDefinition"));
-                placed.extend(objects.filter(|object| Application::is_kind(object, "Application")).cloned());
-            }
-        }
-        Ok(placed)
     }
 
     /// What acm 0.2.8 gives the root. The plugin, which has no chart at hand, works from this.
     pub(super) fn managed_inputs(&self, cluster: &Cluster, entry: &Map) -> Result<RootInputs> {
-        let (mut facts, domain) = (cluster.facts.clone(), cluster.facts.text("localClusterDomain"));
-        let derived = Origin::Derived("localClusterDomain");
-        facts.replace("clusterDomain", domain.replace("apps.", ""), derived);
-        facts.replace("localClusterName", domain.split('.').nth(1).unwrap_or_default(), derived);
+        let mut facts = cluster.facts.clone();
         let hub = self.hub_values(&cluster.facts.of_hub())?;
-        let is_single = super::layout::is_true(hub.dig("global.singleArgoCD"));
+        let is_single = is_true(hub.dig("global.singleArgoCD"));
         let namespace = if is_single { facts.text("vpArgoNamespace").to_owned() } else { cluster.root_name() };
         facts.replace("namespace", namespace, Origin::Default);
         let mut inputs = self.standard_inputs(&cluster.group, &facts)?;
@@ -106,6 +62,54 @@ impl Repository {
         inputs.parameters.push(("clusterGroup.name".into(), cluster.group.clone()));
         inputs.parameters.extend(inputs.extra.iter().cloned().chain(named_values(entry.dig("helmOverrides"))));
         Ok(inputs)
+    }
+}
+
+impl PatternLayout {
+    /// The root Application that the hub's policy places on the cluster, if there is one.
+    pub(super) fn placed_application(&self, cluster: &Cluster) -> Result<Option<Value>> {
+        let hub = cluster.facts.of_hub();
+        let key = json::to_bytes(&hub.to_map().into(), json::Layout::RAW)?;
+        let placed = self.placed.get(key, || self.applications_in_policies(hub).map(Arc::new));
+        let placed = placed.within(|| format!("the hub, which manages the group `{}`", cluster.group))?;
+        let name = cluster.root_name();
+        let Some(found) = placed.iter().find(|object| object.dig("metadata.name").as_str() == Some(&name)) else {
+            return Ok(None);
+        };
+        let mut machine =
+            Machine::new(self.pattern.repository.helm.world.clone(), self.pattern.repository.helm.version);
+        machine.missing_key = MissingKey::NoValue;
+        machine.library.added = FUNCTIONS;
+        machine.surroundings = Some(Rc::new(objects_of(&cluster.facts)));
+        let mut application = found.clone();
+        evaluate(&mut application, &mut machine).within(|| format!("the policy that places `{name}`"))?;
+        Ok(Some(application))
+    }
+
+    fn applications_in_policies(&self, facts: Facts) -> Result<Vec<Value>> {
+        let group = facts.text("hubClusterGroup").to_owned();
+        let hub =
+            self.pattern.unmanaged_cluster(Selection { group: Some(group), stated: facts, ..Selection::default() })?;
+        let root = self.pattern.operator_application(&hub)?;
+        let walked = self.walk(&hub, &root, &Skips::default(), Reach::Until(&[ACM.to_owned()]))?;
+
+        let mut left_out = LeftOut::default();
+        walked.visited.iter().for_each(|visited| left_out.add(&hub.name, &visited.render));
+        left_out.check(false)?;
+
+        let acm = walked.visited.iter().map(|visited| &visited.render).filter(|app| app.name() == ACM);
+        let mut placed = Vec::new();
+        for document in acm.flat_map(|app| app.documents()) {
+            if document.field("metadata.name").ends_with("-clustergroup-policy") {
+                let policy = document.object(self.pattern.repository.helm.world.limits())?;
+                let templates = policy.dig("spec.policy-templates").items().iter();
+                let objects =
+                    templates.flat_map(|template| template.dig("objectDefinition.spec.object-templates").items());
+                let objects = objects.map(|template| template.dig("objectDefinition"));
+                placed.extend(objects.filter(|object| Application::is_kind(object, "Application")).cloned());
+            }
+        }
+        Ok(placed)
     }
 }
 

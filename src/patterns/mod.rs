@@ -1,15 +1,16 @@
-//! A repository to the objects of its clusters: facts, value layers, the root Application, and what the plugin adds.
+//! A pattern as a fleet: cluster groups, value layers, the root Application, and what our plugin adds.
 //!
 //! Two kinds of pattern share this code. An *upstream* one is a Validated Pattern, whose operator and charts we
 //! follow. An *own* one gets the built-in cluster group chart, and renders its applications through the plugin.
+//!
+//! [`Pattern`] works out facts and values from the files alone, which is all that a sidecar can do. [`Plugin`] renders one
+//! Application with those. [`PatternLayout`] renders whole clusters.
 
 mod built_in;
-mod cluster;
-mod entry;
-pub mod facts;
-mod fleet;
+mod clusters;
 mod given_values;
 mod group;
+mod helm_block;
 pub mod install;
 mod layout;
 mod managed;
@@ -18,21 +19,37 @@ mod own_root;
 mod parameters;
 mod patches;
 mod plugin;
-mod printing;
-mod registered;
-mod render;
-mod repository;
-mod settings;
 pub mod starter;
 mod traps;
 
-pub use cluster::{Cluster, Selection};
-pub use entry::{Entry, members};
-pub use fleet::{Shard, for_each_cluster};
-pub use layout::{Layout, scalar_text};
+use std::sync::{Arc, OnceLock};
+
+pub use layout::PatternLayout;
 pub use parameters::Parameters;
-pub use patches::listed as listed_patches;
-pub use plugin::{Defaults, ROOT_CONTEXT};
-pub use render::{ClusterOutput, Scope};
-pub use repository::{Options, PLUGIN_NAME, Repository};
-pub use settings::Settings;
+pub use plugin::{Defaults, Plugin};
+
+use crate::fleet::{Cluster, Repository, ValuesFolder};
+use crate::helm::Chart;
+use crate::model::Result;
+
+/// A repository with a `values-global.yaml`.
+struct Pattern {
+    repository: Arc<Repository>,
+    values: ValuesFolder,
+    cluster_names: OnceLock<Result<Vec<String>>>,
+    served_clusters: OnceLock<Result<Vec<Cluster>>>,
+    group_chart: OnceLock<Result<Arc<Chart>>>,
+}
+
+impl Pattern {
+    /// `None` if the repository is no pattern.
+    fn of(repository: &Arc<Repository>) -> Option<Pattern> {
+        Some(Pattern {
+            values: repository.values.clone()?,
+            repository: repository.clone(),
+            cluster_names: OnceLock::new(),
+            served_clusters: OnceLock::new(),
+            group_chart: OnceLock::new(),
+        })
+    }
+}

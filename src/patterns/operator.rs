@@ -1,11 +1,11 @@
 //! The root Application as the patterns operator makes it. An own pattern's root gets the same values.
 
-use super::facts::Facts;
+use super::Pattern;
 use super::group::Evaluator;
-use super::layout::{is_true, scalar_text};
-use super::repository::REFERENCE;
-use super::{Layout, Repository};
 use crate::argocd::{IN_CLUSTER_SERVER, twin_of};
+use crate::fleet::facts::Facts;
+use crate::fleet::{Cluster, LayerNames, REFERENCE, ValuesFolder, is_true, scalar_text};
+use crate::formats::json;
 use crate::model::{Error, Map, Result, Value, error};
 use crate::values;
 
@@ -35,16 +35,24 @@ pub(super) struct RootInputs {
     pub parameters: Vec<(String, String)>,
     /// `main.extraParameters`, which reach every child.
     pub extra: Vec<(String, String)>,
+    /// What becomes `global.clusterLabels`.
+    pub labels: Map,
 }
 
 impl RootInputs {
     pub fn to_block(&self, file_prefix: &str) -> Value {
         let nested: String = self.extra.iter().map(|(name, value)| format!("  {name}: {value}\n")).collect();
+        let mut inline = format!("extraParametersNested:\n{nested}");
+        if !self.labels.is_empty() {
+            let labels = json::to_bytes(&self.labels.clone().into(), json::Layout::RAW).expect("labels are text");
+            inline += &format!("global: {{clusterLabels: {}}}\n", String::from_utf8_lossy(&labels));
+        }
+
         let parameter = |(name, value): &(String, String)| Map::new().with("name", name).with("value", value);
         Map::new()
             .with("ignoreMissingValueFiles", true)
             .with("valueFiles", self.files.iter().map(|file| format!("{file_prefix}{file}")).collect::<Value>())
-            .with("values", format!("extraParametersNested:\n{nested}"))
+            .with("values", inline)
             .with("parameters", self.parameters.iter().map(parameter).collect::<Value>())
             .into()
     }
@@ -59,16 +67,16 @@ pub(super) fn from_root(path: &str) -> String {
     format!("/{}", path.strip_prefix('/').unwrap_or(path))
 }
 
-fn config(layout: &Layout, key: &str) -> String {
+fn config(layout: &ValuesFolder, key: &str) -> String {
     scalar_text(layout.global.dig("main.multiSourceConfig").dig(key))
 }
 
-impl Repository {
+impl Pattern {
     /// The chart repository, and the range of the cluster group chart's versions.
-    fn group_chart_location(&self, layout: &Layout) -> Result<(String, String)> {
+    fn group_chart_location(&self, layout: &ValuesFolder) -> Result<(String, String)> {
         let (url, version) = (config(layout, "helmRepoUrl"), config(layout, "clusterGroupChartVersion"));
         let version = match version.is_empty() {
-            true if self.root.join("common/operator-install")?.exists() => "0.8.*".into(),
+            true if self.repository.root.join("common/operator-install")?.exists() => "0.8.*".into(),
             true => "0.9.*".into(),
             false => version,
         };
@@ -77,7 +85,7 @@ impl Repository {
 
     /// The standard layers and the `global.*` parameters, which the operator and ACM have in common.
     pub(super) fn standard_inputs(&self, group: &str, facts: &Facts) -> Result<RootInputs> {
-        let layout = self.pattern()?;
+        let layout = &self.values;
         let (url, version) = self.group_chart_location(layout)?;
         let others = [
             ("multiSourceSupport", is_true(layout.global.dig("main.multiSourceConfig.enabled")).to_string()),
@@ -87,17 +95,20 @@ impl Repository {
         ];
         let injected = INJECTED.map(|name| (name, facts.text(name).to_owned())).into_iter().chain(others);
         let injected = injected.chain(layout.has_variants.then(|| ("vpNewFolderDir", "true".into())));
-        let [platform, version, name] =
-            ["clusterPlatform", "clusterVersion", "localClusterName"].map(|name| facts.text(name));
+
+        // The patterns operator and ACM know nothing of labels.
+        let labels = if layout.is_upstream { Map::new() } else { facts.labels() };
+        let dimensions = self.repository.settings.dimensions.layer_names(&labels);
         Ok(RootInputs {
-            files: layout.layer_files(group, platform, version, name),
+            files: layout.layer_files(&LayerNames::of(group, facts, &dimensions)),
+            labels,
             parameters: injected.map(|(name, value)| (format!("global.{name}"), value)).collect(),
             extra: named_values(layout.global.dig("main.extraParameters")),
         })
     }
 
     pub(super) fn operator_inputs(&self, group: &str, identity: &str, facts: &Facts) -> Result<RootInputs> {
-        let layout = self.pattern()?;
+        let layout = &self.values;
         self.check_group(layout, group)?;
         let mut inputs = self.standard_inputs(group, facts)?;
         let extra_files = layout.global.dig("global.extraValueFiles").items();
@@ -108,34 +119,41 @@ impl Repository {
                 inputs.parameters.push((name.clone(), value.clone()));
             }
         }
-        let mut context = Map::new();
+        let mut context = Map::new().with("global", Map::new().with("clusterLabels", inputs.labels.clone()));
         for (name, value) in &inputs.parameters {
             let nested = name.rsplit('.').fold(Value::from(value), |inner, key| Map::new().with(key, inner).into());
             values::merge(&mut context, nested.as_map().expect("a name has at least one part"));
         }
-        values::merge(&mut context, &self.read_layers(&self.site(identity, facts), inputs.files.clone())?.merged);
-        let mut evaluator = Evaluator::new(&self.helm, &context, Map::new());
+        values::merge(
+            &mut context,
+            &self.repository.read_layers(&self.repository.site(identity, facts), inputs.files.clone())?.merged,
+        );
+        let mut evaluator = Evaluator::new(&self.repository.helm, &context, Map::new());
         inputs.files.extend(evaluator.shared_files()?.iter().map(|file| from_root(file)));
         Ok(inputs)
     }
 
     /// Without its file, a cluster would silently get the chart's example group.
-    fn check_group(&self, layout: &Layout, group: &str) -> Result<()> {
+    fn check_group(&self, layout: &ValuesFolder, group: &str) -> Result<()> {
         let path = layout.layer_file(group, group);
-        let file = self.root.join(&path)?;
+        let file = self.repository.root.join(&path)?;
         if file.is_file() || (!layout.is_upstream && twin_of(&file)?.is_file()) {
             return Ok(());
         }
         let mut error: Error = error!("there is no cluster group `{group}`: `{}` does not exist", &path[1..]);
-        if self.root.join(&path.replace(".yaml", ".yml"))?.exists() {
+        if self.repository.root.join(&path.replace(".yaml", ".yml"))?.exists() {
             error = error.hint("rename the `.yml` file: Argo CD looks only for the ending `.yaml`");
         }
         let groups = self.groups().unwrap_or_default();
         Err(error.suggest(group, &groups).note(format!("the groups are {}", groups.join(", "))))
     }
 
-    pub(super) fn operator_application(&self, group: &str, identity: &str, facts: &Facts) -> Result<Value> {
-        let (layout, inputs) = (self.pattern()?, self.operator_inputs(group, identity, facts)?);
+    /// The root Application of a cluster that runs the patterns operator.
+    pub(super) fn operator_application(&self, cluster: &Cluster) -> Result<Value> {
+        let Cluster { group, identity, facts, .. } = cluster;
+        let layout = &self.values;
+        let inputs = self.operator_inputs(group, identity, facts)?;
+
         let source = |url: &str, revision: &str| Map::new().with("repoURL", url).with("targetRevision", revision);
         let own = source(facts.text("repoURL"), facts.text("targetRevision"));
         let spec = Map::new().with("project", "default").with(

@@ -1,12 +1,11 @@
 //! The root of an own pattern: its Application, and what the cluster group chart is told under `pattern.root`.
 
-use super::entry::{entries, release_name};
-use super::facts::{Facts, Origin};
-use super::layout::{is_true, scalar_text};
+use super::Pattern;
+use super::helm_block::release_name;
 use super::operator::application_object;
-use super::repository::{PLUGIN_NAME, REFERENCE};
-use super::{Cluster, Repository, Selection};
 use crate::argocd::IN_CLUSTER_SERVER;
+use crate::fleet::facts::{Facts, Origin};
+use crate::fleet::{Cluster, PLUGIN_NAME, REFERENCE, entries, is_true, scalar_text};
 use crate::model::{Map, Result, Text, Value};
 
 const ARGO_NAMESPACE: &str = "argocd";
@@ -47,7 +46,7 @@ fn root_application(cluster: &Cluster, repository: &Facts, argo_namespace: &str)
     Ok(application_object(&cluster.root_name(), argo_namespace, spec))
 }
 
-impl Repository {
+impl Pattern {
     pub(super) fn own_root_application(&self, cluster: &Cluster) -> Result<Value> {
         // A served cluster's Applications live with the hub's.
         let hub = match cluster.destination() {
@@ -58,20 +57,10 @@ impl Repository {
     }
 
     pub(super) fn argo_namespace(&self, cluster: &Cluster) -> Result<String> {
-        let values = self.group_values(cluster, &self.site_of(cluster))?.all;
+        let values = self.group_values(cluster)?.all;
         let given = cluster.facts.get("vpArgoNamespace").filter(|fact| fact.origin.is_given()).map(|fact| &fact.value);
         let stated = Some(values.dig("clusterGroup.argoCD.namespace")).filter(|name| !name.is_null()).or(given);
         Ok(stated.map_or(ARGO_NAMESPACE.into(), scalar_text))
-    }
-
-    pub(super) fn serving_hub(&self) -> Result<Option<Cluster>> {
-        for member in self.recorded_clusters()? {
-            let cluster = self.any_cluster(&Selection { cluster: Some(member.name), ..Selection::default() })?;
-            if cluster.is_hub() && cluster.destination().is_none() {
-                return Ok(Some(cluster));
-            }
-        }
-        Ok(self.cluster(&Selection::default()).ok())
     }
 
     /// The values under `pattern.root`. `values` are the root's own, and `namespace` is Argo CD's.
@@ -101,10 +90,9 @@ impl Repository {
             }
         }
         let mut served = Vec::new();
-        for member in if cluster.is_hub() && !is_served { self.recorded_clusters()? } else { Vec::new() } {
-            let other = self.cluster(&Selection { cluster: Some(member.name), ..Selection::default() })?;
-            if other.destination().is_some() {
-                served.push(root_application(&other, &cluster.facts, namespace)?);
+        if cluster.is_hub() && !is_served {
+            for other in self.served_clusters()? {
+                served.push(root_application(other, &cluster.facts, namespace)?);
             }
         }
         let local = || Map::new().with("server", IN_CLUSTER_SERVER).into();

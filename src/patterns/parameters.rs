@@ -1,8 +1,8 @@
 //! The parameters that an Application may give the plugin.
 
-use super::Repository;
-use super::facts::{self, Facts, Origin};
-use super::layout::scalar_text;
+use super::Plugin;
+use crate::fleet::facts::{self, Facts, Origin};
+use crate::fleet::scalar_text;
 use crate::model::{Limits, Map, Result, Text, Value, error};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -123,11 +123,11 @@ impl Shape {
     }
 }
 
-impl Repository {
+impl Plugin {
     /// What Argo CD's UI offers, with this repository's groups and clusters.
     pub fn announcement(&self) -> Result<Value> {
-        let groups = if self.layout.is_some() { self.groups()? } else { Vec::new() };
-        let clusters: Vec<String> = self.recorded_clusters()?.into_iter().map(|member| member.name).collect();
+        let groups = self.pattern.as_ref().map(|pattern| pattern.groups()).transpose()?.unwrap_or_default();
+        let clusters: Vec<String> = self.repository.cluster_files()?.iter().map(|file| file.name.clone()).collect();
         let announce = |(name, shape, title, tooltip): &(&str, Shape, &str, &str)| {
             let choices = match *name {
                 "cluster" => clusters.join(", "),

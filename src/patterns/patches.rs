@@ -1,7 +1,7 @@
 //! The patches in values files: `pattern.patches` for many applications, then an application's own.
 
-use super::layout::is_true;
 use crate::argocd::Output;
+use crate::fleet::{DeclaredPatch, is_true};
 use crate::formats::glob::Glob;
 use crate::kustomize::PatchEntry;
 use crate::manifests::documents::Document;
@@ -43,6 +43,11 @@ pub fn listed<'a>(owner: &'a Map, key: &str) -> Result<Vec<Listed<'a>>> {
 }
 
 impl Listed<'_> {
+    /// What `lint` needs to tell whether it is ever applied.
+    pub fn declared(&self, is_shared: bool) -> DeclaredPatch {
+        DeclaredPatch { name: self.name.clone(), origin: self.origin, is_shared }
+    }
+
     /// Whether the entry's `apps` let it reach an application.
     pub fn reaches(&self, application: &str) -> Result<bool> {
         let globs = match self.entry.dig("apps") {
@@ -111,7 +116,7 @@ impl Patches<'_> {
             let mut apply = || {
                 let patch = listed.read(self.root, limits)?;
                 let positions = patch.apply(&mut objects, &context)?;
-                output.patches.push((listed.origin, !positions.is_empty()));
+                output.uses.patches.push((listed.origin, !positions.is_empty()));
                 if positions.is_empty() && is_own && !is_true(listed.entry.dig("optional")) {
                     return Err(patch.matches_nothing(&objects).hint("if that is meant, add `optional: true`"));
                 }

@@ -1,53 +1,60 @@
 //! Whatever would work on the laptop and not on the cluster, or not reach as far as its author thinks.
 
-use super::entry::{Entry, entries};
+use super::Pattern;
 use super::patches::{self, Listed};
-use super::{Cluster, Repository};
-use crate::argocd::{Rendered, twin_of};
+use super::plugin::pins_images;
+use crate::argocd::twin_of;
+use crate::fleet::{AppRender, Cluster, Entry, Outcome, entries};
 use crate::formats::json;
-use crate::model::{Code, Error, Map, Result, TreePath, Warnings, error, paths, warning};
+use crate::model::{Code, Diagnostic, Error, Map, Result, TreePath, Warnings, error, paths, warning};
 use crate::values::{Layer, Stack, misread_versions};
 
 const PLUGIN_HINT: &str = "render it through the plugin: give its entry the key `plugin: {name: pattern}`";
 
-impl Repository {
-    /// A trap becomes the failure of the application that it is about. The first of `rendered` is the root.
+impl Pattern {
+    /// A trap becomes the failure of the application that it is about. The first of `applications` is the root.
     pub(super) fn check_traps(
         &self,
         cluster: &Cluster,
-        rendered: &mut [Rendered],
+        applications: &mut [AppRender],
         warnings: &mut Warnings,
     ) -> Result<()> {
-        let Some((root, others)) = rendered.split_first_mut() else { return Ok(()) };
-        let Some(values) = root.output.charts.first().map(|used| used.values.clone()) else { return Ok(()) };
-        warnings.extend(self.passed_over(&values)?);
-        warnings.extend(misread_versions(&values.merged));
-        let twins = self.twins(&values)?;
-        let (declared, prefix) = (entries(&values.merged), cluster.prefix());
-        if self.is_upstream() {
-            let trap = self.check_upstream_root(cluster, &values.merged, &declared, &twins).err();
-            root.failure = trap.or(root.failure.take());
+        let Some((root, others)) = applications.split_first_mut() else { return Ok(()) };
+        let Some(stack) = root.uses.charts.first().map(|used| used.values.clone()) else { return Ok(()) };
+        let values = self.repository.settings.beneath(&stack.merged);
+        warnings.extend(self.passed_over(&stack)?);
+        warnings.extend(misread_versions(&values));
+
+        let twins = self.twins(&stack)?;
+        if self.values.is_upstream
+            && let Err(trap) = self.check_upstream_root(cluster, &stack.merged, &twins)
+        {
+            root.outcome = Outcome::Broken(trap);
         }
-        let mut by_argo = Vec::new();
-        for child in others.iter_mut().filter(|child| child.depth == 1) {
-            let name = child.application.name.strip_prefix(&prefix).unwrap_or_default();
-            let Some(entry) = declared.iter().find(|entry| entry.name == name) else { continue };
-            let is_ours = entry.fields.dig("plugin.name").as_str().is_some_and(|name| self.is_our_plugin(name));
-            let is_ours = is_ours || (!self.is_upstream() && child.output.is_from_plugin);
-            by_argo.extend((!is_ours).then_some(entry.name.as_str()));
-            if let Err(trap) = self.check_entry(cluster, entry, is_ours) {
-                child.failure = Some(trap.within(format!("application `{}`", child.application.name)));
+
+        let mut by_argo_cd = Vec::new();
+        for child in others.iter_mut().filter(|child| !matches!(child.outcome, Outcome::Skipped)) {
+            let Some(entry) = child.entry.clone() else { continue };
+            let is_ours = self.names_our_plugin(child);
+            if let Err(trap) = self.check_entry(cluster, &entry, is_ours) {
+                child.outcome = Outcome::Broken(trap);
+            }
+            if !is_ours {
+                by_argo_cd.push(entry.name);
             }
         }
-        for twin in twins.iter().filter(|_| !by_argo.is_empty()) {
-            warnings.push(unreached(&format!("`{twin}`"), &by_argo));
+        warnings.extend(self.unreached_dimensions(cluster, applications)?);
+
+        let by_argo_cd: Vec<&str> = by_argo_cd.iter().map(String::as_str).collect();
+        if !by_argo_cd.is_empty() {
+            warnings.extend(twins.iter().map(|twin| unreached(&format!("`{twin}`"), &by_argo_cd)));
         }
-        if self.pins_images(&values.merged)? && !by_argo.is_empty() {
-            warnings.push(unreached("the pinning of images", &by_argo));
+        if pins_images(&self.repository, &values)? && !by_argo_cd.is_empty() {
+            warnings.push(unreached("the pinning of images", &by_argo_cd));
         }
-        for patch in patches::listed(&values.merged, "pattern.patches")? {
+        for patch in patches::listed(&values, "pattern.patches")? {
             let missed: Vec<&str> =
-                by_argo.iter().copied().filter(|name| patch.reaches(name).unwrap_or(true)).collect();
+                by_argo_cd.iter().copied().filter(|name| patch.reaches(name).unwrap_or(true)).collect();
             if !missed.is_empty() {
                 warnings.push(unreached(&format!("the patch `{}`", patch.name), &missed).at_span(patch.origin));
             }
@@ -55,29 +62,50 @@ impl Repository {
         Ok(())
     }
 
-    /// The laptop obeys the lock for every application, but on the cluster only the plugin does.
-    pub(super) fn lock_warning(&self, rendered: &[Rendered]) -> Option<Error> {
-        let floating = rendered.iter().filter(|rendered| rendered.output.floats);
-        let names: Vec<&str> = floating.map(|rendered| rendered.application.name.as_str()).collect();
-        (self.helm.world.has_lock() && !names.is_empty()).then(|| {
-            error!("`pattern.lock` does not reach what Argo CD fetches itself, for: `{}`", names.join("`, `"))
-                .hint("name an exact version or a commit there, or let the plugin fetch the source")
-        })
+    fn names_our_plugin(&self, app: &AppRender) -> bool {
+        let ours = self.repository.plugin_names();
+        let in_sources = app.application().written_sources().iter().map(|source| source.dig("plugin.name"));
+        let in_entry = app.entry.iter().map(|entry| entry.fields.dig("plugin.name"));
+        in_sources.chain(in_entry).any(|name| ours.iter().any(|our| name.as_str() == Some(our)))
     }
 
-    fn is_our_plugin(&self, name: &str) -> bool {
-        name == super::PLUGIN_NAME || self.options.plugin_aliases.iter().any(|alias| alias == name)
+    /// Warns of each file of a region or stage that Argo CD does not load for the charts which it renders itself.
+    fn unreached_dimensions(&self, cluster: &Cluster, applications: &[AppRender]) -> Result<Warnings> {
+        let mut warnings = Warnings::new();
+        for layer in self.repository.settings.dimensions.layer_names(&cluster.facts.labels()) {
+            let path = self.values.dimension_file(&layer);
+            let file = self.repository.root.join(&path)?;
+            let lacks_it = |app: &&AppRender| {
+                let is_declared = app.entry.is_some() || app.is_root_application();
+                let loads_it = app.stacks().flat_map(Stack::files).any(|loaded| loaded.path() == file.path());
+                is_declared && !app.uses.is_from_plugin && !app.uses.charts.is_empty() && !loads_it
+            };
+
+            let missed: Vec<&str> = applications.iter().filter(lacks_it).map(AppRender::name).collect();
+            if file.is_file() && !missed.is_empty() {
+                let own_file = self.values.layer_file(&cluster.group, "CLUSTER");
+                let hint = format!(
+                    "or list `{path}` under `clusterGroup.sharedValueFiles` in each cluster's `{}`",
+                    &own_file[1..]
+                );
+                warnings.push(unreached(&format!("`{file}`"), &missed).hint(hint));
+            }
+        }
+        Ok(warnings)
     }
 
     fn check_entry(&self, cluster: &Cluster, entry: &Entry, is_ours: bool) -> Result<()> {
         if let Some(patch) = patches::listed(&entry.fields, "patches")?.first().filter(|_| !is_ours) {
-            let hint =
-                if self.is_upstream() { PLUGIN_HINT } else { "render it through the plugin: remove its `plugin` key" };
+            let hint = if self.repository.is_upstream() {
+                PLUGIN_HINT
+            } else {
+                "render it through the plugin: remove its `plugin` key"
+            };
             return Err(error!("Argo CD renders `{}` itself, and would ignore its `patches`", entry.name)
                 .at_span(patch.origin)
                 .hint(hint));
         }
-        if is_ours && self.is_upstream() && entry.is_remote(cluster.facts.text("repoURL")) {
+        if is_ours && self.repository.is_upstream() && entry.is_remote(cluster.facts.text("repoURL")) {
             return Err(error!("`plugin` stands beside `chart`, `chartVersion` or another `repoURL`")
                 .at_span(entry.fields.origin("plugin"))
                 .note("the sidecar would get the bare chart, and none of the pattern's values")
@@ -86,21 +114,17 @@ impl Repository {
         Ok(())
     }
 
-    fn check_upstream_root(
-        &self,
-        cluster: &Cluster,
-        values: &Map,
-        declared: &[Entry],
-        twins: &[TreePath],
-    ) -> Result<()> {
+    fn check_upstream_root(&self, cluster: &Cluster, values: &Map, twins: &[TreePath]) -> Result<()> {
+        let declared = entries(values);
         let mut all = patches::listed(values, "pattern.patches")?;
-        for entry in declared {
+        for entry in &declared {
             all.extend(patches::listed(&entry.fields, "patches")?);
         }
         Error::gather(all.iter().filter_map(template_in_patch))?;
-        let site = self.site_of(cluster);
+        let site = self.repository.site_of(cluster);
         for twin in twins {
-            let layer = self.helm.templated_values(&twin.source()?, values, &site.jinja_scope(&Map::new()), &[])?;
+            let layer =
+                self.repository.helm.templated_values(&twin.source()?, values, &site.jinja_scope(&Map::new()), &[])?;
             if layer.contains("clusterGroup") {
                 return Err(error!(
                     "`{twin}` sets `clusterGroup`, but Argo CD renders this pattern's root, without Jinja"
@@ -157,7 +181,7 @@ fn template_in_patch(patch: &Listed<'_>) -> Option<Error> {
     })
 }
 
-fn unreached(what: &str, applications: &[&str]) -> Error {
-    error!("{what} does not reach the applications that Argo CD renders itself: `{}`", applications.join("`, `"))
+fn unreached(what: &str, applications: &[&str]) -> Diagnostic {
+    warning!("{what} does not reach the applications that Argo CD renders itself: `{}`", applications.join("`, `"))
         .hint("to reach one, render it through the plugin")
 }

@@ -52,6 +52,7 @@ pub struct Host {
     folders: Vec<Folder>,
     git_states: Memo<TreePath, Result<GitState>>,
     revisions: Memo<(TreePath, String), Result<Checkout>>,
+    pinned_revisions: Memo<(TreePath, String), Result<Option<Checkout>>>,
 }
 
 /// A folder that the user named, which git may know more about.
@@ -84,6 +85,7 @@ impl Host {
             folders: Vec::new(),
             git_states: Memo::default(),
             revisions: Memo::default(),
+            pinned_revisions: Memo::default(),
         }
     }
 
@@ -102,6 +104,27 @@ impl Host {
         };
         self.folders.push(Folder { root: root.clone(), path, commit });
         Ok(root)
+    }
+
+    /// A working tree from [`Host::open`], without the files that git ignores.
+    pub fn without_ignored(&mut self, root: &TreePath) -> Result<TreePath> {
+        let Some(path) = self.folders.iter().find(|folder| folder.root == *root).map(|folder| folder.path.clone())
+        else {
+            return Ok(root.clone());
+        };
+        let root = git::working_tree::without_ignored(root.clone(), &path, self.warn)?;
+        self.folders.push(Folder { root: root.clone(), path, commit: None });
+        Ok(root)
+    }
+
+    /// Another revision of the working tree at `root`; the folder as it is, if it is no checkout.
+    pub(super) fn revision(&self, root: &TreePath, revision: &str) -> Result<Checkout> {
+        match self.checkout_at(root).filter(|_| !matches!(revision, "" | "HEAD")) {
+            Some((path, _)) => {
+                self.revisions.get((root.clone(), revision.to_owned()), || git::revision(&path, revision))
+            }
+            None => Ok(Checkout { root: root.clone(), commit: self.git_state(root)?.commit.unwrap_or_default() }),
+        }
     }
 
     /// Answers for a chart repository, a git repository or the files below an address from `folder`.
@@ -260,13 +283,12 @@ impl World for Host {
         })
     }
 
-    fn revision(&self, root: &TreePath, revision: &str) -> Result<Checkout> {
-        match self.checkout_at(root).filter(|_| !matches!(revision, "" | "HEAD")) {
-            Some((path, _)) => {
-                self.revisions.get((root.clone(), revision.to_owned()), || git::revision(&path, revision))
-            }
-            None => Ok(Checkout { root: root.clone(), commit: self.git_state(root)?.commit.unwrap_or_default() }),
-        }
+    fn pinned_revision(&self, root: &TreePath, revision: &str) -> Result<Option<Checkout>> {
+        self.pinned_revisions.get((root.clone(), revision.to_owned()), || {
+            let Some((path, _)) = self.checkout_at(root) else { return Ok(None) };
+            let commit = git::checkout::Checkout::around(&path)?.and_then(|clone| clone.pinned_commit(revision));
+            commit.map(|commit| git::folder_at(&path, &commit, revision)).transpose()
+        })
     }
 
     fn download(&self, url: &str) -> Result<Bytes> {

@@ -6,6 +6,7 @@
 mod age_keys;
 mod cluster;
 pub mod disk;
+pub mod environment;
 mod git;
 mod helper;
 mod host;
@@ -25,7 +26,7 @@ pub use host::Host;
 use crate::model::{Result, Source, error};
 
 /// A variable of the process, unless it is empty.
-fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 

@@ -1,53 +1,181 @@
-//! Finds a repository on disk, and opens it with its settings.
+//! Finds a repository on disk, opens it with its settings, and chooses its layout.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::git::checkout::{self, Checkout as GitCheckout};
 use super::sources::EVERYTHING;
-use super::{Host, disk};
+use super::{Host, disk, git};
+use crate::fleet::{
+    ApplicationsLayout, ChartLayout, Fleet, Layout, Options, Repository, Root, Selection, Settings, Skips, ValuesFolder,
+};
 use crate::formats::repository_url::has_scheme;
 use crate::helm::Helm;
-use crate::model::{Annotate, HelmVersion, Result, TreePath, Warnings, error, paths};
-use crate::patterns::{Layout, Options, Repository, Settings};
+use crate::model::{Annotate, Checkout, Map, OwnRepository, Result, Source, TreePath, Warnings, World, error, paths};
+use crate::patterns::{PatternLayout, Plugin};
 
 /// The folder in which Argo CD's plugin server unpacks each request's repository.
 const UNPACK_FOLDER: &str = "_cmp_server";
+/// What stands for the commit in output that must be the same in every clone.
+pub const NO_COMMIT: &str = "0000000000000000000000000000000000000000";
 
+/// An open repository, with the world around it.
 pub struct Workspace {
-    pub repository: Repository,
+    pub repository: Arc<Repository>,
+    pub plugin: Plugin,
     pub host: Arc<Host>,
-    pub settings: Settings,
+    /// The repository's folder, absolute and without links.
+    folder: PathBuf,
 }
 
 /// What to open, and how.
 pub struct Opening<'a> {
     pub folder: &'a Path,
     pub revision: Option<&'a str>,
-    /// Wins over the repository's setting.
-    pub helm_version: Option<HelmVersion>,
+    /// More branches that mean the working tree.
+    pub branches: &'a [String],
+    /// The folder is what Argo CD has sent to a sidecar, so all of its files count.
+    pub is_in_sidecar: bool,
     pub options: Options,
 }
 
-impl Opening<'_> {
+impl<'a> Opening<'a> {
+    /// The working tree of a folder.
+    pub fn of(folder: &'a Path, options: Options) -> Opening<'a> {
+        Opening { folder, revision: None, branches: &[], is_in_sidecar: false, options }
+    }
+
     pub fn open(self, mut host: Host, warnings: &mut Warnings) -> Result<Workspace> {
-        let root = host.open(self.folder, self.revision)?;
-        let layout = Layout::find(&root, &host.limits)?;
-        let settings =
-            layout.as_ref().map(|layout| Settings::read(&layout.global, warnings)).transpose()?.unwrap_or_default();
-        for mirror in &settings.mirrors {
-            match has_scheme(&mirror.target) {
-                true => host.add_url_mirror(&mirror.url, &mirror.target),
-                false if host.sources.passes_over_vendor && mirror.url == EVERYTHING => {}
-                false => host.add_mirror(&mirror.url, mirror_folder(&root, &mirror.target).at_span(mirror.origin)?),
-            }
-        }
+        let (_, folder) = disk::confined(self.folder)?;
+        let all_files = host.open(self.folder, self.revision)?;
+        let root = match self.revision.is_some() || self.is_in_sidecar {
+            true => all_files.clone(),
+            false => host.without_ignored(&all_files)?,
+        };
+
+        let values = ValuesFolder::find(&root, &host.limits)?;
+        let settings = Settings::read(&root, values.as_ref(), &host.limits, warnings)?;
+        // A mirror is for us and not for Argo CD, so git may ignore it.
+        add_mirrors(&mut host, &settings, &all_files)?;
         host.obey_lock_in(&root)?;
+
+        let own = self.own_repository(&host, root, &folder, &settings)?;
         let host = Arc::new(host);
-        let helm = Helm::new(host.clone(), self.helm_version.or(settings.helm_version).unwrap_or_default());
-        Ok(Workspace {
-            repository: Repository::new(Arc::new(helm), root, layout, Arc::new(self.options))?,
-            host,
-            settings,
+        let helm = Helm::new(host.clone(), self.options.helm_version.or(settings.helm_version).unwrap_or_default());
+        let repository = Arc::new(Repository::new(Arc::new(helm), own, values, settings, Arc::new(self.options))?);
+        Ok(Workspace { plugin: Plugin::new(repository.clone()), repository, host, folder })
+    }
+
+    fn own_repository(&self, host: &Host, root: TreePath, folder: &Path, settings: &Settings) -> Result<OwnRepository> {
+        if self.is_in_sidecar {
+            return Ok(OwnRepository::new(Checkout { root, commit: String::new() }, false));
+        }
+        let commit = match self.options.ignores_git {
+            true => NO_COMMIT.to_owned(),
+            false => host.git_state(&root)?.commit.unwrap_or_default(),
+        };
+        let checkout = GitCheckout::around(folder)?;
+        let mut own = OwnRepository::new(Checkout { root, commit }, checkout.as_ref().is_some_and(GitCheckout::is_top));
+
+        GitCheckout::identify(checkout.as_ref(), &mut own);
+        settings.repo_urls.iter().for_each(|url| own.add_address(url));
+        settings.revisions.iter().chain(self.branches).for_each(|branch| own.add_branch(branch));
+        Ok(own)
+    }
+}
+
+fn add_mirrors(host: &mut Host, settings: &Settings, root: &TreePath) -> Result<()> {
+    for mirror in &settings.mirrors {
+        match has_scheme(&mirror.target) {
+            true => host.add_url_mirror(&mirror.url, &mirror.target),
+            false if host.sources.passes_over_vendor && mirror.url == EVERYTHING => {}
+            false => host.add_mirror(&mirror.url, mirror_folder(root, &mirror.target).at_span(mirror.origin)?),
+        }
+    }
+    Ok(())
+}
+
+impl Workspace {
+    /// The skips of the flags and of the repository's settings.
+    pub fn skips(&self, flags: &[String]) -> Result<Arc<Skips>> {
+        Skips::new(flags, &self.repository.settings.skipped_apps).map(Arc::new)
+    }
+
+    /// The repository's clusters. `given` holds for all of them. Any `roots` replace the repository's own layout.
+    pub fn fleet(&self, given: Selection, skips: Arc<Skips>, roots: Vec<Root>) -> Result<Fleet> {
+        let repository = &self.repository;
+        let has_roots = !roots.is_empty() || !repository.settings.roots.is_empty();
+        let applications = ApplicationsLayout::new(
+            repository.clone(),
+            Box::new(self.plugin.clone()),
+            skips.clone(),
+            given.clone(),
+            roots,
+        );
+
+        let layout: Box<dyn Layout> = if has_roots {
+            Box::new(applications)
+        } else if let Some(pattern) = PatternLayout::new(self.plugin.clone(), skips.clone()) {
+            Box::new(pattern)
+        } else if repository.root.join("Chart.yaml")?.is_file() {
+            let chart = ChartLayout::new(repository.clone())?;
+            let is_app_of_apps = !chart.has_golden_files()? && applications.deploys_own_files();
+            if is_app_of_apps { Box::new(applications) } else { Box::new(chart) }
+        } else {
+            Box::new(applications)
+        };
+        Ok(Fleet::new(repository.clone(), layout, given, skips))
+    }
+
+    /// The root that `--application` names: a file, which may lie anywhere, or a folder of the repository.
+    pub fn root_at(&self, argument: &str) -> Result<Root> {
+        let inside = self.path_inside(Path::new(argument));
+        let found = inside.as_deref().map(|path| self.repository.root.join(path)).transpose()?;
+        match found {
+            Some(folder) if folder.is_folder() => Root::of_folder(&folder, Map::new()),
+            Some(file) if file.is_file() => Root::of_file(&file.source()?, Some(file.path())),
+            _ if Path::new(argument).is_dir() => Err(error!("the folder `{argument}` is not part of the repository")
+                .hint("name its files one by one, or name the repository that holds it")),
+            _ => Root::of_file(&Source::new(argument, disk::read_argument(argument)?), None),
+        }
+    }
+
+    /// Whether `--application` names something of the repository that this revision of it lacks.
+    pub fn lacks(&self, argument: &str) -> bool {
+        let inside = self.path_inside(Path::new(argument));
+        inside.is_some_and(|path| self.repository.root.join(&path).is_ok_and(|found| !found.exists()))
+    }
+
+    /// A path from the current folder, as one from the repository's root.
+    fn path_inside(&self, path: &Path) -> Option<String> {
+        let absolute = std::fs::canonicalize(path).ok()?;
+        Some(absolute.strip_prefix(&self.folder).ok()?.to_str()?.replace('\\', "/"))
+    }
+}
+
+/// What git tells about a comparison of two revisions.
+pub struct Comparison {
+    /// The paths of the files that differ.
+    pub changed_files: Vec<String>,
+    /// The branch that the old side is named by, if it is. That is where the change will be merged, so an Application
+    /// that tracks it reads each side's own files.
+    pub branches: Vec<String>,
+}
+
+impl Comparison {
+    /// Without `to`, the new side is the working tree. It fails if a revision does not exist.
+    pub fn of(folder: &Path, from: &str, to: Option<&str>) -> Result<Comparison> {
+        let (_, folder) = disk::confined(folder)?;
+        let from_commit = git::commit_named(&folder, from)?;
+        let to_commit = to.map(|name| git::commit_named(&folder, name)).transpose()?;
+
+        let found =
+            GitCheckout::around(&folder)?.ok_or_else(|| error!("`{}` is in no git checkout", folder.display()))?;
+        let changed_files = found.changed_files(&from_commit, to_commit.as_deref());
+        let base = from.split("...").next().unwrap_or(from);
+        Ok(Comparison {
+            changed_files: changed_files.map_err(|cause| checkout::unreadable(&folder, &cause))?,
+            branches: found.branch_named(base).into_iter().collect(),
         })
     }
 }
@@ -62,7 +190,7 @@ fn mirror_folder(root: &TreePath, path: &str) -> Result<TreePath> {
 pub fn is_pattern(folder: &Path) -> bool {
     // A pattern's `values/` holds the same file as a pattern's root may.
     let is_values_folder = folder.ends_with("values") && !folder.join(".git").exists();
-    !is_values_folder && Layout::marks().any(|mark| folder.join(mark).is_file())
+    !is_values_folder && ValuesFolder::marks().any(|mark| folder.join(mark).is_file())
 }
 
 /// The nearest pattern at or above the current folder, else the nearest git repository, else the current folder.

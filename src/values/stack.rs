@@ -51,6 +51,8 @@ pub enum Layer {
         name: String,
         values: Map,
     },
+    /// What the plugin tells the cluster group chart under `pattern.root`. It is no value of the user's.
+    RootContext(Map),
     Parameter(Parameter),
 }
 
@@ -64,7 +66,9 @@ pub struct Stack {
 impl Stack {
     pub fn push(&mut self, layer: Layer, limits: &Limits) -> Result<()> {
         match &layer {
-            Layer::File { values, .. } | Layer::Inline { values, .. } => merge(&mut self.merged, values),
+            Layer::File { values, .. } | Layer::Inline { values, .. } | Layer::RootContext(values) => {
+                merge(&mut self.merged, values)
+            }
             Layer::Parameter(parameter) => parameter.apply(&mut self.merged, limits)?,
             Layer::Absent(_) => {}
         }

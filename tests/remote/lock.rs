@@ -160,7 +160,7 @@ fn one_warning_names_what_argo_cd_fetches_itself() {
     for line in ["lock", "render --cluster hub"] {
         let stderr = run(&sandbox, line).stderr;
         assert_eq!(stderr.matches("warning").count(), 1, "{stderr}");
-        assert!(stderr.contains("fetches itself, for: `base`, `dependent`, `range`\n"), "{stderr}");
+        assert!(stderr.contains("it does so for `base`, `dependent`, `range`;"), "{stderr}");
     }
 }
 

@@ -238,6 +238,7 @@ fn check_kinds(entry: &Map) -> Result<()> {
             return Err(error!(
                 "the `{kind}` generator asks a service for its parameters, which `pattern` does not do"
             )
+            .into_unavailable()
             .at_span(origin)
             .hint("leave the ApplicationSet unexpanded with `--skip-app` and its name"));
         }

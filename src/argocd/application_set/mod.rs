@@ -17,6 +17,7 @@ use substitute::Substituter;
 const RESOURCES_FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
 
 /// What Argo CD would have in a cluster's Secret.
+#[derive(Clone)]
 pub struct Registered {
     pub name: String,
     /// Empty if nobody has stated it.

@@ -47,7 +47,9 @@ fn merge(target: &mut Map, patch: &Map, known: Option<&Type>, path: &str) -> Res
     for (key, value) in patch.iter().filter(|(key, _)| **key != "$patch") {
         let path = if path.is_empty() { key.to_string() } else { format!("{path}.{key}") };
         if key.starts_with(b"$") && matches!(known, Some(Type::Struct(_))) {
-            return Err(error!("the directive `{path}` is not supported").hint("write the whole list in the patch"));
+            return Err(error!("the directive `{path}` is not supported")
+                .into_unavailable()
+                .hint("write the whole list in the patch"));
         }
         // Go looks up how to merge two maps or two lists, and finds no field to ask inside raw data.
         let meets_its_like = matches!(

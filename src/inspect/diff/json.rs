@@ -2,8 +2,9 @@
 
 use super::objects::Action;
 use super::outline::Field;
-use super::sharing::Shared;
+use super::sharing::{Place, Shared};
 use super::{Cell, Counts, Report, Row};
+use crate::fleet::{Cause, Effect};
 use crate::formats::json;
 use crate::model::{Map, Result, Value};
 
@@ -18,14 +19,17 @@ impl Report {
             .with("to", &self.sides[1])
             .with("objects", counts(self.counts()))
             .with("clusters", self.clusters.iter().map(cluster).collect::<Value>())
-            .with("changes", changes.map(|shared| self.change(shared)).collect::<Value>());
+            .with("changes", changes.map(|shared| self.change(shared)).collect::<Value>())
+            .with("isComplete", self.left_out.all.is_empty())
+            .with("leftOut", self.left_out.causes().map(|(effect, cause)| left_out(effect, cause)).collect::<Value>())
+            .with("notes", self.notes.keys().collect::<Value>());
         json::to_document(&report.into())
     }
 
-    fn change(&self, Shared { change, column, clusters, .. }: &Shared) -> Map {
-        let place = |index: &usize| {
-            let row = &self.clusters[*index];
-            Some(Map::for_struct().with("cluster", &row.name).with("application", &row.cell(*column)?.application))
+    fn change(&self, Shared { change, places, .. }: &Shared) -> Map {
+        let place = |place: &Place| {
+            let row = &self.clusters[place.cluster];
+            Some(Map::for_struct().with("cluster", &row.name).with("application", &row.cell(place.column)?.application))
         };
         let lines = change.outline.lines.iter().map(|line| format!("{} {}\n", line.sign.symbol(), line.text));
         Map::for_struct()
@@ -34,7 +38,7 @@ impl Report {
             .with("kind", &change.kind)
             .with("namespace", &change.namespace)
             .with("name", &change.name)
-            .with("places", clusters.iter().filter_map(place).collect::<Value>())
+            .with("places", places.iter().filter_map(place).collect::<Value>())
             .with("fields", change.outline.fields.iter().map(field).collect::<Value>())
             .with("diff", lines.collect::<String>())
     }
@@ -56,7 +60,13 @@ fn cluster(row: &Row) -> Map {
     Map::for_struct()
         .with("name", &row.name)
         .with("status", status(row.action, row.is_affected()))
-        .with("applications", row.cells.iter().map(application).collect::<Value>())
+        .with("applications", row.cells.values().map(application).collect::<Value>())
+        .with("leftOut", row.left_out.len() as i64)
+}
+
+fn left_out(effect: &Effect, cause: &Cause) -> Map {
+    let touched = if let Effect::Touches(what) = effect { what.into() } else { Value::Null };
+    cause.to_json().with("effect", effect.name()).with("touched", touched)
 }
 
 /// A side on which the field is absent has no key, since null is a value.

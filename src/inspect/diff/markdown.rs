@@ -2,9 +2,11 @@
 
 use std::fmt::Write;
 
+use super::left_out::LeftOutItem;
 use super::objects::{Action, ObjectChange};
-use super::wording::{Marked, Removals, counted, mark};
+use super::wording::{Marked, Removals, mark};
 use super::{Report, Section};
+use crate::fleet::counted;
 use crate::inspect::escape::markdown_code;
 
 /// By this first line a workflow finds its earlier comment.
@@ -12,8 +14,8 @@ const MARK: &str = "<!-- pattern diff -->";
 /// GitHub takes 65,536 characters. Counting bytes is on the safe side, and the rest is for a workflow's own words.
 const ROOM: usize = 65_000;
 const ROOM_FOR_THE_NOTE: usize = 400;
-/// The list of removals, and the table, may each take this much.
-const ROOM_FOR_A_LIST: usize = 12_000;
+/// The table, and each list above it, may take this much.
+const ROOM_FOR_A_LIST: usize = 10_000;
 const MOST_CLUSTERS: usize = 5;
 const LONGEST_NAME: usize = 300;
 /// Lines of one object, and bytes of one line. Each is tried in turn, until the whole fits.
@@ -23,7 +25,7 @@ const SHORT_REPORT: usize = 60;
 
 /// What did not fit.
 #[derive(Default)]
-struct LeftOut {
+struct Cuts {
     lines: usize,
     line_ends: usize,
     changes: usize,
@@ -43,20 +45,21 @@ impl Report {
         let sections = self.sections();
         let head = self.head(&sections, if is_full { usize::MAX } else { ROOM_FOR_A_LIST });
         let room = if is_full { usize::MAX } else { (ROOM - ROOM_FOR_THE_NOTE).saturating_sub(head.len()) };
-        let (mut body, mut left_out) = Default::default();
+        let (mut body, mut cuts) = Default::default();
         for cut in CUTS {
-            (body, left_out) = self.body(&sections, cut, room, is_full);
-            if left_out.changes == 0 {
+            (body, cuts) = self.body(&sections, cut, room, is_full);
+            if cuts.changes == 0 {
                 break;
             }
         }
-        head + &left_out.note() + &body
+        head + &cuts.note() + &body
     }
 
     fn head(&self, sections: &[Section<'_>], room: usize) -> String {
         let mut out =
             format!("{MARK}\n### {}\n\n{} → {}\n\n", self.summary(), code(&self.sides[0]), code(&self.sides[1]));
         self.fleet_news(MOST_CLUSTERS, &code).for_each(|(_, news)| _ = writeln!(out, "{news}\n"));
+        out += &self.left_out_list(room);
         if let Some(Removals { headline, consequence, lines }) = self.removals(MOST_CLUSTERS, &code) {
             let items: Vec<String> = lines.iter().map(|line| format!("> - {line}\n")).collect();
             let list = fitting(&items, room, |rest| format!("> - … and {rest} more\n"));
@@ -66,8 +69,8 @@ impl Report {
             let cell =
                 |action| Some(section.counts().of(action)).filter(|count| *count > 0).map(|count| count.to_string());
             let counts = Action::ALL.map(|action| cell(action).unwrap_or_default()).join(" | ");
-            let clusters = self.cluster_list(section.clusters, MOST_CLUSTERS, &code);
-            format!("| {} | {clusters} | {counts} |\n", code(self.application_name(section)))
+            let clusters = self.cluster_list(&section.clusters, MOST_CLUSTERS, &code);
+            format!("| {} | {clusters} | {counts} |\n", self.application_list(section, MOST_CLUSTERS, &code))
         };
         if sections.len() > 1 {
             let rows =
@@ -77,32 +80,56 @@ impl Report {
         out
     }
 
-    fn body(&self, sections: &[Section<'_>], cut: (usize, usize), room: usize, is_full: bool) -> (String, LeftOut) {
+    /// What was not compared, and the notes. It starts closed unless the change breaks or touches something of that.
+    fn left_out_list(&self, room: usize) -> String {
+        let items = self.left_out_items(MOST_CLUSTERS, &code);
+        let line = |item: &LeftOutItem| format!("- {}: **{}**. {}\n", item.places.join("; "), item.verdict, item.cause);
+        let list =
+            fitting(&items.iter().map(line).collect::<Vec<_>>(), room, |rest| format!("- … and {rest} more causes\n"));
+
+        let mut out = String::new();
+        let headline = self.left_out_headline();
+        if items.iter().any(|item| item.is_failure) {
+            let quoted: String = list.lines().map(|line| format!("> {line}\n")).collect();
+            _ = writeln!(out, "> [!CAUTION]\n> **{headline}**\n{quoted}");
+        } else if !items.is_empty() {
+            _ = writeln!(out, "<details><summary>{headline}</summary>\n\n{list}\n</details>\n");
+        }
+
+        let notes: Vec<String> = self.notes.keys().map(|note| format!("> - {}\n", code(note))).collect();
+        if !notes.is_empty() {
+            _ = writeln!(out, "> [!NOTE]\n{}", fitting(&notes, room, |rest| format!("> - … and {rest} more\n")));
+        }
+        out
+    }
+
+    fn body(&self, sections: &[Section<'_>], cut: (usize, usize), room: usize, is_full: bool) -> (String, Cuts) {
         const END: &str = "</details>\n\n";
         let lines: usize = self.pool.changes.iter().map(|shared| shown_lines(&shared.change, is_full)).sum();
-        let (mut out, mut left_out) = (String::new(), LeftOut::default());
+        let (mut out, mut cuts) = (String::new(), Cuts::default());
         for section in sections {
             let (start, mut blocks) = (self.opening(section, lines <= SHORT_REPORT), String::new());
             for shared in &section.changes {
                 let (block, lines, line_ends) = block(&shared.change, cut, is_full);
                 if out.len() + start.len() + blocks.len() + block.len() + END.len() > room {
-                    left_out.changes += 1;
+                    cuts.changes += 1;
                     continue;
                 }
                 blocks += &block;
-                left_out.lines += lines;
-                left_out.line_ends += line_ends;
+                cuts.lines += lines;
+                cuts.line_ends += line_ends;
             }
             if !blocks.is_empty() {
                 out.extend([&*start, &blocks, END]);
             }
         }
-        (out, left_out)
+        (out, cuts)
     }
 
     fn opening(&self, section: &Section<'_>, is_open: bool) -> String {
-        let (open, application) = (if is_open { " open" } else { "" }, code(self.application_name(section)));
-        let clusters = self.cluster_list(section.clusters, MOST_CLUSTERS, &code);
+        let (open, application) =
+            (if is_open { " open" } else { "" }, self.application_list(section, MOST_CLUSTERS, &code));
+        let clusters = self.cluster_list(&section.clusters, MOST_CLUSTERS, &code);
         let occasion = self.occasion(section).map(|occasion| format!(" ({occasion})")).unwrap_or_default();
         format!("<details{open}><summary><b>{application}</b> on {clusters}{occasion}</summary>\n\n")
     }
@@ -142,7 +169,7 @@ fn block(change: &ObjectChange, (most_lines, longest): (usize, usize), is_full: 
     (if text.is_empty() { title } else { format!("{title}```diff\n{text}```\n\n") }, rest, line_ends)
 }
 
-impl LeftOut {
+impl Cuts {
     fn note(&self) -> String {
         let parts = [
             (self.changes, format!("the diffs of {}", counted(self.changes, "object"))),

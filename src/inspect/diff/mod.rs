@@ -5,6 +5,7 @@
 
 mod html;
 mod json;
+mod left_out;
 mod markdown;
 mod objects;
 mod outline;
@@ -14,49 +15,66 @@ mod wording;
 
 use std::cmp::Reverse;
 
+use left_out::Uncomparable;
 use objects::Action;
-pub(super) use objects::{ApplicationDiff, compare, read_object};
+pub(super) use objects::{ApplicationDiff, Manifests, compare, read_object};
 pub use sharing::Sharing;
-use sharing::{Pool, Shared, StandIns};
-pub use wording::counted;
+use sharing::{Place, Pool, Shared, StandIns};
 
-use super::subject::{Manifests, Snapshot};
-use crate::model::{Limits, OrderedMap, Result};
-use crate::patterns::facts::Facts;
+use crate::fleet::{Cluster, ClusterPair, ClusterRender, FleetLabels, Reason, Uncompared, counted};
+use crate::model::secrets::Scrubber;
+use crate::model::{Code, Diagnostic, FastSet, Limits, OrderedMap, Result};
+
+/// Of the changed files that nothing reads, a note names this many.
+const MOST_UNREAD_FILES: usize = 10;
 
 /// One cluster, compared.
 pub struct ClusterDiff {
     action: Action,
     applications: Vec<ApplicationDiff>,
     stand_ins: StandIns,
+    /// Each with its column.
+    uncompared: Vec<(String, Uncompared)>,
+    notes: Vec<String>,
 }
 
 impl ClusterDiff {
-    /// A side is `None` if the cluster is not on it.
-    pub fn of(
-        before: Option<&Snapshot>,
-        after: Option<&Snapshot>,
-        shows_secrets: bool,
-        limits: &Limits,
-    ) -> Result<Self> {
-        fn applications(side: Option<&Snapshot>) -> &[Manifests] {
-            side.map_or(&[], |snapshot| &snapshot.applications)
-        }
+    /// Compares the applications that rendered on both sides, or that only one side has.
+    pub fn of(pair: ClusterPair, shows_secrets: bool, limits: &Limits) -> Result<Self> {
+        let ClusterPair { before, after, uncompared, notes, is_hidden_on_a_side } = pair;
+        let left_out: FastSet<&str> = uncompared.iter().map(|one| one.app.name.as_str()).collect();
         let read = |document: &_| read_object(document, shows_secrets, limits);
-        let sides = before.or(after).zip(after.or(before));
-        Ok(ClusterDiff {
-            action: Action::between(before.is_some(), after.is_some()),
-            applications: compare(applications(before), applications(after), &read)?,
-            stand_ins: sides.map(|(before, after)| StandIns::of(&before.facts, &after.facts)).unwrap_or_default(),
-        })
+        let applications =
+            compare(&comparable(before.as_ref(), &left_out), &comparable(after.as_ref(), &left_out), &read)?;
+
+        let oldest = before.as_ref().or(after.as_ref());
+        let newest = after.as_ref().or(before.as_ref());
+        let stand_ins =
+            oldest.zip(newest).map(|(old, new)| StandIns::of(&old.cluster, &new.cluster)).unwrap_or_default();
+
+        let column_of = |name: &str| {
+            let in_render = |render: &ClusterRender| Some(render.common_name(render.find(name)?).to_owned());
+            after.iter().chain(&before).find_map(in_render).unwrap_or_else(|| name.to_owned())
+        };
+        let uncompared = uncompared.into_iter().map(|one| (column_of(&one.app.name), one)).collect();
+        let action =
+            if is_hidden_on_a_side { Action::Changed } else { Action::between(before.is_some(), after.is_some()) };
+        Ok(ClusterDiff { action, applications, stand_ins, uncompared, notes })
     }
 
     /// For a cluster that is on both sides.
-    pub(super) fn from_applications(applications: Vec<ApplicationDiff>, facts: &Facts) -> ClusterDiff {
-        ClusterDiff { action: Action::Changed, applications, stand_ins: StandIns::of(facts, facts) }
+    pub(super) fn from_applications(applications: Vec<ApplicationDiff>, cluster: &Cluster) -> ClusterDiff {
+        let stand_ins = StandIns::of(cluster, cluster);
+        ClusterDiff { action: Action::Changed, applications, stand_ins, uncompared: Vec::new(), notes: Vec::new() }
     }
 }
 
+fn comparable<'a>(side: Option<&'a ClusterRender>, left_out: &FastSet<&str>) -> Vec<Manifests<'a>> {
+    let Some(render) = side else { return Vec::new() };
+    render.rendered().filter(|app| !left_out.contains(app.name())).map(|app| Manifests::of(render, app)).collect()
+}
+
+/// What a change does to any number of clusters.
 #[derive(Default)]
 pub struct Report {
     /// What the two sides are called.
@@ -66,18 +84,25 @@ pub struct Report {
     columns: OrderedMap<String, ()>,
     clusters: Vec<Row>,
     pool: Pool,
+    left_out: Uncomparable,
+    /// Sentences about what was guessed, and about changes that reach no cluster.
+    notes: OrderedMap<String, ()>,
+    /// For naming a set of clusters by its labels.
+    pub labels: FleetLabels,
 }
 
 struct Row {
     name: String,
     /// `Changed` if it is on both sides, even with no changes.
     action: Action,
-    cells: Vec<Cell>,
+    /// By their columns.
+    cells: OrderedMap<usize, Cell>,
+    /// The applications that were not compared, by their columns.
+    left_out: OrderedMap<usize, Reason>,
 }
 
 /// One application on one cluster.
 struct Cell {
-    column: usize,
     application: String,
     action: Action,
     counts: Counts,
@@ -107,22 +132,40 @@ impl FromIterator<(Action, usize)> for Counts {
 
 impl Row {
     fn is_affected(&self) -> bool {
-        self.action != Action::Changed || self.cells.iter().any(|cell| !cell.counts.is_zero())
+        self.action != Action::Changed || self.cells.values().any(|cell| !cell.counts.is_zero())
     }
 
     fn cell(&self, column: usize) -> Option<&Cell> {
-        self.cells.iter().find(|cell| cell.column == column)
+        self.cells.get(&column)
     }
 }
 
-/// The changes to one application that hit the same clusters.
+/// The changes that hit the same applications on the same clusters.
 struct Section<'a> {
-    column: usize,
-    clusters: &'a [usize],
+    places: &'a [Place],
+    /// Those of the places, each once and in order.
+    columns: Vec<usize>,
+    clusters: Vec<usize>,
     changes: Vec<&'a Shared>,
 }
 
-impl Section<'_> {
+impl<'a> Section<'a> {
+    fn of(changes: &[&'a Shared]) -> Section<'a> {
+        let places = &changes[0].places;
+        let distinct = |part: fn(&Place) -> usize| {
+            let mut all: Vec<usize> = places.iter().map(part).collect();
+            all.sort_unstable();
+            all.dedup();
+            all
+        };
+        Section {
+            places,
+            columns: distinct(|place| place.column),
+            clusters: distinct(|place| place.cluster),
+            changes: changes.to_vec(),
+        }
+    }
+
     fn counts(&self) -> Counts {
         self.changes.iter().map(|shared| (shared.change.action, 1)).collect()
     }
@@ -130,22 +173,55 @@ impl Section<'_> {
 
 impl Report {
     pub fn new(sides: [String; 2], noun: &'static str, sharing: Sharing) -> Report {
-        Report { sides, noun, columns: OrderedMap::default(), clusters: Vec::new(), pool: Pool::new(sharing) }
+        Report { sides, noun, pool: Pool::new(sharing), ..Report::default() }
     }
 
     pub fn add(&mut self, name: &str, diff: ClusterDiff) {
-        let mut cells = Vec::new();
-        for ApplicationDiff { application, column, action, changes } in diff.applications {
-            let (column, _) = self.columns.insert_full(column, ());
+        let mut row = Row {
+            name: name.to_owned(),
+            action: diff.action,
+            cells: OrderedMap::default(),
+            left_out: OrderedMap::default(),
+        };
+        for ApplicationDiff { application, column, namespace, action, changes } in diff.applications {
+            let (index, _) = self.columns.insert_full(column.clone(), ());
             let counts = changes.iter().map(|change| (change.action, 1)).collect();
-            changes.into_iter().for_each(|change| self.pool.add(change, self.clusters.len(), column, &diff.stand_ins));
-            cells.push(Cell { column, application, action, counts });
+
+            let place = Place { cluster: self.clusters.len(), column: index };
+            changes.into_iter().for_each(|change| self.pool.add(change, place, &diff.stand_ins, (&column, &namespace)));
+            row.cells.insert(index, Cell { application, action, counts });
         }
-        self.clusters.push(Row { name: name.to_owned(), action: diff.action, cells });
+
+        for (column, uncompared) in diff.uncompared {
+            let (column, _) = self.columns.insert_full(column, ());
+            row.left_out.extend(uncompared.outcome.reason().map(|reason| (column, reason)));
+            self.left_out.add(name, &uncompared);
+        }
+        self.notes.extend(diff.notes.into_iter().map(|note| (note, ())));
+        self.clusters.push(row);
+    }
+
+    /// Takes the guesses among a run's warnings into the report, whose reader may never see standard error.
+    pub fn add_guesses<'a>(&mut self, warnings: impl Iterator<Item = &'a Diagnostic>) {
+        let secrets = Scrubber::of_remembered();
+        let guesses = warnings.filter(|warning| warning.code() == Code::Guess);
+        self.notes.extend(guesses.map(|guess| (secrets.scrub(guess.message()), ())));
+    }
+
+    /// Notes the changed manifests that no application reads. One may belong to a root that was not found.
+    pub fn add_unread_files(&mut self, paths: &[&str]) {
+        if paths.is_empty() {
+            return;
+        }
+        let named = paths[..paths.len().min(MOST_UNREAD_FILES)].join("`, `");
+        let rest = paths.len().checked_sub(MOST_UNREAD_FILES).filter(|rest| *rest > 0);
+        let rest = rest.map(|rest| format!(" and {rest} more")).unwrap_or_default();
+        self.notes
+            .insert(format!("no application reads {}: `{named}`{rest}", counted(paths.len(), "changed file")), ());
     }
 
     pub fn has_changes(&self) -> bool {
-        self.clusters.iter().any(Row::is_affected)
+        self.clusters.iter().any(Row::is_affected) || self.left_out.has_repairs()
     }
 
     pub fn has_applications(&self) -> bool {
@@ -158,17 +234,24 @@ impl Report {
 
     /// Over all clusters.
     fn counts(&self) -> Counts {
-        self.pool.changes.iter().map(|shared| (shared.change.action, shared.clusters.len())).collect()
+        self.pool.changes.iter().map(|shared| (shared.change.action, shared.places.len())).collect()
     }
 
-    /// Those that reach the most clusters first, so that they are the last to be cut.
+    /// Those that reach the most places first, so that they are the last to be cut.
     fn sections(&self) -> Vec<Section<'_>> {
         let mut changes: Vec<&Shared> = self.pool.changes.iter().collect();
         changes.sort_by_key(|shared| {
-            let Shared { column, clusters, change, .. } = shared;
-            (Reverse(clusters.len()), column, clusters, change.action, &change.kind, &change.namespace, &change.name)
+            let Shared { places, change, .. } = shared;
+            (
+                Reverse(places.len()),
+                places[0].column,
+                places,
+                change.action,
+                &change.kind,
+                &change.namespace,
+                &change.name,
+            )
         });
-        let runs = changes.chunk_by(|a, b| a.column == b.column && a.clusters == b.clusters);
-        runs.map(|run| Section { column: run[0].column, clusters: &run[0].clusters, changes: run.to_vec() }).collect()
+        changes.chunk_by(|a, b| a.places == b.places).map(Section::of).collect()
     }
 }

@@ -1,11 +1,13 @@
 //! Compares one cluster with itself: which applications and objects come, go or change.
 
+use std::cell::LazyCell;
+
 use super::outline::Outline;
+use crate::fleet::{AppRender, ClusterRender};
 use crate::inspect::mask;
-use crate::inspect::subject::Manifests;
 use crate::manifests::Gvk;
 use crate::manifests::documents::Document;
-use crate::model::{FastMap, Limits, OrderedMap, Result, Text, Value};
+use crate::model::{FastMap, FastSet, Limits, OrderedMap, Result, Text, Value};
 
 /// In the order in which a reader should meet them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -48,9 +50,29 @@ pub enum Reprieve {
     NeverPruned,
 }
 
+/// The objects of one application on one side.
+#[derive(Clone, Copy)]
+pub struct Manifests<'a> {
+    pub application: &'a str,
+    /// The name that the application has on every cluster.
+    pub column: &'a str,
+    /// Where an object goes that names no namespace.
+    pub namespace: &'a str,
+    pub documents: &'a [Document],
+}
+
+impl<'a> Manifests<'a> {
+    pub fn of(render: &'a ClusterRender, app: &'a AppRender) -> Manifests<'a> {
+        let namespace = &app.application().destination.namespace;
+        Manifests { application: app.name(), column: render.common_name(app), namespace, documents: app.documents() }
+    }
+}
+
 pub struct ApplicationDiff {
     pub application: String,
     pub column: String,
+    /// That of its destination.
+    pub namespace: String,
     /// `Changed` if it is on both sides, even with no changes.
     pub action: Action,
     pub changes: Vec<ObjectChange>,
@@ -82,30 +104,40 @@ pub fn read_object(document: &Document, shows_secrets: bool, limits: &Limits) ->
 }
 
 /// Every application of either side, the new side's order first.
-pub fn compare(before: &[Manifests], after: &[Manifests], read: Read<'_>) -> Result<Vec<ApplicationDiff>> {
-    let mut pairs = OrderedMap::<&str, (&Manifests, [Option<Objects<'_>>; 2])>::default();
+pub fn compare(before: &[Manifests<'_>], after: &[Manifests<'_>], read: Read<'_>) -> Result<Vec<ApplicationDiff>> {
+    let mut pairs = OrderedMap::<&str, (&Manifests<'_>, [Option<Objects<'_>>; 2])>::default();
     for (side, manifests) in after.iter().map(|new| (1, new)).chain(before.iter().map(|old| (0, old))) {
-        pairs.entry(&manifests.application).or_insert((manifests, [None, None])).1[side] = Some(index(manifests));
+        pairs.entry(manifests.application).or_insert((manifests, [None, None])).1[side] = Some(index(manifests));
     }
     let mut owners = FastMap::default();
     for (manifests, [_, new]) in pairs.values() {
-        owners.extend(new.iter().flat_map(Objects::keys).map(|identity| (identity, &manifests.column)));
+        owners.extend(new.iter().flat_map(Objects::keys).map(|identity| (identity, manifests.column)));
     }
     let none = Objects::default();
-    let one = |(manifests, [old, new]): &(&Manifests, [Option<Objects<'_>>; 2])| {
+    let one = |(manifests, [old, new]): &(&Manifests<'_>, [Option<Objects<'_>>; 2])| {
         let action = Action::between(old.is_some(), new.is_some());
         let (old, new) = (old.as_ref().unwrap_or(&none), new.as_ref().unwrap_or(&none));
+        let names_in =
+            |objects: &Objects<'_>| objects.keys().map(|one| (one.kind.clone(), one.name.to_owned())).collect();
+        let on_both_sides = LazyCell::new(|| {
+            let (old_names, new_names): (FastSet<_>, FastSet<_>) = (names_in(old), names_in(new));
+            old_names.intersection(&new_names).cloned().collect::<FastSet<_>>()
+        });
+        let has_namesake =
+            |identity: &Identity<'_>| on_both_sides.contains(&(identity.kind.clone(), identity.name.to_owned()));
+
         let mut changes = Vec::new();
         for identity in new.keys().chain(old.keys().filter(|identity| !new.contains_key(*identity))) {
-            if let Some(mut change) = change_of(identity, old, new, read)? {
+            if let Some(mut change) = change_of(identity, old, new, &has_namesake, read)? {
                 let heir = owners.get(identity).filter(|_| change.action == Action::Removed);
-                change.reprieve = heir.map(|&heir| Reprieve::MovesTo(heir.clone())).or(change.reprieve);
+                change.reprieve = heir.map(|&heir| Reprieve::MovesTo(heir.to_owned())).or(change.reprieve);
                 changes.push(change);
             }
         }
         Ok(ApplicationDiff {
-            application: manifests.application.clone(),
-            column: manifests.column.clone(),
+            application: manifests.application.to_owned(),
+            column: manifests.column.to_owned(),
+            namespace: manifests.namespace.to_owned(),
             action,
             changes,
         })
@@ -113,15 +145,15 @@ pub fn compare(before: &[Manifests], after: &[Manifests], read: Read<'_>) -> Res
     pairs.values().map(one).collect()
 }
 
-fn index(manifests: &Manifests) -> Objects<'_> {
+fn index<'a>(manifests: &Manifests<'a>) -> Objects<'a> {
     let (mut objects, mut repeats) = (Objects::default(), FastMap::default());
-    for (document, destination) in &manifests.documents {
+    for document in manifests.documents {
         let gvk = Gvk::of(&document.head);
         // Without a cluster to ask, the name is the only sign that a custom kind has no namespace.
         let is_cluster_wide = gvk.is_cluster_wide() || gvk.kind.starts_with(b"Cluster");
         let namespace = match document.field("metadata.namespace") {
             _ if gvk.is_cluster_wide() => "",
-            "" if !is_cluster_wide => destination,
+            "" if !is_cluster_wide => manifests.namespace,
             written => written,
         };
         let name = Some(document.field("metadata.name")).filter(|name| !name.is_empty());
@@ -137,6 +169,7 @@ fn change_of(
     identity: &Identity<'_>,
     old: &Objects<'_>,
     new: &Objects<'_>,
+    has_namesake: &dyn Fn(&Identity<'_>) -> bool,
     read: Read<'_>,
 ) -> Result<Option<ObjectChange>> {
     let (was, is) = (old.get(identity).copied(), new.get(identity).copied());
@@ -148,8 +181,7 @@ fn change_of(
         return Ok(None);
     }
     let action = Action::between(was.is_some(), is.is_some());
-    let is_namesake = |other: &Identity<'_>| other.name == identity.name && other.kind == identity.kind;
-    let has_moved = action != Action::Changed && if is.is_some() { old } else { new }.keys().any(is_namesake);
+    let has_moved = action != Action::Changed && has_namesake(identity);
     Ok(Some(ObjectChange {
         action,
         api_version: document.field("apiVersion").to_owned(),

@@ -1,14 +1,14 @@
-//! Finds the changes that several clusters have in common, so that each is shown once.
+//! Finds the changes that several clusters or applications have in common, so that each is shown once.
 //!
-//! A change often holds its cluster's own name or domain. Where that is all that differs, the name of the fact
-//! stands in the shared text.
+//! A change often holds its cluster's own name or domain, or its application's name or namespace. Where that is all
+//! that differs, the name of that fact stands in the shared text.
 
 use std::cmp::Reverse;
 
 use super::objects::{Action, ObjectChange, Reprieve};
 use super::outline::Sign;
+use crate::fleet::Cluster;
 use crate::model::FastMap;
-use crate::patterns::facts::Facts;
 
 /// Of two with the same value, the earlier stands in.
 const TELLING_FACTS: [&str; 7] = [
@@ -21,6 +21,9 @@ const TELLING_FACTS: [&str; 7] = [
     "clusterVersion",
 ];
 
+/// A change that fits no earlier one in all its lines is tried against this many that have the same shape.
+const MOST_TRIED: usize = 16;
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Sharing {
     /// For people: facts stand in for their values, and context that differs is dropped.
@@ -30,29 +33,50 @@ pub enum Sharing {
     Identical,
 }
 
-/// The facts of one cluster, as value and name, the longest value first.
-#[derive(Default)]
-pub struct StandIns(Vec<(String, &'static str)>);
+/// The facts of one place, as value and name, the longest value first.
+#[derive(Clone, Default)]
+pub struct StandIns(Vec<(String, String)>);
 
 impl StandIns {
     /// A fact that the change itself alters must stay readable, so the sides have to agree.
-    pub fn of(before: &Facts, after: &Facts) -> StandIns {
-        let agreed =
-            TELLING_FACTS.iter().filter(|name| !after.text(name).is_empty() && before.text(name) == after.text(name));
-        let mut facts: Vec<_> = agreed.map(|name| (after.text(name).to_owned(), *name)).collect();
-        facts.sort_by_key(|(value, _)| Reverse(value.len()));
-        StandIns(facts)
+    pub fn of(before: &Cluster, after: &Cluster) -> StandIns {
+        let mut stand_ins = StandIns::default();
+        for name in TELLING_FACTS.into_iter().filter(|name| before.facts.text(name) == after.facts.text(name)) {
+            stand_ins.add(after.facts.text(name), name);
+        }
+        stand_ins.add(&after.name, "cluster");
+
+        let old_labels = before.facts.labels();
+        for (name, value) in after.facts.labels().iter().filter(|(name, value)| old_labels.get(name) == Some(value)) {
+            stand_ins.add(value.as_str().unwrap_or_default(), &name.lossy());
+        }
+        stand_ins
+    }
+
+    /// These, with the name and the destination's namespace of one application.
+    fn with_application(&self, name: &str, namespace: &str) -> StandIns {
+        let mut stand_ins = self.clone();
+        stand_ins.add(name, "application");
+        stand_ins.add(namespace, "namespace");
+        stand_ins
+    }
+
+    fn add(&mut self, value: &str, name: &str) {
+        if !value.is_empty() {
+            self.0.push((value.to_owned(), name.to_owned()));
+            self.0.sort_by_key(|(value, _)| Reverse(value.len()));
+        }
     }
 
     /// The text with each value that is a word of its own replaced.
     fn apply(&self, text: &str) -> String {
         let (mut general, mut rest, mut is_in_word) = (String::with_capacity(text.len()), text, false);
         while let Some(character) = rest.chars().next() {
-            let starts_here = |(value, _): &&(String, &str)| {
+            let starts_here = |(value, _): &&(String, String)| {
                 !is_in_word && rest.strip_prefix(value).is_some_and(|after| !after.starts_with(char::is_alphanumeric))
             };
             if let Some((value, name)) = self.0.iter().find(starts_here) {
-                general.extend(["‹", name, "›"]);
+                general.extend(["‹", name.as_str(), "›"]);
                 rest = &rest[value.len()..];
             } else {
                 general.push(character);
@@ -64,27 +88,35 @@ impl StandIns {
     }
 }
 
-/// A change, with the clusters that it hits.
+/// One application on one cluster, by their positions in the report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub cluster: usize,
+    pub column: usize,
+}
+
+/// A change, with the places that it hits.
 pub struct Shared {
     pub change: ObjectChange,
-    pub column: usize,
-    /// Ascending.
-    pub clusters: Vec<usize>,
+    /// Cluster by cluster.
+    pub places: Vec<Place>,
     /// One for each of the change's [`texts`].
     agreements: Vec<Agreement>,
 }
 
-/// What all the clusters so far have in common in one text.
+/// What all the places so far have in common in one text.
 struct Agreement {
     is_exact: bool,
-    /// The text with stand-ins, while that is the same for all.
-    general: Option<String>,
+    /// Each general form of the text, while that is the same for all.
+    general: [Option<String>; 2],
 }
+
+/// A text with the stand-ins of its cluster, and with those of its application too. The first is easier to read.
+type General = [String; 2];
 
 /// What must be equal in changes that are shared.
 #[derive(PartialEq, Eq, Hash)]
 struct Shape {
-    column: usize,
     action: Action,
     kind: [String; 2],
     reprieve: Option<Reprieve>,
@@ -95,10 +127,18 @@ struct Shape {
 pub struct Pool {
     pub sharing: Sharing,
     pub changes: Vec<Shared>,
-    by_shape: FastMap<Shape, Vec<usize>>,
+    by_shape: FastMap<Shape, Candidates>,
 }
 
-/// The texts that may differ between clusters, each with whether it can be dropped.
+/// The positions of the changes that have one shape.
+#[derive(Default)]
+struct Candidates {
+    all: Vec<usize>,
+    /// By the texts that must agree, both as they are and with stand-ins. This keeps the search linear.
+    by_texts: FastMap<Vec<String>, Vec<usize>>,
+}
+
+/// The texts that may differ between places, each with whether it can be dropped.
 fn texts(change: &mut ObjectChange) -> impl Iterator<Item = (&mut String, bool)> {
     let lines = change.outline.lines.iter_mut().map(|line| (&mut line.text, line.sign == Sign::Context));
     [(&mut change.namespace, false), (&mut change.name, false)].into_iter().chain(lines)
@@ -109,53 +149,74 @@ impl Pool {
         Pool { sharing, ..Pool::default() }
     }
 
-    /// Clusters must come in ascending order.
-    pub fn add(&mut self, mut change: ObjectChange, cluster: usize, column: usize, stand_ins: &StandIns) {
+    /// The changes of one place must come together, and clusters in ascending order.
+    /// `application` is the name of the place's application, and its destination's namespace.
+    pub fn add(&mut self, mut change: ObjectChange, place: Place, of_cluster: &StandIns, application: (&str, &str)) {
         let shape = Shape {
-            column,
             action: change.action,
             kind: [change.api_version.clone(), change.kind.clone()],
             reprieve: change.reprieve.clone(),
             signs: change.outline.lines.iter().map(|line| line.sign).collect(),
         };
-        let generals: Vec<String> = texts(&mut change).map(|(text, _)| stand_ins.apply(text)).collect();
+
+        // Overlays for two environments often differ in nothing but the namespace that they set.
+        let mut all = of_cluster.with_application(application.0, application.1);
+        all.add(&change.namespace, "namespace");
+        let mut generals: Vec<General> =
+            texts(&mut change).map(|(text, _)| [of_cluster.apply(text), all.apply(text)]).collect();
+        if generals[0][1].contains("‹application›") {
+            generals[0][1] = "‹namespace›".into();
+        }
+
+        let mut keys: [Vec<String>; 3] = Default::default();
+        for ((text, _), general) in texts(&mut change).zip(&generals).filter(|((_, can_drop), _)| !can_drop) {
+            keys.iter_mut().zip([&*text, &general[0], &general[1]]).for_each(|(key, form)| key.push(form.clone()));
+        }
+
         let candidates = self.by_shape.entry(shape).or_default();
-        for &index in candidates.iter() {
-            let shared = &mut self.changes[index];
-            let fits = shared.clusters.last() != Some(&cluster)
+        let likely = keys.iter().filter_map(|key| candidates.by_texts.get(key)).flatten();
+        let fitting = likely.chain(candidates.all.iter().take(MOST_TRIED)).copied().find(|index| {
+            let shared = &mut self.changes[*index];
+            shared.places.last() != Some(&place)
                 && match self.sharing {
                     Sharing::Alike => shared.is_like(&mut change, &generals),
                     Sharing::Identical => shared.change == change,
-                };
-            if fits {
-                return shared.take_in(change, &generals, cluster);
-            }
+                }
+        });
+        if let Some(index) = fitting {
+            return self.changes[index].take_in(change, &generals, place);
         }
-        candidates.push(self.changes.len());
-        let agreements = generals.into_iter().map(|general| Agreement { is_exact: true, general: Some(general) });
-        self.changes.push(Shared { change, column, clusters: vec![cluster], agreements: agreements.collect() });
+
+        candidates.all.push(self.changes.len());
+        keys.into_iter().for_each(|key| candidates.by_texts.entry(key).or_default().push(self.changes.len()));
+        let agreements = generals.into_iter().map(|general| Agreement { is_exact: true, general: general.map(Some) });
+        self.changes.push(Shared { change, places: vec![place], agreements: agreements.collect() });
     }
 }
 
 impl Shared {
-    fn is_like(&mut self, other: &mut ObjectChange, generals: &[String]) -> bool {
+    fn is_like(&mut self, other: &mut ObjectChange, generals: &[General]) -> bool {
         let ours = texts(&mut self.change).zip(&self.agreements);
         ours.zip(texts(other).zip(generals)).all(|(((text, can_drop), agreed), ((other, _), general))| {
-            can_drop || (agreed.is_exact && text == other) || agreed.general.as_ref() == Some(general)
+            let mut forms = agreed.general.iter().zip(general);
+            can_drop || (agreed.is_exact && text == other) || forms.any(|(ours, theirs)| ours.as_ref() == Some(theirs))
         })
     }
 
-    fn take_in(&mut self, mut other: ObjectChange, generals: &[String], cluster: usize) {
+    fn take_in(&mut self, mut other: ObjectChange, generals: &[General], place: Place) {
         let ours = texts(&mut self.change).zip(&mut self.agreements);
         for (((text, _), agreed), ((other, _), general)) in ours.zip(texts(&mut other).zip(generals)) {
             agreed.is_exact &= text == other;
-            agreed.general.take_if(|ours| ours != general);
+            for (ours, theirs) in agreed.general.iter_mut().zip(general) {
+                ours.take_if(|ours| ours != theirs);
+            }
             if !agreed.is_exact {
                 let start = text.len() - text.trim_start_matches([' ', '-']).len();
-                *text = agreed.general.clone().unwrap_or_else(|| format!("{}…", &text[..start]));
+                *text =
+                    agreed.general.iter().flatten().next().cloned().unwrap_or_else(|| format!("{}…", &text[..start]));
             }
         }
-        self.clusters.push(cluster);
+        self.places.push(place);
     }
 }
 
@@ -179,9 +240,10 @@ mod tests {
                 reprieve: None,
                 outline,
             };
-            pool.add(change, cluster, 0, &StandIns(vec![((*name).into(), "name")]));
+            pool.add(change, Place { cluster, column: 0 }, &StandIns(vec![((*name).into(), "name".into())]), ("", ""));
         }
-        pool.changes.into_iter().map(|shared| (shared.change.outline.lines[0].text.clone(), shared.clusters)).collect()
+        let clusters = |shared: &Shared| shared.places.iter().map(|place| place.cluster).collect();
+        pool.changes.iter().map(|shared| (shared.change.outline.lines[0].text.clone(), clusters(shared))).collect()
     }
 
     #[test]

@@ -5,7 +5,8 @@ use std::fmt::Write;
 use super::Report;
 use super::objects::{Action, ObjectChange};
 use super::outline::Sign;
-use super::wording::{Marked, Removals, counted, mark};
+use super::wording::{Marked, Removals, mark};
+use crate::fleet::counted;
 use crate::inspect::escape::visible;
 
 pub const BOLD: &str = "1";
@@ -40,6 +41,7 @@ impl Report {
             lines.iter().for_each(|line| _ = writeln!(out, "{}", paint(RED, &format!("  - {line}"))));
             out.push('\n');
         }
+        self.write_left_out(&mut out, most);
         for (action, news) in self.fleet_news(most, &|name| visible(name)) {
             _ = writeln!(out, "{}", paint(colour(action), &news));
         }
@@ -48,12 +50,30 @@ impl Report {
         out
     }
 
+    /// What was not compared, with the failures last, and then the notes.
+    fn write_left_out(&self, out: &mut String, most: usize) {
+        let items = self.left_out_items(most, &|name| visible(name));
+        if !items.is_empty() {
+            _ = writeln!(out, "{}", paint(BOLD, &self.left_out_headline()));
+            for item in items.iter().rev() {
+                let verdict = paint(if item.is_failure { ALARM } else { YELLOW }, &item.verdict);
+                _ = writeln!(out, "  {verdict}: {}", paint(DIM, &item.cause));
+                item.places.iter().for_each(|place| _ = writeln!(out, "    {place}"));
+            }
+            out.push('\n');
+        }
+
+        for note in self.notes.keys() {
+            _ = writeln!(out, "{} {}", paint(YELLOW, "note:"), visible(note));
+        }
+    }
+
     /// Each section, with an empty line after it.
     pub(in crate::inspect) fn changes_to_text(&self, is_full: bool) -> String {
         let (mut out, most) = (String::new(), if is_full { usize::MAX } else { MOST_CLUSTERS });
         for section in self.sections() {
-            let application = paint("1;4", &visible(self.application_name(&section)));
-            let clusters = self.cluster_list(section.clusters, most, &|name| paint(BOLD, &visible(name)));
+            let application = self.application_list(&section, most, &|name| paint("1;4", &visible(name)));
+            let clusters = self.cluster_list(&section.clusters, most, &|name| paint(BOLD, &visible(name)));
             let occasion = self.occasion(&section).map(|occasion| format!(" ({occasion})")).unwrap_or_default();
             _ = writeln!(out, "{application} on {clusters}{occasion}");
             section.changes.iter().for_each(|shared| write_change(&mut out, &shared.change, is_full));

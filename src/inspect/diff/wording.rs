@@ -4,15 +4,12 @@ use std::borrow::Cow;
 
 use super::objects::{Action, ObjectChange, Reprieve};
 use super::outline::{Line, Sign};
+use super::sharing::Place;
 use super::{Report, Section};
+use crate::fleet::counted;
 
 /// Of a long line, this many bytes are kept at its start and on each side of the change.
 const LINE_CONTEXT: usize = 70;
-
-/// "1 cluster", "2 clusters".
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
 
 impl Action {
     pub fn word(self) -> &'static str {
@@ -70,7 +67,15 @@ pub type Escape<'a> = &'a dyn Fn(&str) -> String;
 
 impl Report {
     /// "3 objects changed, 1 removed across 2 of 5 clusters".
+    /// What was not compared, and the notes, are counted in the same line.
     pub(super) fn summary(&self) -> String {
+        let notes = (!self.notes.is_empty()).then(|| counted(self.notes.len(), "note"));
+        let parts: Vec<String> =
+            [Some(self.changes_summary()), self.left_out.summary(), notes].into_iter().flatten().collect();
+        parts.join("; ")
+    }
+
+    fn changes_summary(&self) -> String {
         let (counts, all) = (self.counts(), counted(self.clusters.len(), self.noun));
         let mut parts = Vec::new();
         for action in Action::ALL.into_iter().filter(|action| counts.of(*action) > 0) {
@@ -79,7 +84,8 @@ impl Report {
             parts.push(format!("{objects} {}", action.word()));
         }
         match self.clusters.iter().filter(|row| row.is_affected()).count() {
-            0 => format!("No changes on {all}"),
+            0 if self.left_out.all.is_empty() => format!("No changes on {all}"),
+            0 => format!("No changes in what was compared on {all}"),
             _ if parts.is_empty() => "No object changes".into(),
             affected => {
                 let share = if affected == self.clusters.len() { all } else { format!("{affected} of {all}") };
@@ -88,16 +94,34 @@ impl Report {
         }
     }
 
-    /// "hub, oslo and 12 more", with at most `most` names.
+    /// The same as [`Report::named_clusters`], for clusters by their positions.
     pub(super) fn cluster_list(&self, clusters: &[usize], most: usize, escape: Escape<'_>) -> String {
+        let names: Vec<&str> = clusters.iter().map(|index| self.clusters[*index].name.as_str()).collect();
+        self.named_clusters(&names, most, escape)
+    }
+
+    /// "hub, oslo and 12 more", with at most `most` names, or "stage=prod (14 clusters)" where that is exact.
+    pub(super) fn named_clusters(&self, clusters: &[&str], most: usize, escape: Escape<'_>) -> String {
+        let count = counted(clusters.len(), self.noun);
+        if let Some(selector) = self.labels.selector_for(clusters) {
+            let members = if clusters.len() > most { count } else { list(clusters, most, escape) };
+            return format!("{} ({members})", escape(&selector));
+        }
         if clusters.len() > most && clusters.len() == self.clusters.len() {
-            return format!("all {}", counted(clusters.len(), self.noun));
+            return format!("all {count}");
         }
-        let names: Vec<String> = clusters.iter().take(most).map(|index| escape(&self.clusters[*index].name)).collect();
-        match clusters.len() - names.len() {
-            0 => names.join(", "),
-            rest => format!("{} and {rest} more", names.join(", ")),
-        }
+        list(clusters, most, escape)
+    }
+
+    /// "web-qa, web-prod". One application has its real name, if that is the same on all the section's clusters.
+    pub(super) fn application_list(&self, section: &Section<'_>, most: usize, escape: Escape<'_>) -> String {
+        let [column] = section.columns[..] else {
+            let names: Vec<&str> = section.columns.iter().map(|column| self.column_name(*column)).collect();
+            return list(&names, most, escape);
+        };
+        let cells = section.clusters.iter().filter_map(|index| self.clusters[*index].cell(column));
+        let mut names = cells.map(|cell| cell.application.as_str());
+        escape(names.next().filter(|first| names.all(|name| name == *first)).unwrap_or(self.column_name(column)))
     }
 
     /// A line for the clusters that only the new side has, and one for those that only the old side has.
@@ -110,42 +134,52 @@ impl Report {
         })
     }
 
-    /// The application's real name, if that is the same on all the section's clusters.
-    pub(super) fn application_name(&self, section: &Section<'_>) -> &str {
-        let cells = section.clusters.iter().filter_map(|index| self.clusters[*index].cell(section.column));
-        let mut names = cells.map(|cell| cell.application.as_str());
-        names.next().filter(|first| names.all(|name| name == *first)).unwrap_or(self.column_name(section.column))
-    }
-
-    /// "new application", if the section's objects come or go with something larger.
+    /// "new application", if the section's objects come or go with something larger. Or how many places it hits, if that
+    /// is not each of its applications on each of its clusters.
     pub(super) fn occasion(&self, section: &Section<'_>) -> Option<String> {
-        let rows = || section.clusters.iter().map(|index| &self.clusters[*index]);
-        [(Action::Added, "new"), (Action::Removed, "removed")].into_iter().find_map(|(action, adjective)| {
-            if rows().all(|row| row.action == action) {
-                return Some(format!("{adjective} {}", self.noun));
-            }
-            let is_whole = rows().all(|row| row.cell(section.column).is_some_and(|cell| cell.action == action));
-            is_whole.then(|| format!("{adjective} application"))
-        })
+        let all_places = |test: &dyn Fn(&Place) -> bool| section.places.iter().all(test);
+        let larger =
+            [(Action::Added, "new"), (Action::Removed, "removed")].into_iter().find_map(|(action, adjective)| {
+                if all_places(&|place| self.clusters[place.cluster].action == action) {
+                    return Some(format!("{adjective} {}", self.noun));
+                }
+                let is_whole = all_places(&|place| {
+                    self.clusters[place.cluster].cell(place.column).is_some_and(|cell| cell.action == action)
+                });
+                is_whole.then(|| format!("{adjective} application"))
+            });
+
+        let pairs = section.columns.len() * section.clusters.len();
+        let part = (section.places.len() < pairs).then(|| format!("{} of these {pairs} pairs", section.places.len()));
+        [larger, part].into_iter().flatten().reduce(|first, second| format!("{first}; {second}"))
     }
 
     pub(super) fn removals(&self, most: usize, escape: Escape<'_>) -> Option<Removals> {
         let (mut lines, mut count) = (Vec::new(), 0);
         for section in self.sections() {
-            let mut clusters = section.clusters.to_vec();
-            clusters.retain(|index| self.clusters[*index].action != Action::Removed);
-            let (application, names) =
-                (escape(self.application_name(&section)), self.cluster_list(&clusters, most, escape));
+            let stays = |cluster: &usize| self.clusters[*cluster].action != Action::Removed;
+            let clusters: Vec<usize> = section.clusters.iter().copied().filter(stays).collect();
+            let application = self.application_list(&section, most, escape);
+            let names = self.cluster_list(&clusters, most, escape);
             let changes = section.changes.iter().map(|shared| &shared.change);
             for change in changes.filter(|change| change.action == Action::Removed && !clusters.is_empty()) {
                 let remark = change.remark(escape).map(|remark| format!(" ({remark})")).unwrap_or_default();
                 lines.push(format!("{} from {application} on {names}{remark}", escape(&change.title())));
-                count += clusters.len();
+                count += section.places.iter().filter(|place| stays(&place.cluster)).count();
             }
         }
         let consequence =
             if count == 1 { "Argo CD deletes it when it prunes." } else { "Argo CD deletes them when it prunes." };
         (count > 0).then(|| Removals { headline: format!("{} removed.", counted(count, "object")), consequence, lines })
+    }
+}
+
+/// "a, b and 12 more", with at most `most` names.
+fn list(names: &[&str], most: usize, escape: Escape<'_>) -> String {
+    let shown: Vec<String> = names.iter().take(most).map(|name| escape(name)).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        rest => format!("{} and {rest} more", shown.join(", ")),
     }
 }
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use crate::argocd::SET_LAYER;
+use crate::fleet::{Cluster, Declaration, Entry, members, scalar_text};
 use crate::helm::Chart;
 use crate::inspect::key::{Key, Step};
-use crate::model::{Limits, Map, Result, Span, Value};
-use crate::patterns::{Cluster, Entry, ROOT_CONTEXT, members, scalar_text};
+use crate::model::{Limits, Map, Result, Span, Text, Value};
 use crate::values::{self, Parameter, Stack};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,7 +60,7 @@ impl Layer {
 /// What the plugin tells the cluster group chart is no value of the user's.
 pub fn remove_root_context(stack: &mut Stack) {
     let before = stack.layers.len();
-    stack.layers.retain(|layer| !matches!(layer, values::Layer::Inline { name, .. } if name == ROOT_CONTEXT));
+    stack.layers.retain(|layer| !matches!(layer, values::Layer::RootContext(_)));
     if stack.layers.len() < before {
         stack.merged.retain(|key, value| match value.as_map_mut().filter(|_| *key == "pattern") {
             Some(settings) => settings.remove("root").is_none() || !settings.is_empty(),
@@ -96,10 +96,14 @@ pub fn of_stack(stack: &Stack, setters: &Setters<'_>, limits: &Limits) -> Result
         Ok(match layer {
             values::Layer::File { file, values } => Layer::new(Kind::File, file.to_string(), values.clone()),
             values::Layer::Absent(file) => Layer::new(Kind::Absent, file.to_string(), Map::new()),
-            values::Layer::Inline { name, values } => Layer {
-                is_assignment: name == SET_LAYER,
-                ..Layer::new(Kind::Inline, name.replace('`', ""), values.clone())
-            },
+            values::Layer::Inline { name, values } => {
+                let layer = Layer::new(Kind::Inline, name.replace('`', ""), values.clone());
+                match setters.declaration.as_ref().filter(|_| layer.name.starts_with("helm.")) {
+                    Some(declaration) => in_application(layer, declaration, limits),
+                    None => Layer { is_assignment: name == SET_LAYER, ..layer },
+                }
+            }
+            values::Layer::RootContext(values) => Layer::new(Kind::Inline, "the root's context".into(), values.clone()),
             values::Layer::Parameter(parameter) => {
                 let (mut alone, (kind, remark, origin)) = (Map::new(), setters.of(parameter));
                 parameter.apply(&mut alone, limits)?;
@@ -110,11 +114,34 @@ pub fn of_stack(stack: &Stack, setters: &Setters<'_>, limits: &Limits) -> Result
     stack.layers.iter().map(layer).collect()
 }
 
+/// An Application's inline values, with the lines of the file that holds the Application.
+fn in_application(mut layer: Layer, declaration: &Declaration, limits: &Limits) -> Layer {
+    layer.origin = declaration.span(&[&layer.name]);
+    layer.remark = format!("in `{}`", layer.name);
+    if let (Some(values), Some(written)) = (layer.values.as_map_mut(), declaration.inline_values(&layer.name, limits)) {
+        copy_origins(values, &written);
+    }
+    layer
+}
+
+fn copy_origins(values: &mut Map, written: &Map) {
+    let entry = |(key, value): (&Text, &Value)| {
+        let mut value = value.clone();
+        if let (Some(inner), Some(Value::Map(written))) = (value.as_map_mut(), written.get(key)) {
+            copy_origins(inner, written);
+        }
+        (key.clone(), value, written.origin(key))
+    };
+    *values = Map::from_entries(values.iter().map(entry));
+}
+
 /// What may have asked for a parameter. An Application that a chart has rendered no longer knows.
 pub struct Setters<'a> {
     pub cluster: &'a Cluster,
     pub root: &'a Map,
     pub entry: Option<Entry>,
+    /// Where the Application stands, if it is no entry of a pattern.
+    pub declaration: Option<Declaration>,
 }
 
 impl Setters<'_> {
@@ -123,7 +150,7 @@ impl Setters<'_> {
         let lists = [
             (fields, "overrides"),
             (fields, "fileParameters"),
-            (self.cluster.management().filter(|_| fields.is_none()), "helmOverrides"),
+            (self.cluster.management.as_ref().filter(|_| fields.is_none()), "helmOverrides"),
             (Some(self.root), "main.extraParameters"),
         ];
         for (owner, list) in lists {
@@ -138,6 +165,13 @@ impl Setters<'_> {
         let mut own = fields.into_iter().flat_map(Map::entries);
         if let Some((list, _, origin)) = own.find(|(name, keys, _)| name.ends_with(b"Fields") && names_it(keys)) {
             return (Kind::Override, format!("in `{list}`"), origin);
+        }
+        if let Some(declaration) = &self.declaration {
+            return (
+                Kind::Parameter,
+                "parameter of the Application".into(),
+                declaration.parameter_span(&parameter.key),
+            );
         }
         let name = if parameter.key == "clusterGroup.name" { "clusterGroup" } else { &parameter.key };
         let name = name.strip_prefix("global.").unwrap_or(name);

@@ -10,9 +10,9 @@ pub use history::Explanation;
 use self::layers::Layer;
 use super::key::Key;
 use super::mask;
-use crate::argocd::{ChartUse, Rendered};
-use crate::model::{Error, Map, Result, TreePath, Value, Warnings, error};
-use crate::patterns::{Cluster, Repository, Scope};
+use crate::argocd::ChartUse;
+use crate::fleet::{AppRender, Cluster, ClusterRender, Fleet, LayoutKind, LeftOut, Member, ROOTS, Role};
+use crate::model::{Error, Result, TreePath, Value, Warnings, error, warning};
 use crate::values::Stack;
 
 /// The values of one application, or of a cluster's root.
@@ -33,77 +33,99 @@ pub struct Subject {
     subcharts: Vec<Key>,
 }
 
-/// A cluster of a pattern, to ask about.
+/// One cluster, and perhaps one of its applications, to ask about.
 pub struct Inquiry<'a> {
-    pub repository: &'a Repository,
-    pub cluster: &'a Cluster,
-    pub scope: Scope,
+    pub fleet: &'a Fleet,
+    pub member: &'a Member,
+    /// `None` for the root.
+    pub application: Option<&'a str>,
 }
 
 impl Inquiry<'_> {
-    /// The application that the scope names, else the root.
+    /// The values of the application, else those of the root.
     pub fn subject(&self, warnings: &mut Warnings) -> Result<Subject> {
-        let root_name = self.cluster.root_name();
-        let name = self.scope.app.as_ref().unwrap_or(&root_name);
-        let scope = Scope { app: Some(name.clone()), ..self.scope.clone() };
-        let mut failures = match self.repository.render_what_works(self.cluster, &scope) {
-            Ok(mut output) => {
-                warnings.extend(output.cluster.made_up_warning());
-                match output.applications.pop() {
-                    Some(rendered) if !rendered.output.charts.is_empty() => {
-                        return self.of_rendered(&output.cluster, &rendered, warnings);
-                    }
-                    Some(rendered) if rendered.failure.is_none() && !rendered.output.is_from_plugin => {
-                        return Err(error!("the application `{name}` gets no values, since it has no chart")
-                            .hint("leave out `--app` for the values of the cluster group"));
-                    }
-                    _ => output.failures,
-                }
-            }
-            Err(failure) => vec![failure],
+        let cluster = self.fleet.cluster(self.member)?;
+        let root_name = match self.fleet.kind() {
+            LayoutKind::Pattern => Some(cluster.root_name()),
+            LayoutKind::Applications => Some(ROOTS.to_owned()),
+            LayoutKind::Chart => None,
         };
+        let name = self.application.or(root_name.as_deref());
+
+        let render = self.fleet.render(self.member, name);
+        warnings.extend(render.cluster.made_up_warning().filter(|_| self.fleet.kind() == LayoutKind::Pattern));
+        let found = name.map_or(render.applications.first(), |name| render.find(name));
+        match found {
+            Some(app) if !app.uses.charts.is_empty() => return self.of_rendered(&render, app, warnings),
+            Some(app) if app.is_rendered() && !app.uses.is_from_plugin => return Err(self.has_no_values(app)),
+            _ => {}
+        }
+
         // The layers can be told without a chart, which may be out of reach.
-        let group = self.repository.values_of_group(self.cluster)?;
-        let (application, stack) = match self.cluster.entry(&group.all, name) {
-            _ if *name == root_name => (None, group.given),
-            Some(entry) => (Some(name), self.repository.values_of_entry(self.cluster, &group.all, &entry)?),
-            None => {
-                Error::gather(failures)?;
-                return Err(error!("the application `{name}` gets no values, since it has no chart"));
-            }
+        let application = self.application.filter(|name| Some(*name) != root_name.as_deref());
+        let failure = LeftOut::of(&render).check(false).err();
+        let from_files = self.fleet.layout.layers_without_chart(&cluster, application)?;
+        let Some(stack) = from_files.or_else(|| found?.stacks().next().cloned()) else {
+            return Err(match (failure, found) {
+                (Some(failure), _) => failure,
+                (None, Some(app)) => self.has_no_values(app),
+                (None, None) => self.fleet.application_not_found(self.member, name.unwrap_or_default()),
+            });
         };
-        warnings.extend(failures.drain(..).map(|failure| failure.prefixed("the chart's defaults are left out")));
-        self.assemble(self.cluster, application.cloned(), stack, None)
+        let failures = failure.into_iter().flat_map(Error::into_parts);
+        warnings.extend(failures.map(|failure| failure.prefixed("the chart's defaults are left out").into_warning()));
+        self.assemble(&cluster, application.map(String::from), found.map(|app| &**app), stack, None)
     }
 
-    fn of_rendered(&self, cluster: &Cluster, rendered: &Rendered, warnings: &mut Warnings) -> Result<Subject> {
-        let (name, charts) = (&rendered.application.name, &rendered.output.charts);
-        warnings.extend(rendered.failure.clone().map(|failure| failure.prefixed(format!("`{name}` does not render"))));
+    fn has_no_values(&self, app: &AppRender) -> Error {
+        if app.app.role == Role::Root {
+            return error!("no root of `{}` is a chart, so the cluster has no values of its own", self.member.name)
+                .hint("name an application with `--app`; `pattern apps` lists them");
+        }
+        let error = error!("the application `{}` gets no values, since it has no chart", app.name());
+        match self.fleet.kind() {
+            LayoutKind::Pattern => error.hint("leave out `--app` for the values of the cluster group"),
+            _ => error,
+        }
+    }
+
+    fn of_rendered(&self, render: &ClusterRender, app: &AppRender, warnings: &mut Warnings) -> Result<Subject> {
+        let name = app.name();
+        let charts = &app.uses.charts;
+        warnings
+            .extend(app.outcome.failure().map(|failure| failure.clone().prefixed(format!("`{name}` does not render"))));
         if charts.len() > 1 {
             let first = &charts[0].chart.metadata.name;
-            warnings.push(error!("`{name}` has {} charts, and these are the values of `{first}`", charts.len()));
+            warnings.push(warning!("`{name}` has {} charts, and these are the values of `{first}`", charts.len()));
         }
-        let application = (rendered.depth > 0).then(|| name.clone());
-        self.assemble(cluster, application, charts[0].values.clone(), Some(&charts[0]))
+        let application = app.app.parent.is_some().then(|| name.to_owned());
+        self.assemble(&render.cluster, application, Some(app), charts[0].values.clone(), Some(&charts[0]))
     }
 
     fn assemble(
         &self,
         cluster: &Cluster,
         application: Option<String>,
+        app: Option<&AppRender>,
         mut stack: Stack,
         used: Option<&ChartUse>,
     ) -> Result<Subject> {
-        let helm = &self.repository.helm;
+        let helm = &self.fleet.repository.helm;
         let is_masked = !helm.world.reveals_secrets();
         layers::remove_root_context(&mut stack);
         if is_masked {
             sealed::mark(&mut stack, helm)?;
         }
-        let root = self.repository.values_of_group(cluster).map_or_else(|_| Map::new(), |group| group.all);
+        let root = self.fleet.layout.root_values(cluster).unwrap_or_default();
         let entry = application.as_ref().and_then(|name| cluster.entry(&root, name));
+        let declaration =
+            app.filter(|_| entry.is_none()).and_then(|app| self.fleet.repository.declaration(&app.app, &app.own));
         let mut layers = used.map(|used| layers::of_chart(&used.chart)).unwrap_or_default();
-        layers.extend(layers::of_stack(&stack, &layers::Setters { cluster, root: &root, entry }, helm.world.limits())?);
+        layers.extend(layers::of_stack(
+            &stack,
+            &layers::Setters { cluster, root: &root, entry, declaration },
+            helm.world.limits(),
+        )?);
         let unmasked = match used {
             Some(used) => helm.final_values(&used.chart, &stack.merged, &used.release)?,
             None => stack.merged.clone().into(),
@@ -118,7 +140,7 @@ impl Inquiry<'_> {
         Ok(Subject { cluster: cluster.name.clone(), application, layers, values, given, unmasked, absent, subcharts })
     }
 
-    /// With no application in the scope, this also tells which applications see another value than the root.
+    /// With no application asked for, this also tells which applications see another value than the root.
     pub fn explain<'a>(&self, subject: &'a Subject, key: &str) -> Result<Explanation<'a>> {
         let written = Key::parse(key)?;
         let others = if subject.application.is_none() { self.applications() } else { Vec::new() };
@@ -129,12 +151,10 @@ impl Inquiry<'_> {
 
     /// Those that got as far as their values.
     fn applications(&self) -> Vec<Subject> {
-        let Ok(output) = self.repository.render_what_works(self.cluster, &Scope { app: None, ..self.scope.clone() })
-        else {
-            return Vec::new();
-        };
-        let with_charts = output.applications.iter().filter(|one| one.depth > 0 && !one.output.charts.is_empty());
-        with_charts.filter_map(|one| self.of_rendered(&output.cluster, one, &mut Warnings::new()).ok()).collect()
+        let render = self.fleet.render(self.member, None);
+        let with_charts =
+            render.applications.iter().filter(|app| app.app.parent.is_some() && !app.uses.charts.is_empty());
+        with_charts.filter_map(|app| self.of_rendered(&render, app, &mut Warnings::new()).ok()).collect()
     }
 }
 

@@ -1,37 +1,86 @@
 //! The results of golden tests as JUnit XML: a suite for each cluster, and a test for each golden file.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use anstream::adapter::strip_str;
 
 use super::{Case, FOLDER, Results, Verdict};
 use crate::inspect::escape::markup;
+use crate::model::Error;
+
+const XML_START: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
+
+/// An application that was not tested. With a report it is an error, and without one it was skipped.
+struct Untested<'a> {
+    application: &'a str,
+    report: Option<&'a str>,
+}
+
+/// One cluster's tests.
+#[derive(Default)]
+struct Suite<'a> {
+    cases: Vec<&'a Case>,
+    untested: Vec<Untested<'a>>,
+}
 
 impl Results {
-    /// `errors` holds the clusters that did not render, each with its report. There are no times, so that equal
-    /// runs give equal files.
-    pub fn to_junit(&self, errors: &[(String, String)]) -> String {
-        let mut out = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
-        _ = writeln!(out, "<testsuites name=\"pattern test\" {}>", totals(&self.cases, errors.len()));
-        for cases in self.cases.chunk_by(|a, b| a.cluster == b.cluster) {
-            _ = writeln!(out, "  <testsuite name=\"{}\" {}>", markup(&cases[0].cluster), totals(cases, 0));
-            cases.iter().for_each(|case| write_case(&mut out, case));
-            out += "  </testsuite>\n";
+    /// `describe` words a failure. There are no times, so that equal runs give equal files.
+    pub fn to_junit(&self, describe: &dyn Fn(&Error) -> String) -> String {
+        let mut suites = BTreeMap::<&str, Suite<'_>>::new();
+        self.cases.iter().for_each(|case| suites.entry(&case.cluster).or_default().cases.push(case));
+
+        let causes = self.left_out.causes();
+        let reports: Vec<Option<String>> = causes.iter().map(|cause| cause.failure().map(describe)).collect();
+        for (cause, report) in causes.iter().zip(&reports) {
+            for (cluster, application) in cause.each_place() {
+                suites.entry(cluster).or_default().untested.push(Untested { application, report: report.as_deref() });
+            }
         }
-        for (cluster, report) in errors {
-            let (cluster, message) = (markup(cluster), markup(report.lines().next().unwrap_or_default()));
-            _ = writeln!(out, "  <testsuite name=\"{cluster}\" {}>", totals(&[], 1));
-            _ = writeln!(out, "    <testcase classname=\"{cluster}\" name=\"render\">");
-            _ = writeln!(out, "      <error message=\"{message}\">{}</error>", lines(report));
-            out += "    </testcase>\n  </testsuite>\n";
-        }
-        out + "</testsuites>\n"
+        write_suites(&suites)
     }
 }
 
-fn totals(cases: &[Case], errors: usize) -> String {
-    let failures = cases.iter().filter(|case| case.verdict != Verdict::Matches).count();
-    format!("tests=\"{}\" failures=\"{failures}\" errors=\"{errors}\"", cases.len() + errors)
+/// The file for a run that could not even list the clusters.
+pub fn junit_of_failure(report: &str) -> String {
+    let suite = Suite { cases: Vec::new(), untested: vec![Untested { application: "render", report: Some(report) }] };
+    write_suites(&BTreeMap::from([("repository", suite)]))
+}
+
+fn write_suites(suites: &BTreeMap<&str, Suite<'_>>) -> String {
+    let mut out =
+        format!("{XML_START}<testsuites name=\"pattern test\" {}>\n", totals(&suites.values().collect::<Vec<_>>()));
+    for (cluster, suite) in suites {
+        let cluster = markup(cluster);
+        _ = writeln!(out, "  <testsuite name=\"{cluster}\" {}>", totals(&[suite]));
+        suite.cases.iter().for_each(|case| write_case(&mut out, case));
+
+        for Untested { application, report } in &suite.untested {
+            _ = writeln!(out, "    <testcase classname=\"{cluster}\" name=\"{}\">", markup(application));
+            match report {
+                Some(report) => {
+                    let message = markup(report.lines().next().unwrap_or_default());
+                    _ = writeln!(out, "      <error message=\"{message}\">{}</error>", lines(report));
+                }
+                None => out += "      <skipped/>\n",
+            }
+            out += "    </testcase>\n";
+        }
+        out += "  </testsuite>\n";
+    }
+    out + "</testsuites>\n"
+}
+
+fn totals(suites: &[&Suite<'_>]) -> String {
+    let cases = || suites.iter().flat_map(|suite| &suite.cases);
+    let untested = || suites.iter().flat_map(|suite| &suite.untested);
+
+    let tests = cases().count() + untested().count();
+    let failures = cases().filter(|case| case.verdict != Verdict::Matches).count();
+    let errors = untested().filter(|one| one.report.is_some()).count();
+    let skipped = untested().count() - errors;
+    let skipped = if skipped == 0 { String::new() } else { format!(" skipped=\"{skipped}\"") };
+    format!("tests=\"{tests}\" failures=\"{failures}\" errors=\"{errors}\"{skipped}")
 }
 
 fn lines(text: &str) -> String {

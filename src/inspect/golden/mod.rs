@@ -7,27 +7,29 @@ mod text;
 use bytes::Bytes;
 
 use self::file::GoldenFile;
-pub use self::file::MARK;
-use super::diff::{self, ApplicationDiff, ClusterDiff, Report, Sharing};
-use super::subject::{Manifests, Subject};
+use super::diff::{self, ApplicationDiff, ClusterDiff, Manifests, Report, Sharing};
+use crate::fleet::{ClusterFilter, ClusterRender, Fleet, FleetLabels, LeftOut, Member, for_each_member};
 use crate::formats::file_stem;
 use crate::manifests::documents::{Document, to_stream};
-use crate::model::{Annotate, Kind, Result, TreePath, Warnings};
+use crate::model::{Annotate, FastSet, Kind, Result, TreePath, Warnings};
+
+pub use self::file::MARK;
+pub use self::junit::junit_of_failure;
 
 pub const FOLDER: &str = "tests/golden";
 
+/// Tests the clusters of one fleet.
 pub struct Tester<'a> {
-    subject: &'a Subject<'a>,
+    fleet: &'a Fleet,
     mode: Mode,
-    fleet: Vec<String>,
     folder: TreePath,
 }
 
 #[derive(Default)]
 pub struct Mode {
     pub shows_secrets: bool,
-    /// Some applications are left out on purpose, so a file that nothing renders proves nothing.
-    pub is_partial: bool,
+    /// Test only this application.
+    pub only: Option<String>,
     /// The files are about to be replaced, so they need not be parsed.
     pub is_updating: bool,
 }
@@ -66,6 +68,7 @@ pub struct Tested {
     cases: Vec<Case>,
     /// `None` for a cluster of which only golden files are left.
     diff: Option<ClusterDiff>,
+    left_out: LeftOut,
     pub warnings: Warnings,
 }
 
@@ -73,69 +76,93 @@ pub struct Tested {
 type Streams = Vec<(String, Vec<u8>)>;
 
 impl<'a> Tester<'a> {
-    pub fn new(subject: &'a Subject<'a>, mode: Mode) -> Result<Tester<'a>> {
-        Ok(Tester { subject, mode, fleet: subject.names()?, folder: subject.repository.root.join(FOLDER)? })
+    pub fn new(fleet: &'a Fleet, mode: Mode) -> Result<Tester<'a>> {
+        Ok(Tester { fleet, mode, folder: fleet.repository.root.join(FOLDER)? })
     }
 
-    /// The fleet, then the clusters of which only a folder of golden files is left.
-    pub fn names(&self) -> Result<Vec<String>> {
+    /// The clusters that have a folder of golden files. Those that have left the fleet are tested too, for stale files.
+    pub fn leftover_names(&self) -> Result<Vec<String>> {
         let folders = entries(&self.folder)?.into_iter().filter(|(_, kind)| *kind == Kind::Folder);
-        let gone = folders.filter_map(|(stem, _)| file_stem::decode(&stem)).filter(|name| !self.is_in_fleet(name));
-        Ok(self.fleet.iter().cloned().chain(gone).collect())
+        Ok(folders.filter_map(|(stem, _)| file_stem::decode(&stem)).collect())
     }
 
-    fn is_in_fleet(&self, cluster: &str) -> bool {
-        self.fleet.binary_search_by(|name| name.as_str().cmp(cluster)).is_ok()
+    /// Tests the whole fleet.
+    pub fn test_all(&self) -> Result<Results> {
+        let members = ClusterFilter::default().in_fleet(&[self.fleet], &self.leftover_names()?)?;
+        let mut results = Results::new(self.fleet);
+        for_each_member(
+            &members,
+            |member| self.test(member),
+            |member, (tested, _)| {
+                results.add(&member.name, tested);
+                Ok(())
+            },
+        )?;
+        Ok(results)
     }
 
     /// What the golden files should be, by their paths from the repository's root.
     pub fn all_files(&self) -> Result<Vec<(String, Bytes)>> {
         let mut files = Vec::new();
-        for cluster in &self.fleet {
-            for (application, stream) in self.test(cluster)?.1 {
-                let path = format!("{FOLDER}/{}", file_stem::application_file(cluster, &application));
+        for member in self.fleet.all_members()? {
+            let (tested, streams) = self.test(&member)?;
+            tested.left_out.check(true)?;
+            for (application, stream) in streams {
+                let path = format!("{FOLDER}/{}", file_stem::application_file(&member.name, &application));
                 files.push((path, [MARK.as_bytes(), b"\n", &stream].concat().into()));
             }
         }
         Ok(files)
     }
 
-    /// Takes one of [`Tester::names`].
-    pub fn test(&self, cluster: &str) -> Result<(Tested, Streams)> {
-        let (mut tested, mut streams) = (Tested::default(), Streams::new());
-        if self.is_in_fleet(cluster) {
-            let (snapshot, mut differences) = (self.subject.render(Some(cluster))?, Vec::new());
-            for manifests in &snapshot.applications {
-                let (case, stream) = self.test_application(cluster, manifests, &mut differences)?;
+    /// Tests one cluster of the fleet, or one of [`Tester::leftover_names`].
+    pub fn test(&self, member: &Member) -> Result<(Tested, Streams)> {
+        let mut tested = Tested::default();
+        let mut streams = Streams::new();
+
+        let render = self.fleet.layout.has(&member.name)?.then(|| self.fleet.render(member, self.mode.only.as_deref()));
+        if let Some(render) = &render {
+            let mut differences = Vec::new();
+            for app in render.rendered() {
+                let (case, stream) =
+                    self.test_application(&member.name, Manifests::of(render, app), &mut differences)?;
                 tested.cases.push(case);
-                streams.push((manifests.application.clone(), stream));
+                streams.push((app.name().to_owned(), stream));
             }
-            tested.diff = Some(ClusterDiff::from_applications(differences, &snapshot.facts));
-            tested.warnings = snapshot.warnings;
+            tested.diff = Some(ClusterDiff::from_applications(differences, &render.cluster));
+            tested.left_out = LeftOut::of(render);
+            tested.warnings = render.all_warnings();
         }
-        if !self.mode.is_partial {
-            tested.cases.extend(self.stale_cases(cluster, &streams)?);
+
+        if self.has_seen_everything(render.as_ref()) {
+            tested.cases.extend(self.stale_cases(&member.name, &streams)?);
         }
         Ok((tested, streams))
+    }
+
+    /// Whether a file that nothing renders is stale. It is not if its application, or one that leads to it, went unread.
+    fn has_seen_everything(&self, render: Option<&ClusterRender>) -> bool {
+        let gaps = self.fleet.layout.gaps();
+        let mut left_out = gaps.iter().chain(render.into_iter().flat_map(|render| &render.applications));
+        self.mode.only.is_none() && !self.fleet.skips.has_flags() && left_out.all(|app| app.outcome.failure().is_none())
     }
 
     fn test_application(
         &self,
         cluster: &str,
-        manifests: &Manifests,
+        manifests: Manifests<'_>,
         differences: &mut Vec<ApplicationDiff>,
     ) -> Result<(Case, Vec<u8>)> {
-        let canonical =
-            |(document, _): &(Document, _)| file::canonical(document, self.mode.shows_secrets, self.subject.limits());
+        let canonical = |document: &Document| file::canonical(document, self.mode.shows_secrets, self.fleet.limits());
         let documents = manifests.documents.iter().map(canonical).collect::<Result<Vec<_>>>()?;
-        let (mut case, stream) = (Case::new(cluster, &manifests.application, Verdict::Matches), to_stream(&documents));
+        let (mut case, stream) = (Case::new(cluster, manifests.application, Verdict::Matches), to_stream(&documents));
         let path = self.folder.join(&case.path())?;
         match path.exists().then(|| GoldenFile::open(&path)).transpose()? {
             None => case.verdict = Verdict::Missing,
             Some(golden) if golden.is_exactly(&stream) => {}
             Some(_) if self.mode.is_updating => case.verdict = Verdict::Differs,
             Some(golden) => {
-                for difference in self.compare(&golden, manifests, documents)? {
+                for difference in self.compare(&golden, manifests, &documents)? {
                     for change in &difference.changes {
                         case.verdict = Verdict::Differs;
                         diff::text::write_change(&mut case.details, change, false);
@@ -147,22 +174,20 @@ impl<'a> Tester<'a> {
         Ok((case, stream))
     }
 
-    fn compare(&self, golden: &GoldenFile, like: &Manifests, actual: Vec<Document>) -> Result<Vec<ApplicationDiff>> {
-        let limits = self.subject.limits();
-        let side = |documents: Vec<Document>| {
-            let documents = documents.into_iter().map(|document| (document, String::new())).collect();
-            [Manifests { application: like.application.clone(), column: like.column.clone(), documents }]
-        };
+    fn compare(&self, golden: &GoldenFile, like: Manifests<'_>, actual: &[Document]) -> Result<Vec<ApplicationDiff>> {
+        let limits = self.fleet.limits();
         let expected = golden.documents(limits).hint("`pattern test --update` writes the file anew")?;
-        diff::compare(&side(expected), &side(actual), &|document| document.object(limits))
+        let side = |documents| [Manifests { namespace: "", documents, ..like }];
+        diff::compare(&side(&expected), &side(actual), &|document| document.object(limits))
     }
 
     /// Files that others put there are none of our business.
     fn stale_cases(&self, cluster: &str, current: &[(String, Vec<u8>)]) -> Result<Vec<Case>> {
         let (folder, mut cases) = (self.folder.join(&file_stem::encode(cluster))?, Vec::new());
+        let current: FastSet<&String> = current.iter().map(|(application, _)| application).collect();
         for (name, kind) in entries(&folder)?.into_iter().filter(|(_, kind)| *kind == Kind::File) {
             if let Some(application) = name.strip_suffix(".yaml").and_then(file_stem::decode)
-                && current.iter().all(|(rendered, _)| *rendered != application)
+                && !current.contains(&application)
                 && GoldenFile::open(&folder.enter(&name, kind)?)?.is_ours()
             {
                 cases.push(Case::new(cluster, &application, Verdict::Stale));
@@ -183,15 +208,22 @@ pub struct Results {
     clusters: usize,
     cases: Vec<Case>,
     report: Report,
+    /// The applications that were not tested.
+    pub left_out: LeftOut,
 }
 
 impl Results {
-    pub fn new(noun: &'static str) -> Results {
-        Results { noun, report: Report::new(Default::default(), noun, Sharing::Alike), ..Results::default() }
+    pub fn new(fleet: &Fleet) -> Results {
+        let mut report = Report::new(Default::default(), fleet.noun(), Sharing::Alike);
+        if !fleet.repository.settings.dimensions.is_empty() {
+            report.labels = FleetLabels::of(&[fleet]);
+        }
+        Results { noun: fleet.noun(), report, ..Results::default() }
     }
 
     pub fn add(&mut self, cluster: &str, tested: Tested) {
         self.cases.extend(tested.cases);
+        self.left_out.merge(tested.left_out);
         if let Some(diff) = tested.diff {
             self.clusters += 1;
             self.report.add(cluster, diff);
@@ -199,7 +231,7 @@ impl Results {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.cases.is_empty()
+        self.cases.is_empty() && self.left_out.is_empty()
     }
 
     pub fn all_match(&self) -> bool {

@@ -3,8 +3,9 @@
 use std::fmt::Write;
 
 use super::{FOLDER, Results, Verdict};
-use crate::inspect::diff::counted;
+use crate::fleet::counted;
 use crate::inspect::diff::text::{ALARM, DIM, GREEN, RED, YELLOW, paint};
+use crate::inspect::escape::visible;
 
 /// Of each verdict.
 const MOST_FILES: usize = 20;
@@ -14,13 +15,18 @@ impl Results {
     /// The differences, from the golden files to what renders now; then the files at fault.
     pub fn to_text(&self, is_full: bool) -> String {
         let (files, clusters) = (counted(self.cases.len(), "golden file"), counted(self.clusters, self.noun));
+        let left_out = self.left_out.summary().map(|summary| format!("; {summary}")).unwrap_or_default();
         if self.all_match() {
-            return format!("{} {files} of {clusters}\n", paint("1;32", "ok:"));
+            let verdict = if self.left_out.has_failures() { paint(ALARM, "INCOMPLETE:") } else { paint("1;32", "ok:") };
+            let matching = if self.left_out.has_failures() { " match" } else { "" };
+            return format!("{}{verdict} {files} of {clusters}{matching}{left_out}\n", self.left_out_list());
         }
+
         let mut out = self.report.changes_to_text(is_full);
         self.list_files(&mut out, [("differs", YELLOW), ("missing", RED), ("stale", RED)], is_full);
+        out += &self.left_out_list();
         let failed = self.cases.len() - self.with(Verdict::Matches).count();
-        _ = writeln!(out, "\n{} {failed} of {files} of {clusters}", paint(ALARM, "FAILED:"));
+        _ = writeln!(out, "\n{} {failed} of {files} of {clusters}{left_out}", paint(ALARM, "FAILED:"));
         _ = writeln!(
             out,
             "{}",
@@ -34,7 +40,26 @@ impl Results {
         let mut out = String::new();
         self.list_files(&mut out, [("updated", YELLOW), ("created", GREEN), ("removed", RED)], is_full);
         let files = counted(self.cases.len() - self.with(Verdict::Stale).count(), "golden file");
-        _ = writeln!(out, "{} {files} of {}", paint("1;32", "up to date:"), counted(self.clusters, self.noun));
+        let left_out = self.left_out.summary().map(|summary| format!("; {summary}")).unwrap_or_default();
+        out += &self.left_out_list();
+        _ = writeln!(
+            out,
+            "{} {files} of {}{left_out}",
+            paint("1;32", "up to date:"),
+            counted(self.clusters, self.noun)
+        );
+        out
+    }
+
+    /// A line for the applications of each cause and set of clusters. Standard error has the causes in full.
+    fn left_out_list(&self) -> String {
+        let mut out = String::new();
+        for cause in self.left_out.causes() {
+            for (applications, clusters) in cause.grouped_places() {
+                let places = visible(format!("{} on {}", applications.join(", "), clusters.join(", ")));
+                _ = writeln!(out, "{}  {places}", paint(YELLOW, cause.reason.name()));
+            }
+        }
         out
     }
 

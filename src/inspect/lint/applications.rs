@@ -1,75 +1,146 @@
 //! `undeclared-project`, `undeclared-namespace` and `missing-sidecar`: what an Application needs and nothing provides.
 
-use super::places::{View, sources_of};
+use bstr::ByteSlice;
+
+use super::places::View;
 use super::{Finding, Rule};
-use crate::argocd::Application;
+use crate::fleet::{AppRender, PLUGIN_NAME, members};
 use crate::manifests::Gvk;
 use crate::manifests::documents::Document;
-use crate::model::{Value, error};
-use crate::patterns::{PLUGIN_NAME, members};
+use crate::model::{Error, FastSet, OrderedMap, Value, error, nearest};
 
 const SIDECARS: &str = "clusterGroup.argoCD.configManagementPlugins";
 
+/// Each missing project and namespace is one finding, however many applications need it.
 pub fn check(view: &View<'_>) -> Vec<Finding> {
-    let names = |kind| view.of_kind(kind).map(|document| document.field("metadata.name")).collect::<Vec<_>>();
-    let (projects, namespaces) = (names("AppProject"), [names("Namespace"), names("Project")].concat());
-    let each = |child| [project(view, child, &projects), namespace(view, child, &namespaces), sidecar(view, child)];
-    view.children.iter().flat_map(each).flatten().collect()
+    let mut findings = projects(view);
+    findings.extend(namespaces(view));
+    if view.is_pattern() {
+        findings.extend(view.children().filter_map(|child| sidecar(view, child)));
+    }
+    findings
 }
 
-fn project(view: &View<'_>, application: &Application, declared: &[&str]) -> Option<Finding> {
-    if matches!(application.project.as_str(), "" | "default") || declared.contains(&application.project.as_str()) {
-        return None;
+/// The applications, by a name that each of them needs.
+fn needing<'a>(
+    view: &View<'a>,
+    need: impl Fn(&'a AppRender) -> Option<&'a str>,
+) -> OrderedMap<&'a str, Vec<&'a AppRender>> {
+    let mut by_name = OrderedMap::<_, Vec<_>>::default();
+    for app in view.children() {
+        if let Some(name) = need(app) {
+            by_name.entry(name).or_default().push(app);
+        }
     }
-    let prefix = view.output.cluster.prefix();
+    by_name
+}
+
+/// "the project `shop` is not declared", at the first application that needs it.
+fn not_declared(view: &View<'_>, what: &str, applications: &[&AppRender], fields: &[&str]) -> Error {
+    let names: Vec<&str> = applications.iter().map(|app| view.short_name(app)).collect();
+    let verb = if names.len() == 1 { "needs" } else { "need" };
+    error!("{what} is not declared")
+        .at(view.declaration(applications[0], fields))
+        .note(format!("`{}` {verb} it", names.join("`, `")))
+}
+
+/// Outside a pattern, much is applied by hand or comes from an application that was left out. So a name counts as
+/// missing only if it looks misspelt, or if everything was rendered and no manifest in the repository has it.
+fn may_exist(view: &View<'_>, kind: &str, name: &str, declared: &FastSet<&str>) -> bool {
+    if view.is_pattern() {
+        return false;
+    }
+    let everything = || view.linter.sources_below(&view.linter.repository.root);
+    let is_in_a_file = || {
+        let [kind, name] = [format!("kind: {kind}"), format!("name: {name}")];
+        everything().iter().any(|source| source.bytes.contains_str(&kind) && source.bytes.contains_str(&name))
+    };
+    let has_gaps = view.render.on_argo_cd_cluster.iter().chain(&view.render.applications).any(|app| !app.is_rendered());
+    let looks_misspelt = nearest(name, declared).is_some_and(|near| strsim::osa_distance(near, name) == 1);
+    (has_gaps && !looks_misspelt) || is_in_a_file()
+}
+
+fn projects(view: &View<'_>) -> Vec<Finding> {
+    let projects = view.render.argo_cd_documents().filter(|document| document.field("kind") == "AppProject");
+    let declared: FastSet<&str> = projects.map(|document| document.field("metadata.name")).collect();
+    let mut missing = needing(view, |app| Some(&app.application().project));
+    missing.retain(|name, _| {
+        !matches!(*name, "" | "default") && !declared.contains(name) && !may_exist(view, "AppProject", name, &declared)
+    });
+
+    let prefix = view.render.cluster.prefix();
     let short = |name: &str| name.strip_prefix(&prefix).unwrap_or(name).to_owned();
-    let project = short(&application.project);
     let is_older =
         view.values.dig("clusterGroup.argoProjects").is_null() && !view.values.dig("clusterGroup.projects").is_null();
-    let report =
-        error!("the project `{project}` of the application `{}` is not declared", view.short_name(application))
-            .at(view.declaration(application, &["argoProject", "project"]))
-            .note("Argo CD does not sync an application whose project is missing")
-            .suggest(&project, declared.iter().map(|name| short(name)))
-            .hint(format!("add it to `clusterGroup.{}`", if is_older { "projects" } else { "argoProjects" }));
-    Some(Rule::UndeclaredProject.warning(report))
+    let finding = |(name, applications): (&str, Vec<&AppRender>)| {
+        let project = short(name);
+        let hint = match (applications[0].entry.is_some(), is_older) {
+            (true, true) => "add it to `clusterGroup.projects`",
+            (true, false) => "add it to `clusterGroup.argoProjects`",
+            (false, _) => "add an AppProject of that name; if it is made elsewhere, skip this rule",
+        };
+        let report =
+            not_declared(view, &format!("the project `{project}`"), &applications, &["argoProject", "project"])
+                .note("Argo CD does not sync an application whose project is missing")
+                .suggest(&project, declared.iter().map(|name| short(name)));
+        Rule::UndeclaredProject.warning(report.hint(hint))
+    };
+    missing.into_iter().map(finding).collect()
 }
 
 /// Whether the cluster has it before any application is synced.
 fn is_there_already(view: &View<'_>, namespace: &str) -> bool {
-    let is_root_s =
-        |root: &Application| [&root.namespace, &root.destination.namespace].iter().any(|own| *own == namespace);
+    let is_argo_cds = |app: &AppRender| {
+        let application = app.application();
+        application.namespace == namespace
+            || (app.app.parent.is_none() && application.destination.namespace == namespace)
+    };
     matches!(namespace, "" | "default" | "openshift")
         || ["kube-", "openshift-"].iter().any(|start| namespace.starts_with(start))
-        || view.output.applications.first().is_some_and(|root| is_root_s(&root.application))
+        || view
+            .render
+            .applications
+            .iter()
+            .take(if view.is_pattern() { 1 } else { usize::MAX })
+            .any(|app| is_argo_cds(app))
 }
 
-fn namespace(view: &View<'_>, application: &Application, declared: &[&str]) -> Option<Finding> {
-    let namespace = application.destination.namespace.as_str();
-    let creates = |other: &Application| {
-        let options = other.object.dig("spec.syncPolicy.syncOptions").items();
-        other.destination.namespace == namespace
-            && options.iter().any(|option| option.as_str() == Some("CreateNamespace=true"))
-    };
+/// The namespace of an application's destination, unless none of its objects goes there.
+fn needed_namespace<'a>(view: &View<'_>, app: &'a AppRender) -> Option<&'a str> {
+    let namespace = app.application().destination.namespace.as_str();
     let lands_there = |document: &Document| match document.field("metadata.namespace") {
         "" => !Gvk::of(&document.head).is_cluster_wide(),
         written => written == namespace,
     };
-    let objects = view.rendered(application).map_or(&[][..], |rendered| &rendered.output.documents);
-    let is_unneeded = !objects.is_empty() && !objects.iter().any(lands_there);
-    if is_unneeded
-        || declared.contains(&namespace)
-        || is_there_already(view, namespace)
-        || view.children.iter().any(creates)
-    {
-        return None;
-    }
-    let report =
-        error!("the namespace `{namespace}` of the application `{}` is not declared", view.short_name(application))
-            .at(view.declaration(application, &["namespace"]))
-            .suggest(namespace, declared)
-            .hint("add it to `clusterGroup.namespaces`");
-    Some(Rule::UndeclaredNamespace.warning(report))
+    // In a pattern the entry is all that declares namespaces, so one counts even if its objects are not known.
+    let is_unknown = app.documents().is_empty() && view.is_pattern();
+    (is_unknown || app.documents().iter().any(lands_there)).then_some(namespace)
+}
+
+fn namespaces(view: &View<'_>) -> Vec<Finding> {
+    let objects = view.of_kind("Namespace").chain(view.of_kind("Project"));
+    let mut declared: FastSet<&str> = objects.map(|document| document.field("metadata.name")).collect();
+    let creates_its_own = |app: &&AppRender| {
+        let options = app.application().object.dig("spec.syncPolicy.syncOptions").items();
+        options.iter().any(|option| option.as_str() == Some("CreateNamespace=true"))
+    };
+    declared
+        .extend(view.children().filter(creates_its_own).map(|app| app.application().destination.namespace.as_str()));
+
+    let mut missing = needing(view, |app| needed_namespace(view, app));
+    missing.retain(|name, _| {
+        !declared.contains(name) && !is_there_already(view, name) && !may_exist(view, "Namespace", name, &declared)
+    });
+
+    let finding = |(name, applications): (&str, Vec<&AppRender>)| {
+        let hint = match applications[0].entry.is_some() {
+            true => "add it to `clusterGroup.namespaces`",
+            false => "add a Namespace, or `CreateNamespace=true` to the Application's `syncPolicy.syncOptions`",
+        };
+        let report = not_declared(view, &format!("the namespace `{name}`"), &applications, &["namespace"]);
+        Rule::UndeclaredNamespace.warning(report.suggest(name, &declared).hint(hint))
+    };
+    missing.into_iter().map(finding).collect()
 }
 
 /// Whether the word stands in any string below the value.
@@ -82,8 +153,9 @@ fn speaks_of(value: &Value, word: &str) -> bool {
     }
 }
 
-fn sidecar(view: &View<'_>, application: &Application) -> Option<Finding> {
-    let plugin = sources_of(application).iter().find_map(|source| source.dig("plugin.name").as_str())?;
+fn sidecar(view: &View<'_>, application: &AppRender) -> Option<Finding> {
+    let plugin =
+        application.application().written_sources().iter().find_map(|source| source.dig("plugin.name").as_str())?;
     let is_upstream = view.linter.repository.is_upstream();
     // An own pattern's root is rendered by our sidecar, so without that there would be no such Application.
     if plugin == PLUGIN_NAME && !is_upstream {

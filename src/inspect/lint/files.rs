@@ -1,10 +1,10 @@
 //! `unused-file`: a values file that no cluster loads, and why none does.
 
-use super::places::{View, stacks_of};
+use super::places::View;
 use super::{Finding, Rule};
+use crate::fleet::facts::{Origin, PLATFORMS};
+use crate::fleet::{Cluster, LayerNames, Repository, ValuesFolder};
 use crate::model::{Error, FastSet, Kind, Map, OrderedMap, Result, TreePath, Value, error, nearest, paths};
-use crate::patterns::facts::{Origin, PLATFORMS};
-use crate::patterns::{Cluster, Repository, members};
 use crate::values::Layer;
 
 /// The facts that the names of layers are made of, beside the group and the cluster's own name.
@@ -19,8 +19,6 @@ pub struct Usage {
     written: OrderedMap<TreePath, ()>,
     /// What the lists of value files say, since an application that goes unread may load one.
     listed: FastSet<String>,
-    /// The groups that a hub manages, and that have a values file.
-    managed: OrderedMap<String, ()>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -87,8 +85,9 @@ impl Usage {
 
     /// The standard layers, which are known even if nothing renders.
     pub fn note_layers(&mut self, repository: &Repository, cluster: &Cluster) -> Result<()> {
-        let [platform, version, name] = [PLATFORM, VERSION, "localClusterName"].map(|name| cluster.facts.text(name));
-        for path in repository.pattern()?.layer_files(&cluster.group, platform, version, name) {
+        let Some(values) = &repository.values else { return Ok(()) };
+        let dimensions = repository.settings.dimensions.layer_names(&cluster.facts.labels());
+        for path in values.layer_files(&LayerNames::of(&cluster.group, &cluster.facts, &dimensions)) {
             self.wanted_by(cluster).insert(repository.root.join(&path)?, ());
         }
         Ok(())
@@ -96,31 +95,18 @@ impl Usage {
 
     pub fn note(&mut self, view: &View<'_>) {
         let root = &view.linter.repository.root;
-        for rendered in &view.output.applications {
-            for layer in stacks_of(rendered).flat_map(|stack| &stack.layers) {
+        for rendered in &view.render.applications {
+            for layer in rendered.stacks().flat_map(|stack| &stack.layers) {
                 let (Layer::File { file, .. } | Layer::Absent(file)) = layer else { continue };
                 if file.below(root).is_some() {
-                    self.wanted_by(&view.output.cluster).insert(file.clone(), ());
+                    self.wanted_by(&view.render.cluster).insert(file.clone(), ());
                     self.written.extend(file.is_file().then(|| (file.clone(), ())));
                 }
             }
-            let defaults = view
-                .own_folders(&rendered.application)
-                .into_iter()
-                .filter_map(|folder| folder.join("values.yaml").ok());
+            let defaults = view.own_folders(rendered).into_iter().filter_map(|folder| folder.join("values.yaml").ok());
             self.written.extend(defaults.filter(TreePath::is_file).map(|file| (file, ())));
         }
         self.note_lists(&view.values.clone().into());
-        let has_file = |group: &&str| {
-            view.linter
-                .repository
-                .pattern()
-                .and_then(|layout| root.join(&layout.layer_file(group, group)))
-                .is_ok_and(|file| file.is_file())
-        };
-        let groups = members(view.values.dig("clusterGroup.managedClusterGroups"));
-        let names = groups.iter().filter_map(|(_, group, _)| group.dig("name").as_str());
-        self.managed.extend(names.filter(has_file).map(|name| (name.to_owned(), ())));
     }
 
     fn note_lists(&mut self, value: &Value) {
@@ -139,12 +125,6 @@ impl Usage {
         }
         self.written.extend(other.written);
         self.listed.extend(other.listed);
-        self.managed.extend(other.managed);
-    }
-
-    /// ACM loads a group's file even if that gives `clusterGroup.name` another value, which keeps it out of the fleet.
-    pub fn managed_groups_left_out(&self) -> Vec<String> {
-        self.managed.keys().filter(|group| self.wanted.keys().all(|sort| sort.group != **group)).cloned().collect()
     }
 
     pub fn written(&self) -> impl Iterator<Item = &TreePath> {
@@ -156,8 +136,8 @@ impl Usage {
     }
 
     /// The files that look like layers, in the folders where layers are looked for, and that nothing has loaded.
-    pub fn candidates(&self, repository: &Repository) -> Result<Vec<TreePath>> {
-        let (layout, mut folders) = (repository.pattern()?, OrderedMap::<TreePath, ()>::default());
+    pub fn candidates(&self, repository: &Repository, layout: &ValuesFolder) -> Result<Vec<TreePath>> {
+        let mut folders = OrderedMap::<TreePath, ()>::default();
         let variants = layout.folder.join("variants")?;
         for (name, kind) in if variants.is_folder() { variants.list()? } else { Vec::new() } {
             folders.insert(variants.enter(&name, kind)?, ());
@@ -168,6 +148,9 @@ impl Usage {
         );
         let wanted: FastSet<&str> = self.all_wanted().map(TreePath::path).collect();
         let blurred_wanted: FastSet<String> = wanted.iter().map(|path| blurred(path)).collect();
+        // A declared stage or region may have its file before it has a cluster.
+        let dimensions = repository.settings.dimensions.all_layer_names();
+        let declared: FastSet<String> = dimensions.map(|layer| layout.dimension_file(&layer)[1..].to_owned()).collect();
         let mut candidates = Vec::new();
         for folder in folders.keys() {
             // A chart may keep values for its tests.
@@ -179,6 +162,7 @@ impl Usage {
                 let looks_like_layer = bare.starts_with("values-") && !bare.starts_with("values-secret") && !is_chart;
                 let is_loaded = wanted.contains(plain(file.path()))
                     || wanted.contains(file.path())
+                    || declared.contains(plain(file.path()))
                     || file.path() == &layout.global_file()[1..];
                 if is_yaml && !is_loaded && (looks_like_layer || blurred_wanted.contains(&blurred(file.path()))) {
                     candidates.push(file);

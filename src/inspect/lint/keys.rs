@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::mentions::{Chains, Mentions};
 use super::places::View;
 use super::{Finding, Rule};
-use crate::argocd::{ChartUse, Rendered};
+use crate::argocd::ChartUse;
+use crate::fleet::AppRender;
 use crate::inspect::key::{Key, nearest_key};
 use crate::model::{FastSet, Map, OrderedMap, Span, Text, TreePath, Value, error};
 use crate::templating::watch::{ITEM, Reads};
@@ -149,7 +150,7 @@ fn add_own_reads(reads: &mut Reads, view: &View<'_>) {
 }
 
 impl Usage {
-    pub fn note_chart(&mut self, view: &View<'_>, rendered: &Rendered, used: &ChartUse, reads: Reads) {
+    pub fn note_chart(&mut self, view: &View<'_>, rendered: &AppRender, used: &ChartUse, reads: Reads) {
         let of_chart = || Arc::new(Mentions::of_chart(&used.chart, view.limits()));
         let mentions = view.linter.mentions.get(Arc::as_ptr(&used.chart).addr(), of_chart);
         self.note(view, rendered, &used.values, reads, &mentions);
@@ -161,15 +162,15 @@ impl Usage {
     }
 
     /// For a source that is no chart. Of those only a helmfile has templates, and their text has to do.
-    pub fn note_other(&mut self, view: &View<'_>, rendered: &Rendered, values: &Stack) {
+    pub fn note_other(&mut self, view: &View<'_>, rendered: &AppRender, values: &Stack) {
         let mut mentions = Mentions::default();
-        for folder in view.own_folders(&rendered.application) {
+        for folder in view.own_folders(rendered) {
             view.linter.sources_below(&folder).iter().for_each(|source| mentions.add_text(&source.bytes, &[]));
         }
         self.note(view, rendered, values, Reads::default(), &mentions);
     }
 
-    fn note(&mut self, view: &View<'_>, rendered: &Rendered, stack: &Stack, mut reads: Reads, of_source: &Mentions) {
+    fn note(&mut self, view: &View<'_>, rendered: &AppRender, stack: &Stack, mut reads: Reads, of_source: &Mentions) {
         let (linter, repository) = (view.linter, view.linter.repository);
         let files = stack.layers.iter().filter_map(|layer| match layer {
             Layer::File { file, values } if file.below(&repository.root).is_some() => Some((file, values)),
@@ -182,11 +183,11 @@ impl Usage {
             start.into_iter().for_each(|place| of_files.add_text(&place.source.bytes, &[]));
         }
         reads.keys.entry("pattern".into()).or_default().is_whole = true;
-        if rendered.depth == 0 {
+        if rendered.is_root_application() {
             add_own_reads(&mut reads, view);
         }
         let dumps_values = reads.is_whole;
-        if repository.is_upstream() && rendered.depth == 0 {
+        if repository.is_upstream() && rendered.is_root_application() {
             // That chart copies all values into a ConfigMap for the jobs. Their playbooks tell which of them count.
             let folders =
                 PLAYBOOKS.iter().filter_map(|path| repository.root.join(path).ok()).filter(TreePath::is_folder);
@@ -198,7 +199,7 @@ impl Usage {
         let top =
             Reach { reads: Some(&reads), chains: mentions.iter().map(|one| &one.absolute).collect(), is_loose: false };
         for (file, values) in files {
-            match dumps_values && !(repository.is_upstream() && rendered.depth == 0) {
+            match dumps_values && !(repository.is_upstream() && rendered.is_root_application()) {
                 true => mark_all(&values.clone().into(), &mut self.used),
                 false => Marker { mentions: &mentions, used: &mut self.used }.inside(&values.clone().into(), &top, 0),
             }

@@ -1,4 +1,4 @@
-//! Mistakes in a pattern, over its whole fleet. `docs/lint.md` describes the rules.
+//! Mistakes in a repository, over its whole fleet. `docs/lint.md` describes the rules.
 //!
 //! Each cluster is rendered and gives a [`Survey`]: its own findings, and what it uses of the repository. Only the
 //! [`Tally`] of all of them can tell that a key, a file or a patch is used nowhere.
@@ -22,15 +22,14 @@ use std::sync::Arc;
 pub use rule::{Finding, Rule};
 
 use self::places::View;
+use crate::fleet::facts::Origin;
+use crate::fleet::{ClusterRender, Fleet, LayoutKind, LeftOut, Member, Reason, Repository};
 use crate::helm::Variation;
 use crate::model::{Code, Error, Memo, OrderedMap, Result, Source, Text, TreePath, Warnings};
-use crate::patterns::facts::Origin;
-use crate::patterns::{Repository, Scope, Selection};
 
 pub struct Linter<'a> {
+    fleet: &'a Fleet,
     repository: &'a Repository,
-    selection: Selection,
-    scope: Scope,
     skipped: Vec<Rule>,
     /// By the address of a chart, which lives as long as the repository.
     mentions: Memo<usize, Arc<mentions::Mentions>>,
@@ -45,6 +44,7 @@ pub struct Linter<'a> {
 pub struct Survey {
     findings: Vec<Finding>,
     warnings: Warnings,
+    left_out: LeftOut,
     usage: Usage,
 }
 
@@ -61,6 +61,7 @@ struct Usage {
 pub struct Tally {
     findings: OrderedMap<(Rule, String), Finding>,
     warnings: OrderedMap<String, Error>,
+    left_out: LeftOut,
     usage: Usage,
     clusters: Vec<String>,
 }
@@ -73,15 +74,13 @@ pub struct Report {
     pub silenced: usize,
     /// Whether the rules about what is used nowhere had to hold back.
     pub has_gaps: bool,
+    /// The applications that were not checked.
+    pub left_out: LeftOut,
 }
 
 impl Tally {
-    /// For a run over less than the fleet.
-    pub fn of_part() -> Tally {
-        Tally { usage: Usage { has_gaps: true, ..Usage::default() }, ..Tally::default() }
-    }
-
-    pub fn add(&mut self, cluster: &str, Survey { findings, warnings, usage }: Survey) {
+    pub fn add(&mut self, cluster: &str, Survey { findings, warnings, left_out, usage }: Survey) {
+        self.left_out.merge(left_out);
         self.clusters.push(cluster.to_owned());
         for finding in findings {
             let clusters = &mut self.note(finding).clusters;
@@ -111,57 +110,50 @@ impl Tally {
 }
 
 impl<'a> Linter<'a> {
-    pub fn new(repository: &'a Repository, selection: Selection, scope: Scope, skipped: Vec<Rule>) -> Self {
+    pub fn new(fleet: &'a Fleet, skipped: Vec<Rule>) -> Self {
         let (mentions, definitions, sources) = Default::default();
-        Linter { repository, selection, scope, skipped, mentions, definitions, sources }
+        Linter { fleet, repository: &fleet.repository, skipped, mentions, definitions, sources }
     }
 
     fn checks(&self, rule: Rule) -> bool {
         !self.skipped.contains(&rule)
     }
 
-    /// A cluster of the fleet or a group, or with `None` the one that the selection names.
-    pub fn survey(&self, name: Option<&str>) -> Survey {
-        self.survey_selected(&self.selection_of(name))
+    /// Renders one cluster, and checks it.
+    pub fn survey(&self, member: &Member) -> Survey {
+        self.survey_render(&self.fleet.render(member, None))
     }
 
-    fn selection_of(&self, name: Option<&str>) -> Selection {
-        let (name, selection) = (name.map(String::from), self.selection.clone());
-        match self.repository.fleet().unwrap_or_default().iter().any(|member| Some(&member.name) == name.as_ref()) {
-            true => Selection { cluster: name, ..selection },
-            false => Selection { group: name.or(selection.group), ..selection },
-        }
-    }
-
-    fn survey_selected(&self, selection: &Selection) -> Survey {
-        let mut survey = Survey::default();
-        if let Err(failure) = self.fill(selection, &mut survey) {
+    fn survey_render(&self, render: &ClusterRender) -> Survey {
+        let mut survey = Survey { left_out: LeftOut::of(render), ..Survey::default() };
+        if let Err(failure) = self.fill(render, &mut survey) {
             survey.usage.has_gaps = true;
             survey.findings.extend(failure.into_parts().into_iter().map(|part| Rule::RenderFailure.error(part)));
         }
         survey
     }
 
-    fn fill(&self, selection: &Selection, survey: &mut Survey) -> Result<()> {
-        let Survey { findings, warnings, usage } = survey;
-        let cluster = self.repository.cluster(selection)?;
-        usage.files.note_layers(self.repository, &cluster)?;
-        let output = self.repository.render_what_works(&cluster, &self.scope)?;
-        let view = View::new(self, &output)?;
-        let failures = output.failures.iter().cloned().flat_map(Error::into_parts);
-        findings.extend(failures.map(|failure| Rule::RenderFailure.error(failure)));
-        // The rules `unused-file` and `unquoted-value` speak of these.
-        let is_covered = |warning: &Error| {
-            matches!(warning.code(), Code::MadeUpFacts | Code::FilePassedOver | Code::VersionReadAsNumber)
-        };
-        warnings.extend(output.warnings.iter().filter(|warning| !is_covered(warning)).cloned());
+    fn fill(&self, render: &ClusterRender, survey: &mut Survey) -> Result<()> {
+        let Survey { findings, warnings, usage, .. } = survey;
+        let view = View::new(self, render);
+        usage.files.note_layers(self.repository, &render.cluster)?;
+
+        for warning in render.all_warnings() {
+            match warning.code() {
+                // The rules `unused-file` and `unquoted-value` speak of the last two.
+                Code::MadeUpFacts | Code::FilePassedOver | Code::VersionReadAsNumber => {}
+                Code::NoDestination => findings.push(Rule::RenderFailure.error(warning)),
+                Code::DuplicateApplication => findings.push(Rule::DuplicateApplication.error(warning)),
+                _ => warnings.push(warning),
+            }
+        }
 
         usage.has_gaps = view.has_gaps();
         usage.files.note(&view);
         usage.patches.note(&view)?;
-        for rendered in &output.applications {
-            rendered.output.other_values.iter().for_each(|values| usage.keys.note_other(&view, rendered, values));
-            for used in &rendered.output.charts {
+        for rendered in &render.applications {
+            rendered.uses.other_values.iter().for_each(|values| usage.keys.note_other(&view, rendered, values));
+            for used in &rendered.uses.charts {
                 let helm = &self.repository.helm;
                 // What stops this has stopped the render too, and is reported as that.
                 let Ok(watched) = helm.watch(&used.chart, &used.values.merged, &used.release, Variation::None) else {
@@ -180,17 +172,31 @@ impl<'a> Linter<'a> {
 
     /// Adds the clusters that a file is there for and that nobody has described, then judges the whole.
     pub fn finish(&self, mut tally: Tally, is_whole_fleet: bool, warnings: &mut Warnings) -> Result<Report> {
-        if is_whole_fleet && self.repository.recorded_clusters().is_ok_and(|recorded| recorded.is_empty()) {
-            for group in tally.usage.files.managed_groups_left_out() {
-                tally.add(&group, self.survey(Some(&group)));
-            }
-        }
-        let candidates = tally.usage.files.candidates(self.repository)?;
+        tally.usage.has_gaps |= !is_whole_fleet;
+        let pattern = self.repository.values.as_ref().filter(|_| self.fleet.kind() == LayoutKind::Pattern);
+        let candidates = pattern
+            .map(|values| tally.usage.files.candidates(self.repository, values))
+            .transpose()?
+            .unwrap_or_default();
         for possible in tally.usage.files.possible_clusters(&candidates).into_iter().filter(|_| is_whole_fleet) {
-            let mut selection = self.selection_of(Some(&possible.like));
+            let mut selection = Member::named(&possible.like).selection(&self.fleet.given);
             possible.facts.iter().for_each(|(name, text)| selection.stated.replace(name, text, Origin::Flag));
-            tally.add(&possible.name(), self.survey_selected(&selection));
+            let mut render = self.fleet.render_selected(&possible.like, &selection, None);
+            let name = possible.name();
+
+            let mut survey = self.survey_render(&render);
+            render.cluster.name.clone_from(&name);
+            survey.left_out = LeftOut::of(&render);
+            tally.add(&name, survey);
         }
+
+        // One cause is one finding, however many applications it leaves out.
+        let left_out = std::mem::take(&mut tally.left_out);
+        for cause in left_out.causes().into_iter().filter(|cause| cause.reason != Reason::Skipped) {
+            let finding = Rule::RenderFailure.error(cause.to_diagnostic(false));
+            tally.note(Finding { clusters: cause.places.keys().cloned().collect(), ..finding });
+        }
+
         let Usage { keys, files, patches, has_gaps } = &tally.usage;
         let mut found = files.unused(self.repository, &candidates, *has_gaps);
         found.extend(keys.unused(*has_gaps));
@@ -207,6 +213,6 @@ impl<'a> Linter<'a> {
         findings.sort_by_cached_key(|finding| {
             (finding.place().map(|place| (place.source.name.clone(), place.range.start)), finding.rule)
         });
-        Ok(Report { findings, clusters: tally.clusters, silenced: silenced.len(), has_gaps })
+        Ok(Report { findings, clusters: tally.clusters, silenced: silenced.len(), has_gaps, left_out })
     }
 }

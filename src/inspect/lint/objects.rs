@@ -3,10 +3,10 @@
 use super::places::{Owned, View, is_hook, title};
 use super::resources::Definitions;
 use super::{Finding, Rule};
+use crate::fleet::facts::Origin;
 use crate::formats::semver::Version;
 use crate::manifests::Gvk;
 use crate::model::{FastMap, Warnings, error};
-use crate::patterns::facts::Origin;
 
 /// From Kubernetes' deprecation guide: an `apiVersion`, its kinds (none for all), the minor version that no longer
 /// serves them, and what takes their place.
@@ -74,7 +74,7 @@ pub fn check(view: &View<'_>, warnings: &mut Warnings) -> Vec<Finding> {
 fn shared(view: &View<'_>, definitions: &Definitions) -> Vec<Finding> {
     let (mut owners, mut findings) = (FastMap::<_, Owned<'_>>::default(), Vec::new());
     for owned in view.objects().filter(|owned| !is_hook(&owned.document.head)) {
-        let (document, application) = (owned.document, &owned.owner.application);
+        let (document, application) = (owned.document, owned.owner.application());
         let (gvk, name) = (Gvk::of(&document.head), document.field("metadata.name"));
         let is_cluster_wide = gvk.is_cluster_wide()
             || CLUSTER_WIDE.iter().any(|kind| gvk.kind == *kind)
@@ -89,7 +89,7 @@ fn shared(view: &View<'_>, definitions: &Definitions) -> Vec<Finding> {
         if name.is_empty() || std::ptr::eq(first.owner, owned.owner) {
             continue;
         }
-        let [one, other] = [first, owned].map(|owned| view.short_name(&owned.owner.application));
+        let [one, other] = [first, owned].map(|owned| view.short_name(owned.owner));
         let within = if namespace.is_empty() { String::new() } else { format!(" in `{namespace}`") };
         let mut report = error!("{}{within} belongs to two applications, `{one}` and `{other}`", title(&document.head))
             .at(view.place(owned, &["metadata", "name"]));
@@ -106,12 +106,12 @@ fn removed(view: &View<'_>, owned: Owned<'_>) -> Option<Finding> {
     let [api, kind] = ["apiVersion", "kind"].map(|key| owned.document.field(key));
     let (.., minor, successor) =
         REMOVED.iter().find(|(old, kinds, ..)| *old == api && (kinds.is_empty() || kinds.contains(&kind)))?;
-    let fact = view.output.cluster.facts.get("kubeVersion");
+    let fact = view.render.cluster.facts.get("kubeVersion");
     let version = fact.and_then(|fact| Version::parse(fact.value.as_str()?).ok());
     if version.is_some_and(|version| (version.major, version.minor) < (1, *minor)) {
         return None;
     }
-    let application = view.short_name(&owned.owner.application);
+    let application = view.short_name(owned.owner);
     let report = error!("the application `{application}` has a {kind} of `{api}`, which Kubernetes 1.{minor} removed")
         .at(view.place(owned, &["apiVersion"]))
         .hint(match *successor {

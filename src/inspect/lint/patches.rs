@@ -1,9 +1,8 @@
 //! `unmatched-patch`: a patch from a values file that changes no object on any cluster.
 
-use super::places::{View, stacks_of};
+use super::places::View;
 use super::{Finding, Rule};
 use crate::model::{FastSet, OrderedMap, Result, Span, error};
-use crate::patterns::listed_patches;
 
 #[derive(Default)]
 pub struct Usage {
@@ -15,15 +14,11 @@ pub struct Usage {
 
 impl Usage {
     pub fn note(&mut self, view: &View<'_>) -> Result<()> {
-        for rendered in &view.output.applications {
-            let own = view.entry(&rendered.application).filter(|_| rendered.failure.is_none());
-            let own = own.iter().map(|entry| (&entry.fields, "patches"));
-            let shared = stacks_of(rendered).map(|stack| (&stack.merged, "pattern.patches"));
-            for (owner, key) in own.chain(shared) {
-                let listed = listed_patches(owner, key)?.into_iter().filter(|patch| patch.origin.is_in_file());
-                self.declared.extend(listed.map(|patch| (patch.origin, (patch.name, key != "patches"))));
-            }
-            for (origin, has_matched) in &rendered.output.patches {
+        for rendered in &view.render.applications {
+            let declared = view.linter.fleet.layout.declared_patches(rendered)?;
+            let in_files = declared.into_iter().filter(|patch| patch.origin.is_in_file());
+            self.declared.extend(in_files.map(|patch| (patch.origin, (patch.name, patch.is_shared))));
+            for (origin, has_matched) in &rendered.uses.patches {
                 self.tried.insert(*origin);
                 self.matched.extend(has_matched.then_some(origin));
             }

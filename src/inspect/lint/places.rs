@@ -5,40 +5,24 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 
 use super::Linter;
-use crate::argocd::{Application, Rendered};
-use crate::formats::repository_url::normalize;
+use crate::argocd::Application;
+use crate::fleet::{AppRender, ClusterRender, LayoutKind, Role};
 use crate::manifests::documents::Document;
-use crate::model::{Kind, Limits, Map, Place, Result, Source, TreePath, Value, paths};
-use crate::patterns::{ClusterOutput, Entry, ROOT_CONTEXT};
-use crate::values::{Layer, Stack};
+use crate::model::{Kind, Limits, Map, Place, Source, TreePath, Value, paths};
+use crate::values::Layer;
 
 pub struct View<'a> {
     pub linter: &'a Linter<'a>,
-    pub output: &'a ClusterOutput,
-    /// What the root's chart was given.
+    pub render: &'a ClusterRender,
+    /// What the chart of a pattern's root was given. Empty in any other repository.
     pub values: Map,
-    /// The Applications among the objects that go to this cluster, rendered or not.
-    pub children: Vec<Application>,
-    /// An Application with value files goes to a cluster that is not rendered.
-    sends_values_away: bool,
 }
 
 /// An object, with the application that it belongs to.
 #[derive(Clone, Copy)]
 pub struct Owned<'a> {
-    pub owner: &'a Rendered,
+    pub owner: &'a AppRender,
     pub document: &'a Document,
-}
-
-pub fn sources_of(application: &Application) -> &[Value] {
-    match application.object.dig("spec.sources").items() {
-        [] => std::slice::from_ref(application.object.dig("spec.source")),
-        several => several,
-    }
-}
-
-pub fn stacks_of(rendered: &Rendered) -> impl Iterator<Item = &Stack> {
-    rendered.output.charts.iter().map(|used| &used.values).chain(&rendered.output.other_values)
 }
 
 /// Argo CD runs a hook at each sync, and does not compare it.
@@ -54,118 +38,109 @@ pub fn title(object: &Value) -> String {
 }
 
 impl<'a> View<'a> {
-    pub fn new(linter: &'a Linter<'a>, output: &'a ClusterOutput) -> Result<View<'a>> {
-        let root = output.applications.first().and_then(|root| root.output.charts.first());
-        let values = root.map(|used| used.values.merged.clone()).unwrap_or_default();
-        let mut view = View { linter, output, values, children: Vec::new(), sends_values_away: false };
-        let destination = output.cluster.destination();
-        for Owned { owner, document } in
-            view.objects().filter(|owned| Application::is_kind(&owned.document.head, "Application"))
-        {
-            let child = Application::read(document.object(view.limits())?)?;
-            let goes_here = match &destination {
-                Some(ours) => ours.is_same_cluster(&child.destination),
-                None => child.destination.is_local(),
-            };
-            // The children of a served cluster's root are checked with that cluster.
-            let is_root = |layer: &Layer| matches!(layer, Layer::Inline { name, .. } if name == ROOT_CONTEXT);
-            let is_served = stacks_of(owner).any(|stack| stack.layers.iter().any(is_root));
-            let has_files = sources_of(&child).iter().any(|source| !source.dig("helm.valueFiles").is_null());
-            view.sends_values_away |= !goes_here && !is_served && has_files;
-            view.children.extend(goes_here.then_some(child));
-        }
-        Ok(view)
+    pub fn new(linter: &'a Linter<'a>, render: &'a ClusterRender) -> View<'a> {
+        let root = render.applications.first().filter(|root| root.is_root_application());
+        let values = root.and_then(|root| root.uses.charts.first()).map(|used| used.values.merged.clone());
+        View { linter, render, values: values.unwrap_or_default() }
     }
 
     pub fn limits(&self) -> &'a Limits {
-        self.linter.repository.helm.world.limits()
+        self.linter.repository.limits()
+    }
+
+    pub fn is_pattern(&self) -> bool {
+        self.linter.fleet.kind() == LayoutKind::Pattern
+    }
+
+    /// The Applications that go to this cluster, rendered or not, without a pattern's root.
+    pub fn children(&self) -> impl Iterator<Item = &'a AppRender> + use<'a> {
+        let all = self.render.applications.iter().map(Arc::as_ref);
+        all.filter(|app| app.app.role == Role::Application && !app.is_root_application())
     }
 
     pub fn objects(&self) -> impl Iterator<Item = Owned<'a>> + use<'a> {
-        let owned = |owner: &'a Rendered| owner.output.documents.iter().map(move |document| Owned { owner, document });
-        self.output.applications.iter().flat_map(owned)
+        let owned = |owner: &'a AppRender| owner.documents().iter().map(move |document| Owned { owner, document });
+        self.render.rendered().flat_map(owned)
     }
 
     pub fn of_kind(&self, kind: &'a str) -> impl Iterator<Item = &'a Document> + use<'a> {
-        self.output.documents().filter(move |document| document.field("kind") == kind)
+        self.render.documents().filter(move |document| document.field("kind") == kind)
     }
 
-    pub fn rendered(&self, application: &Application) -> Option<&'a Rendered> {
-        self.output.applications.iter().find(|rendered| rendered.application.name == application.name)
-    }
-
+    /// Whether something went unread that may use the repository's values.
     pub fn has_gaps(&self) -> bool {
-        let is_skipped =
-            |set: &Document| self.linter.scope.skipped.iter().any(|name| name == set.field("metadata.name"));
-        self.sends_values_away
-            || self.of_kind("ApplicationSet").any(is_skipped)
-            || !self.output.failures.is_empty()
-            || self.children.iter().any(|child| self.rendered(child).is_none())
+        let is_in_doubt = |app: &Arc<AppRender>| !app.is_rendered() || app.uses.lacks_clusters;
+        self.render.applications.iter().any(is_in_doubt) || (self.is_pattern() && self.sends_values_away())
+    }
+
+    /// Whether an Application with value files goes to a cluster that a pattern's fleet does not have.
+    fn sends_values_away(&self) -> bool {
+        let ours = self.render.cluster.address();
+        // The children of a served cluster's root are checked with that cluster.
+        let is_ours = |owner: &AppRender| {
+            owner.stacks().flat_map(|stack| &stack.layers).any(|layer| matches!(layer, Layer::RootContext(_)))
+        };
+        let applications = self
+            .objects()
+            .filter(|owned| Application::is_kind(&owned.document.head, "Application") && !is_ours(owned.owner));
+
+        applications.filter_map(|owned| Application::read(owned.document.object(self.limits()).ok()?).ok()).any(
+            |child| {
+                let goes_here = child.destination.is_local()
+                    || ours.as_ref().is_some_and(|ours| ours.is_same_cluster(&child.destination));
+                !goes_here && child.written_sources().iter().any(|source| !source.dig("helm.valueFiles").is_null())
+            },
+        )
     }
 
     /// The name that an application has on every cluster.
-    pub fn short_name<'n>(&self, application: &'n Application) -> &'n str {
-        application.name.strip_prefix(&self.output.cluster.prefix()).unwrap_or(&application.name)
+    pub fn short_name<'n>(&self, app: &'n AppRender) -> &'n str {
+        app.name().strip_prefix(&self.render.cluster.prefix()).unwrap_or(app.name())
     }
 
-    pub fn entry(&self, application: &Application) -> Option<Entry> {
-        self.output.cluster.entry(&self.values, &application.name)
-    }
-
-    /// Where an application is declared: at the first of `fields` that its entry has, or in the object that is it.
-    pub fn declaration(&self, application: &Application, fields: &[&str]) -> Option<Place> {
-        if let Some(entry) = self.entry(application) {
-            return fields.iter().find_map(|field| entry.fields.origin(field).place()).or(entry.origin.place());
-        }
-        let is_it = |owned: &Owned<'_>| {
-            Application::is_kind(&owned.document.head, "Application")
-                && owned.document.field("metadata.name") == application.name
-                && owned.owner.application.name != application.name
-        };
-        match self.objects().find(is_it) {
-            Some(owned) => self.place(owned, &["spec", fields.last().copied().unwrap_or_default()]),
-            None => self.values.origin_at("clusterGroup.name").place(),
-        }
+    /// Where an application is declared: at the first of `fields` that it has.
+    pub fn declaration(&self, app: &AppRender, fields: &[&str]) -> Option<Place> {
+        self.linter.repository.declared_at(app, fields).or_else(|| self.values.origin_at("clusterGroup.name").place())
     }
 
     /// The folders of this repository that an application is rendered from.
-    pub fn own_folders(&self, application: &Application) -> Vec<TreePath> {
-        let own_url = normalize(self.output.cluster.facts.text("repoURL"));
+    pub fn own_folders(&self, app: &AppRender) -> Vec<TreePath> {
+        if app.app.role == Role::Chart {
+            return vec![self.linter.repository.root.clone()];
+        }
         let folder = |source: &Value| {
             let path = source
                 .dig("path")
                 .as_str()
-                .filter(|_| source.dig("repoURL").as_str().map(normalize).as_ref() == Some(&own_url));
-            // At the root, the plugin renders the cluster group's chart or a remote one.
-            self.linter
-                .repository
-                .root
-                .join(path?)
-                .ok()
-                .filter(|folder| folder.is_folder() && !folder.path().is_empty())
+                .filter(|_| app.own.has_address(source.dig("repoURL").as_str().unwrap_or_default()))?;
+            // At a pattern's root, the plugin renders the cluster group's chart or a remote one.
+            let folder = self.linter.repository.root.join(path).ok()?;
+            (folder.is_folder() && !(folder.path().is_empty() && self.is_pattern())).then_some(folder)
         };
-        sources_of(application).iter().filter_map(folder).collect()
+        let mut folders: Vec<TreePath> = app.application().written_sources().iter().filter_map(folder).collect();
+        folders.dedup();
+        folders
     }
 
     /// Whether the text is the user's: it lies in one of the application's folders, and in no subchart there.
-    pub fn is_own(&self, application: &Application, place: &Place) -> bool {
+    pub fn is_own(&self, app: &AppRender, place: &Place) -> bool {
         let has_it = |folder: &TreePath| {
             let name = &place.source.name;
             !name.starts_with(&format!("{folder}/charts/"))
                 && self.linter.sources_below(folder).iter().any(|own| own.name == *name)
         };
-        self.own_folders(application).iter().any(has_it)
+        self.own_folders(app).iter().any(has_it)
     }
 
     /// The line of an object's file that is nearest to `path`, else the declaration of its application.
     pub fn place(&self, owned: Owned<'_>, path: &[&str]) -> Option<Place> {
-        self.place_in_file(owned, path).or_else(|| self.declaration(&owned.owner.application, &["chart", "path"]))
+        self.place_in_file(owned, path).or_else(|| self.declaration(owned.owner, &["chart", "path"]))
     }
 
     /// Templates and kustomizations keep no trail from an object to its text, so this looks for the likeliest.
     pub fn place_in_file(&self, Owned { owner, document }: Owned<'_>, path: &[&str]) -> Option<Place> {
         let named = document.text.lines().next().and_then(|line| line.strip_prefix(b"# Source: ")?.to_str().ok());
-        let folders = self.own_folders(&owner.application);
+        let folders = self.own_folders(owner);
         let named_file = |folder: &TreePath| {
             // A chart's files are named from the chart's name on.
             let paths = [named, named?.split_once('/').map(|(_, rest)| rest)];

@@ -1,7 +1,8 @@
 //! Findings for programs: JSON, and GitHub's workflow commands. The command line words them for people.
 
 use super::{Finding, Report};
-use crate::inspect::diff::counted;
+use crate::fleet::{Cause, Reason, counted};
+use crate::inspect::escape::visible;
 use crate::model::secrets::Scrubber;
 use crate::model::{Map, Severity, Value};
 
@@ -56,6 +57,15 @@ impl Report {
             rules.chunk_by(PartialEq::eq).map(|same| format!("{} {}", same.len(), same[0].name())).collect();
         summary.extend((!by_rule.is_empty()).then(|| format!(": {}", by_rule.join(", "))));
         summary.extend((self.silenced > 0).then(|| format!(" ({} skipped by comments)", self.silenced)));
+        if let Some(left_out) = self.left_out.summary() {
+            summary += &format!("; {left_out}");
+        }
+        for cause in self.left_out.causes().into_iter().filter(|cause| cause.reason == Reason::Skipped) {
+            let mut names: Vec<&str> = cause.each_place().map(|(_, application)| application).collect();
+            names.sort_unstable();
+            names.dedup();
+            summary += &format!("\nskipped: {}", visible(names.join(", ")));
+        }
         if self.has_gaps {
             summary += "\nnot every application of the fleet was rendered, so unused keys and files show only if they \
                 look misspelt, and unmatched patches not at all";
@@ -81,6 +91,7 @@ impl Report {
             .with("formatVersion", FORMAT_VERSION)
             .with("clusters", self.clusters.iter().collect::<Value>())
             .with("isComplete", !self.has_gaps)
+            .with("leftOut", self.left_out.causes().into_iter().map(Cause::to_json).collect::<Value>())
             .with("findings", self.findings.iter().map(finding).collect::<Value>())
             .into()
     }

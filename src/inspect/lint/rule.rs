@@ -20,9 +20,10 @@ pub enum Rule {
     UnstableOutput,
     RemovedApi,
     InvalidResource,
+    DuplicateApplication,
 }
 
-const NAMES: [(Rule, &str); 14] = [
+const NAMES: [(Rule, &str); 15] = [
     (Rule::RenderFailure, "render-failure"),
     (Rule::UnusedKey, "unused-key"),
     (Rule::UnusedFile, "unused-file"),
@@ -37,6 +38,7 @@ const NAMES: [(Rule, &str); 14] = [
     (Rule::UnstableOutput, "unstable-output"),
     (Rule::RemovedApi, "removed-api"),
     (Rule::InvalidResource, "invalid-resource"),
+    (Rule::DuplicateApplication, "duplicate-application"),
 ];
 
 /// Followed by names of rules, in a comment on a finding's line or alone on the line above.

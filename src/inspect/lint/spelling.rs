@@ -95,8 +95,8 @@ fn unquoted(what: &str, written: &Text, read: &str, place: Place) -> Finding {
 /// Repeated keys in the objects of the repository's own charts and folders.
 pub fn check_objects(view: &View<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for owner in view.output.applications.iter().filter(|one| !view.own_folders(&one.application).is_empty()) {
-        for document in &owner.output.documents {
+    for owner in view.render.rendered().filter(|one| !view.own_folders(one).is_empty()) {
+        for document in owner.documents() {
             let Ok(object) = Reader::as_kustomize(view.limits()).first(&document.text) else { continue };
             for_each_entry(&object, &mut Vec::new(), &mut |path, _, key, _, _| {
                 let Some(name) = repeated(key) else { return };

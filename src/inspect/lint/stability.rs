@@ -5,7 +5,8 @@
 
 use super::places::{Owned, View, is_hook, title};
 use super::{Finding, Rule};
-use crate::argocd::{Application, ChartUse, Rendered};
+use crate::argocd::{Application, ChartUse};
+use crate::fleet::AppRender;
 use crate::helm::{Variation, Watched};
 use crate::manifests::Gvk;
 use crate::manifests::documents;
@@ -20,12 +21,12 @@ struct Change<'a> {
     looks_up: bool,
 }
 
-pub fn check(view: &View<'_>, rendered: &Rendered, used: &ChartUse, first: &Watched) -> Result<Vec<Finding>> {
-    let (helm, application) = (&view.linter.repository.helm, &rendered.application);
+pub fn check(view: &View<'_>, rendered: &AppRender, used: &ChartUse, first: &Watched) -> Result<Vec<Finding>> {
+    let (helm, application) = (&view.linter.repository.helm, rendered.application());
     let Some(files) = first.files.as_ref().ok().filter(|_| view.linter.checks(Rule::UnstableOutput)) else {
         return Ok(Vec::new());
     };
-    let is_seeded = rendered.output.is_from_plugin && helm.world.is_seeded();
+    let is_seeded = rendered.uses.is_from_plugin && helm.world.is_seeded();
     let varies = |call: &&Call| call.kind == Unsettled::Clock || (call.kind == Unsettled::Random && !is_seeded);
     let (mut changes, mut blamed) = (Vec::new(), Vec::new());
     let varying: Vec<&Call> = first.calls.iter().filter(varies).collect();
@@ -54,7 +55,7 @@ pub fn check(view: &View<'_>, rendered: &Rendered, used: &ChartUse, first: &Watc
         by_cause.values().map(|changes| unstable(view, rendered, &changes[0], &changes[1..])).collect();
     for call in first.calls.iter().filter(|call| call.kind == Unsettled::Lookup && !blamed.contains(&&call.file)) {
         // A remote chart's author has allowed for `helm template`, and the user could not change it anyway.
-        let Some(place) = own_place(view, application, call) else { continue };
+        let Some(place) = own_place(view, rendered, call) else { continue };
         let report = error!("`lookup` finds nothing when Argo CD renders the chart `{}`", used.chart.metadata.name)
             .at(place)
             .note("Argo CD has no cluster at hand then, so it deploys what the template writes for an absent object")
@@ -64,14 +65,14 @@ pub fn check(view: &View<'_>, rendered: &Rendered, used: &ChartUse, first: &Watc
     Ok(findings)
 }
 
-fn own_place(view: &View<'_>, application: &Application, call: &Call) -> Option<Place> {
+fn own_place(view: &View<'_>, app: &AppRender, call: &Call) -> Option<Place> {
     let in_jinja = || {
         let (_, path) = call.file.as_str()?.split_once('/')?;
-        let source = view.own_folders(application).iter().find_map(|folder| folder.join(path).ok()?.source().ok())?;
+        let source = view.own_folders(app).iter().find_map(|folder| folder.join(path).ok()?.source().ok())?;
         let at = memchr::memmem::find(&source.bytes, call.function.as_bytes())?;
         Some(source.place(at..at + call.function.len()))
     };
-    call.place.clone().or_else(in_jinja).filter(|place| view.is_own(application, place))
+    call.place.clone().or_else(in_jinja).filter(|place| view.is_own(app, place))
 }
 
 /// Each object that Argo CD would see as changed, with the first field that it would.
@@ -125,7 +126,7 @@ fn is_ignored(application: &Application, object: &Value, path: &[String]) -> boo
     })
 }
 
-fn unstable(view: &View<'_>, rendered: &Rendered, change: &Change<'_>, others: &[Change<'_>]) -> Finding {
+fn unstable(view: &View<'_>, rendered: &AppRender, change: &Change<'_>, others: &[Change<'_>]) -> Finding {
     let Change { object, path, calls, looks_up } = change;
     let mut functions: Vec<&str> = Vec::new();
     // `date` only spells the time that `now` gave.
@@ -138,10 +139,9 @@ fn unstable(view: &View<'_>, rendered: &Rendered, change: &Change<'_>, others: &
     let is_it = |document: &&documents::Document| {
         ["kind", "metadata.name"].iter().all(|key| document.head.dig(key) == object.dig(key))
     };
-    let own = own_place(view, &rendered.application, calls[0]);
+    let own = own_place(view, rendered, calls[0]);
     let of_field = rendered
-        .output
-        .documents
+        .documents()
         .iter()
         .find(is_it)
         .and_then(|document| view.place_in_file(Owned { owner: rendered, document }, &steps));
@@ -153,9 +153,9 @@ fn unstable(view: &View<'_>, rendered: &Rendered, change: &Change<'_>, others: &
     let place = if calls.len() == 1 { own.clone().or(of_field) } else { of_field.or(own.clone()) };
     let mut report = error!(
         "{subject} changes at each render, so the application `{}` never stays in sync",
-        view.short_name(&rendered.application)
+        view.short_name(rendered)
     )
-    .at(place.or_else(|| view.declaration(&rendered.application, &["chart", "path"])))
+    .at(place.or_else(|| view.declaration(rendered, &["chart", "path"])))
     .note(format!("`{}` calls `{}`", calls[0].file, functions.join("`, `")));
     if !others.is_empty() {
         let titles: Vec<String> = others.iter().map(|other| title(&other.object)).collect();
@@ -165,7 +165,7 @@ fn unstable(view: &View<'_>, rendered: &Rendered, change: &Change<'_>, others: &
         report = report.note("`lookup` cannot keep the old value, as it finds nothing when Argo CD renders");
     }
     let is_random = calls.iter().any(|call| call.kind == Unsettled::Random);
-    Rule::UnstableOutput.warning(report.hint(match (is_random, rendered.output.is_from_plugin) {
+    Rule::UnstableOutput.warning(report.hint(match (is_random, rendered.uses.is_from_plugin) {
         (true, true) => "set `PATTERN_SEED` on the sidecar (and any `--seed` here, to say so), or give a fixed value",
         (true, false) => "give a fixed value, list the field under `ignoreDifferences`, or render through the plugin with `PATTERN_SEED`",
         (false, _) => "leave the time out, or list the field under `ignoreDifferences`",

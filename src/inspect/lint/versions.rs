@@ -1,21 +1,41 @@
 //! `floating-version`: a source that can change with no commit, and that Argo CD resolves by itself, which knows no
 //! `pattern.lock`.
 
-use super::places::{View, sources_of};
+use super::places::View;
 use super::{Finding, Rule};
-use crate::argocd::Rendered;
+use crate::fleet::AppRender;
 use crate::formats::semver::is_exact;
 use crate::model::{Error, Place, error};
 
 pub fn check(view: &View<'_>) -> Vec<Finding> {
     let mut reports = Vec::new();
-    for rendered in view.output.applications.iter().filter(|rendered| rendered.output.floats) {
+    for rendered in view.render.applications.iter().filter(|rendered| rendered.uses.floats) {
         let ranges: Vec<Error> = charts(view, rendered).into_iter().chain(dependencies(view, rendered)).collect();
-        reports.extend(ranges.is_empty().then(|| other_source(view, rendered)));
+        if ranges.is_empty() && (view.is_pattern() || follows_a_branch(rendered)) {
+            reports.push(other_source(view, rendered));
+        }
         reports.extend(ranges);
     }
     let cause = "Argo CD takes each new version with no commit here, and does not read `pattern.lock`";
     reports.into_iter().map(|report| Rule::FloatingVersion.warning(report.note(cause))).collect()
+}
+
+/// Whether a git source elsewhere names no version. Outside a pattern there is no plugin to lock a tag with, and naming
+/// one is all that a team can be asked for.
+fn follows_a_branch(app: &AppRender) -> bool {
+    app.application().written_sources().iter().any(|source| {
+        let text = |key: &str| source.dig(key).as_str().unwrap_or_default();
+        let names_version = text("targetRevision").contains(|character: char| character.is_ascii_digit());
+        text("chart").is_empty() && !app.own.has_address(text("repoURL")) && !names_version
+    })
+}
+
+/// `exact` is how to name one version. In a pattern, the plugin and the lock are another way.
+fn advice(view: &View<'_>, exact: &str) -> String {
+    match view.is_pattern() {
+        true => format!("{exact}, or render the application through the plugin and run `pattern lock`"),
+        false => exact.to_owned(),
+    }
 }
 
 fn floats(chart: &str, range: &str, place: Option<Place>) -> Error {
@@ -27,32 +47,28 @@ fn root_place(view: &View<'_>, key: &str) -> Option<Place> {
     view.values.origin_at(&format!("{config}.{key}")).place().or_else(|| view.values.origin_at(config).place())
 }
 
-fn charts(view: &View<'_>, rendered: &Rendered) -> Vec<Error> {
+fn charts(view: &View<'_>, rendered: &AppRender) -> Vec<Error> {
     let mut reports = Vec::new();
-    for source in sources_of(&rendered.application) {
+    for source in rendered.application().written_sources() {
         let [chart, range] = ["chart", "targetRevision"].map(|key| source.dig(key).as_str().unwrap_or_default());
         if chart.is_empty() || is_exact(range) {
             continue;
         }
-        let found = rendered.output.charts.iter().map(|used| &used.chart.metadata).find(|found| found.name == chart);
+        let found = rendered.uses.charts.iter().map(|used| &used.chart.metadata).find(|found| found.name == chart);
         let exact = found.map_or("one version".into(), |found| format!("`{}`", found.version));
-        reports.push(match rendered.depth {
-            0 => floats(chart, range, root_place(view, "clusterGroupChartVersion"))
+        reports.push(match rendered.is_root_application() {
+            true => floats(chart, range, root_place(view, "clusterGroupChartVersion"))
                 .hint(format!("set `clusterGroupChartVersion` to {exact}")),
-            _ => floats(
-                chart,
-                range,
-                view.declaration(&rendered.application, &["chartVersion", "chart", "targetRevision"]),
-            )
-            .hint(format!("write {exact}, or render the application through the plugin and run `pattern lock`")),
+            false => floats(chart, range, view.declaration(rendered, &["chartVersion", "chart", "targetRevision"]))
+                .hint(advice(view, &format!("write {exact}"))),
         });
     }
     reports
 }
 
 /// Those of the repository's own charts.
-fn dependencies(view: &View<'_>, rendered: &Rendered) -> Vec<Error> {
-    let folders = view.own_folders(&rendered.application).into_iter();
+fn dependencies(view: &View<'_>, rendered: &AppRender) -> Vec<Error> {
+    let folders = view.own_folders(rendered).into_iter();
     let hint = "write one version, or commit the `Chart.lock` that `helm dependency update` makes";
     let mut reports = Vec::new();
     for chart in folders.filter_map(|folder| view.linter.repository.helm.chart(&folder).ok()) {
@@ -63,17 +79,16 @@ fn dependencies(view: &View<'_>, rendered: &Rendered) -> Vec<Error> {
 }
 
 /// A branch or a tag of another repository, a value file by its URL, or a remote base of a kustomization.
-fn other_source(view: &View<'_>, rendered: &Rendered) -> Error {
-    let application = &rendered.application;
-    let place = match rendered.depth {
-        0 => root_place(view, "clusterGroupChartGitRevision"),
-        _ => view.declaration(application, &["chartVersion", "repoURL", "path", "targetRevision"]),
+fn other_source(view: &View<'_>, rendered: &AppRender) -> Error {
+    let place = match rendered.is_root_application() {
+        true => root_place(view, "clusterGroupChartGitRevision"),
+        false => view.declaration(rendered, &["chartVersion", "repoURL", "path", "targetRevision"]),
     };
-    let subject = match rendered.depth {
-        0 => "the cluster group chart".into(),
-        _ => format!("the application `{}`", view.short_name(application)),
+    let subject = match rendered.is_root_application() {
+        true => "the cluster group chart".into(),
+        false => format!("the application `{}`", view.short_name(rendered)),
     };
     error!("{subject} follows a branch, a tag or an address outside this repository")
         .at(place)
-        .hint("name a commit, or render it through the plugin and run `pattern lock`")
+        .hint(advice(view, if view.is_pattern() { "name a commit" } else { "name a tag or a commit" }))
 }

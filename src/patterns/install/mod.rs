@@ -2,15 +2,15 @@
 
 mod installers;
 
-use super::facts::{self, Facts, Origin};
 use super::own_root::NOT_PASSED_ON;
+use crate::fleet::facts::{self, Facts, Origin};
 use crate::formats::yaml::{self, Layout};
 use crate::model::{HelmVersion, Map, Result, Value};
 
 pub use installers::{acm, argo_helm, argocd_operator, clustergroup, patterns_operator};
 
 /// With a `spec.version` Argo CD would put that into the name, and each release would break every Application.
-const NAME: &str = super::PLUGIN_NAME;
+const NAME: &str = crate::fleet::PLUGIN_NAME;
 const SEED_SECRET: &str = "pattern-plugin";
 const TMP_VOLUME: &str = "pattern-tmp";
 const CONFIG_VOLUME: &str = "pattern-config";

@@ -1,21 +1,20 @@
 //! One application through the plugin: its values, its source, and then patches, secrets and image digests.
 
-use super::helmfile;
+use super::{Plugin, helmfile, pins_images};
 use crate::argocd::{ChartJob, HelmOptions, Output, Request, Tool, ValueFile, directory, output, source_folder};
-use crate::formats::repository_url::normalize;
+use crate::fleet::{Cluster, Entry, is_true};
 use crate::helm::Versions;
 use crate::kustomize::{self, ChartOutput, Kustomize};
 use crate::manifests::documents::Document;
 use crate::manifests::{pin_images, placeholders};
 use crate::model::{Map, Result, TreePath, Value, error};
-use crate::patterns::entry::{Entry, release_name};
-use crate::patterns::layout::is_true;
+use crate::patterns::Parameters;
+use crate::patterns::helm_block::release_name;
 use crate::patterns::operator::CHARTS_URL;
 use crate::patterns::patches::{self, Patches};
-use crate::patterns::{Cluster, Parameters, Repository};
 use crate::values::Stack;
 
-impl Repository {
+impl Plugin {
     /// `declared` is the application's entry and the root's values, unless it stands alone.
     pub(super) fn generate_application(
         &self,
@@ -25,38 +24,44 @@ impl Repository {
         declared: Option<(&Entry, &Map)>,
         output: &mut Output,
     ) -> Result<()> {
-        let (site, env, entry) = (self.site_of(cluster), request.template_env(), declared.map(|(entry, _)| entry));
+        let (site, env, entry) =
+            (self.repository.site_of(cluster), request.template_env(), declared.map(|(entry, _)| entry));
         let name = entry.map_or(request.variables.application(), |entry| &entry.name);
-        let mut options = match declared {
-            Some((entry, values)) => {
-                let block = self.helm_block(cluster, values, entry, "", &site.values_scope(&request.variables))?;
-                HelmOptions::read(&block.into(), &self.helm)?
+        let mut options = match declared.zip(self.pattern.as_ref()) {
+            Some(((entry, values), pattern)) => {
+                let block = pattern.helm_block(cluster, values, entry, "", &site.values_scope(&request.variables))?;
+                HelmOptions::read(&block.into(), &self.repository.helm)?
             }
             None => HelmOptions::default(),
         };
         options.release_name = parameters.text("releaseName").map_or_else(|| release_name(name), String::from);
         self.add_requested_values(&mut options, request, parameters)?;
+        // Until the source is found, a failure is the fault of the fields that name it.
+        output.uses.has_found_source = false;
         let source = self.source_of(request, parameters, declared)?;
-        self.with_job(&site, (&request.variables, &request.folder), &options, Some(&env), |job| {
-            let (values, charts_before) = (job.values()?, output.charts.len());
+        output.uses.has_found_source = true;
+        self.repository.with_job(&site, (&request.variables, &request.folder), &options, Some(&env), |job| {
+            let (values, charts_before) = (job.values()?, output.uses.charts.len());
             let own = entry.map(|entry| patches::listed(&entry.fields, "patches")).transpose()?.unwrap_or_default();
+            let with_settings = self.repository.settings.beneath(&values.merged);
             let patches = Patches {
-                root: &self.root,
+                root: &self.repository.root,
                 application: name,
-                shared: patches::listed(&values.merged, "pattern.patches")?,
+                shared: patches::listed(&with_settings, "pattern.patches")?,
                 own,
             };
             let prefers_chart = entry.is_some_and(|entry| !is_true(entry.fields.dig("kustomize")));
             let documents = match helmfile::is_source(request, &source, entry.is_some())? {
                 true => helmfile::render(job, request, &source, &values.merged, &mut output.warnings)?,
-                false => self.render_source(job, &source, &values, prefers_chart, output)?,
+                false => self.render_source(job, &source, &values, prefers_chart, request, output)?,
             };
-            let mut documents = patches.apply(documents, output, self.helm.world.limits())?;
-            placeholders::fill(&mut documents, &*self.helm.world)?;
-            let pins_images = parameters.switch("pinImages").map_or_else(|| self.pins_images(&values.merged), Ok)?;
-            let documents = if pins_images { pin_images(&documents, &*self.helm.world)? } else { documents };
+            let mut documents = patches.apply(documents, output, self.repository.helm.world.limits())?;
+            placeholders::fill(&mut documents, &*self.repository.helm.world)?;
+            let pins_images =
+                parameters.switch("pinImages").map_or_else(|| pins_images(&self.repository, &with_settings), Ok)?;
+            let documents = if pins_images { pin_images(&documents, &*self.repository.helm.world)? } else { documents };
             output.documents.extend(documents);
-            output.other_values.extend((output.charts.len() == charts_before).then_some(values));
+            output.uses.other_values.extend((output.uses.charts.len() == charts_before).then_some(values));
             Ok(())
         })
     }
@@ -73,12 +78,12 @@ impl Repository {
             .value_files
             .extend(parameters.list("valueFiles").map(|path| ValueFile { path: literal(&path), is_optional: false }));
         if let Some(text) = request.env.dig("HELM_VALUES").as_text() {
-            options.add_inline("`HELM_VALUES`", text, &self.helm)?;
+            options.add_inline("`HELM_VALUES`", text, &self.repository.helm)?;
         }
         options.add_inline(
             "the parameter `values`",
             &parameters.text("values").unwrap_or_default().into(),
-            &self.helm,
+            &self.repository.helm,
         )?;
         parameters.pairs("set").for_each(|(key, value)| options.set(&key.lossy(), &literal(&value)));
         Ok(())
@@ -91,7 +96,7 @@ impl Repository {
         parameters: &Parameters,
         declared: Option<(&Entry, &Map)>,
     ) -> Result<TreePath> {
-        let world = &self.helm.world;
+        let world = &self.repository.helm.world;
         if let Some(chart) = parameters.text("chart") {
             let of_pattern =
                 declared.map(|(_, values)| values.dig("global.multiSourceRepoUrl").as_str().unwrap_or(CHARTS_URL));
@@ -104,14 +109,16 @@ impl Repository {
             return Err(error!("the parameter `{name}` needs the parameter `chart` beside it"));
         }
         let in_other_repository = |(entry, _): &(&Entry, &Map)| {
-            let url = entry.text("repoURL");
-            !self.is_upstream() && !url.is_empty() && normalize(&url) != normalize(&request.variables.url)
+            !self.repository.is_upstream() && entry.names_other_repository(&request.variables.url)
         };
         match declared.filter(in_other_repository) {
             Some((entry, _)) => {
                 let revision = Some(entry.text("chartVersion")).filter(|version| !version.is_empty());
-                let checkout =
-                    world.git(&entry.text("repoURL"), &revision.unwrap_or_else(|| entry.text("targetRevision")))?;
+                let checkout = request.checkout(
+                    &entry.text("repoURL"),
+                    &revision.unwrap_or_else(|| entry.text("targetRevision")),
+                    &**world,
+                )?;
                 source_folder(&checkout.root, &entry.text("path"))
             }
             None => Ok(request.folder.clone()),
@@ -125,21 +132,26 @@ impl Repository {
         source: &TreePath,
         values: &Stack,
         prefers_chart: bool,
+        request: &Request,
         output: &mut Output,
     ) -> Result<Vec<Document>> {
-        let (limits, mut documents) = (self.helm.world.limits(), Vec::new());
+        let (limits, mut documents) = (self.repository.helm.world.limits(), Vec::new());
         let detected = if source.is_file() { Tool::Helm } else { Tool::detect(source)? };
         let is_chart = detected == Tool::Helm || source.join("Chart.yaml")?.exists();
         let placeholder = match detected {
             Tool::Kustomize if is_chart => kustomize::chart_output_file(source, limits)?,
             _ => None,
         };
-        let options =
-            kustomize::Options { helm: Some(job.site.for_kustomize(job.variables)), ..self.options.kustomize.clone() };
-        let kustomize = Kustomize::new(&self.helm, &options);
+        let options = kustomize::Options {
+            helm: Some(job.site.for_kustomize(job.variables)),
+            own: request.own.clone(),
+            ..self.repository.stated_build_options().cloned().unwrap_or_default()
+        };
+        let kustomize = Kustomize::new(&self.repository.helm, &options);
         if is_chart && (detected == Tool::Helm || prefers_chart || placeholder.is_some()) {
-            let used = job.prepare(self.helm.chart_with_dependencies(source, Versions::Locked)?, values.clone())?;
-            output.charts.push(used.clone());
+            let used =
+                job.prepare(self.repository.helm.chart_with_dependencies(source, Versions::Locked)?, values.clone())?;
+            output.uses.charts.push(used.clone());
             let (rendered, hooks) = job.render(&used, &mut output.warnings)?;
             match placeholder.map(|file| ChartOutput::new(file, rendered.to_stream(hooks))) {
                 None => output::admit_release(&rendered, hooks, &mut documents, limits)?,
@@ -156,7 +168,7 @@ impl Repository {
                 &Value::Null,
                 job.variables,
                 &mut documents,
-                &*self.helm.world,
+                &*self.repository.helm.world,
                 &mut output.warnings,
             )?;
         }

@@ -1,20 +1,20 @@
 //! What the plugin prints for one Application. A sidecar and `render` run this same code.
 
-use super::entry::{self, Entry};
-use super::facts::{Facts, Origin};
+use std::sync::Arc;
+
 use super::group::GroupValues;
+use super::helm_block::{not_declared, release_name};
 use super::own_root::CLUSTER_PART;
-use super::{Cluster, Layout, Parameters, Repository, Selection};
+use super::{Parameters, Pattern};
 use crate::argocd::{HelmOptions, Output, Request, output};
-use crate::model::{Error, Map, Result, Value, error};
+use crate::fleet::facts::{Facts, Origin};
+use crate::fleet::{self, Cluster, Repository, Selection, Settings, ValuesFolder, entry_named};
+use crate::model::{Checkout, Error, Map, Memo, OwnRepository, Result, TreePath, Value, Warnings, error};
 use crate::values::Layer;
 
 mod application;
 mod discovery;
 mod helmfile;
-
-/// The layer that tells the cluster group chart what is under `pattern.root`.
-pub const ROOT_CONTEXT: &str = "the root's context";
 
 /// What the sidecar's own flags and variables say. An Application's parameters win over them.
 #[derive(Clone, Default)]
@@ -23,12 +23,65 @@ pub struct Defaults {
     pub parameters: Parameters,
 }
 
-impl Repository {
+/// Our plugin, for the sources in one repository. A clone shares what that has read.
+#[derive(Clone)]
+pub struct Plugin {
+    pub(super) repository: Arc<Repository>,
+    /// `None` if the repository is no pattern.
+    pub(super) pattern: Option<Arc<Pattern>>,
+    /// The plugin for each other repository, or other revision of this one, that an Application has named.
+    others: Arc<Memo<TreePath, Result<Plugin>>>,
+}
+
+impl fleet::Plugin for Plugin {
+    fn generate(&self, request: &Request, cluster: &Cluster, output: &mut Output) -> Result<()> {
+        let mut defaults = Defaults { selection: cluster.selection.clone(), ..Defaults::default() };
+        if defaults.selection.cluster.is_none() && !cluster.group.is_empty() && self.pattern.is_some() {
+            defaults.selection.group = Some(cluster.group.clone());
+        }
+        let cluster = self.generate_with(request, &defaults, output)?;
+
+        // A pattern's one warning is its cluster's. Elsewhere only Jinja sees facts.
+        if self.pattern.is_none() && output.uses.charts.iter().any(|used| used.chart.has_jinja()) {
+            output.warnings.extend(cluster.made_up_warning());
+        }
+        Ok(())
+    }
+}
+
+impl Plugin {
+    pub fn new(repository: Arc<Repository>) -> Plugin {
+        Plugin { pattern: Pattern::of(&repository).map(Arc::new), repository, others: Arc::default() }
+    }
+
+    /// The plugin for the files at another root, with their own settings.
+    fn at(&self, root: &TreePath) -> Result<Plugin> {
+        self.others.get(root.clone(), || {
+            let Repository { helm, options, .. } = &*self.repository;
+            let values = ValuesFolder::find(root, helm.world.limits())?;
+            let settings = Settings::read(root, values.as_ref(), helm.world.limits(), &mut Warnings::new())?;
+            let own = OwnRepository::new(Checkout { root: root.clone(), commit: String::new() }, false);
+            Ok(Plugin::new(Arc::new(Repository::new(helm.clone(), own, values, settings, options.clone())?)))
+        })
+    }
+
+    fn is_in_own_pattern(&self) -> bool {
+        self.pattern.as_ref().is_some_and(|pattern| !pattern.values.is_upstream)
+    }
+
+    /// The cluster that a selection names or describes, with no need for a cluster group.
+    pub fn plain_cluster(&self, selection: &Selection) -> Result<Cluster> {
+        self.repository.plain_cluster(match &self.pattern {
+            Some(pattern) => pattern.with_fleet_file(selection)?,
+            None => self.repository.with_cluster_file(selection)?,
+        })
+    }
+
     /// For a sidecar. It fails if the objects depend on a made-up fact, which nobody would be told of there.
     pub fn generate_with_real_facts(&self, request: &Request, defaults: &Defaults) -> Result<Output> {
         let mut output = Output::default();
-        let cluster = self.generate(request, defaults, &mut output)?;
-        if cluster.destination().is_some() && self.helm.world.has_looked_into_cluster() {
+        let cluster = self.generate_with(request, defaults, &mut output)?;
+        if cluster.destination().is_some() && self.repository.helm.world.has_looked_into_cluster() {
             return Err(error!("`lookup` asked the sidecar's own cluster, but the objects go to `{}`", cluster.name)
                 .hint("serve other clusters from a sidecar without `--live`, where `lookup` finds nothing"));
         }
@@ -36,7 +89,7 @@ impl Repository {
         let depends_on = |varied: &[&'static str]| {
             let (mut defaults, mut other) = (defaults.clone(), Output::default());
             defaults.selection.varied = varied.to_vec();
-            self.generate(request, &defaults, &mut other).is_err()
+            self.generate_with(request, &defaults, &mut other).is_err()
                 || !other
                     .documents
                     .iter()
@@ -55,13 +108,12 @@ impl Repository {
     }
 
     /// Adds the Application's objects to `output`, and tells which cluster they are for.
-    pub(super) fn generate(&self, request: &Request, defaults: &Defaults, output: &mut Output) -> Result<Cluster> {
+    fn generate_with(&self, request: &Request, defaults: &Defaults, output: &mut Output) -> Result<Cluster> {
         let root = request.folder.root();
-        if root != self.root {
-            let layout = Layout::find(&root, self.helm.world.limits())?;
-            return Repository::new(self.helm.clone(), root, layout, self.options.clone())?
-                .generate(request, defaults, output);
+        if root != self.repository.root {
+            return self.at(&root)?.generate_with(request, defaults, output);
         }
+
         let parameters = Parameters::read(&request.parameters)?.or(&defaults.parameters);
         let before = output.documents.len();
         let cluster = self.generate_objects(request, &parameters, &defaults.selection, output)?;
@@ -78,34 +130,37 @@ impl Repository {
     ) -> Result<Cluster> {
         let is_standalone = parameters.switch("standalone") == Some(true);
         let is_root = !is_standalone
-            && self.layout.as_ref().is_some_and(|layout| !layout.is_upstream)
-            && request.folder == self.root
+            && self.is_in_own_pattern()
+            && request.folder == self.repository.root
             && ["app", "chart"].iter().all(|name| parameters.text(name).is_none());
         let mut selection = self.selection_for(request, parameters, defaults, is_root)?;
         let stated_group = selection.stated_group().map(String::from);
-        if is_standalone || self.layout.is_none() {
+        let Some(pattern) = self.pattern.as_ref().filter(|_| !is_standalone) else {
             if let Some(group) = stated_group.as_ref().filter(|_| !is_standalone) {
                 return Err(not_in_a_pattern(group));
             }
-            let cluster = self.plain_cluster(self.with_fleet_file(&selection)?)?;
+            let cluster = self.plain_cluster(&selection)?;
             self.generate_application(request, parameters, &cluster, None, output)?;
             return Ok(cluster);
-        }
+        };
+
         let name = parameters.text("app").unwrap_or(request.variables.application());
         if stated_group.is_none() && selection.cluster.is_none() {
-            selection.group = self.only_group_with(name, is_root, &selection)?;
+            selection.group = pattern.only_group_with(name, is_root, &selection)?;
         }
-        let cluster = self.cluster(&selection)?;
-        let values = self.group_values(&cluster, &self.site_of(&cluster))?;
-        let found = entry::entries(&values.all).into_iter().find(|entry| !is_root && entry.name == name);
+        let cluster = pattern.cluster(&selection)?;
+        self.repository.settings.dimensions.check(&cluster.name, &cluster.facts)?;
+        let values = pattern.group_values(&cluster)?;
+
+        let found = if is_root { None } else { entry_named(&values.all, name) };
         match found {
             Some(entry) => {
                 self.generate_application(request, parameters, &cluster, Some((&entry, &values.all)), output)?
             }
             None if is_root || (name == CLUSTER_PART && cluster.destination().is_some()) => {
-                self.generate_root(request, &cluster, values, !is_root, output)?
+                pattern.generate_root(request, &cluster, values, !is_root, output)?
             }
-            None => return Err(entry::not_declared(name, &values.all, &cluster.group)),
+            None => return Err(not_declared(name, &values.all, &cluster.group)),
         }
         Ok(cluster)
     }
@@ -127,7 +182,7 @@ impl Repository {
             }
         }
         selection.group = parameters.text("clusterGroup").map(String::from).or(selection.group);
-        selection.stated = parameters.facts(self.helm.world.limits())?.or(&selection.stated);
+        selection.stated = parameters.facts(self.repository.helm.world.limits())?.or(&selection.stated);
         let mut known = Map::new()
             .with("repoURL", &request.variables.url)
             .with("targetRevision", &request.variables.target_revision);
@@ -142,20 +197,19 @@ impl Repository {
     }
 
     fn is_served(&self, selection: &Selection) -> Result<bool> {
-        Ok(self.plain_cluster(self.with_fleet_file(selection)?)?.destination().is_some())
+        Ok(self.plain_cluster(selection)?.destination().is_some())
     }
+}
 
+impl Pattern {
     /// The group of an Application that states none. Guessing among several would deploy the wrong values.
     fn only_group_with(&self, name: &str, is_root: bool, selection: &Selection) -> Result<Option<String>> {
         let mut fitting = Vec::new();
         for group in self.groups()? {
             let cluster = self.cluster(&Selection { group: Some(group.clone()), ..selection.clone() })?;
-            let is_declared = |entry: &Entry| entry.name == name;
             let fits = match is_root {
                 true => cluster.root_name() == name,
-                false => {
-                    entry::entries(&self.group_values(&cluster, &self.site_of(&cluster))?.all).iter().any(is_declared)
-                }
+                false => entry_named(&self.group_values(&cluster)?.all, name).is_some(),
             };
             fitting.extend(fits.then_some(group));
         }
@@ -174,7 +228,8 @@ impl Repository {
         is_cluster_part: bool,
         output: &mut Output,
     ) -> Result<()> {
-        let (site, limits, env) = (self.site_of(cluster), self.helm.world.limits(), request.template_env());
+        let (site, limits, env) =
+            (self.repository.site_of(cluster), self.repository.helm.world.limits(), request.template_env());
         let namespace = match request.variables.namespace.as_str() {
             "" => self.argo_namespace(cluster)?,
             given => given.to_owned(),
@@ -187,18 +242,25 @@ impl Repository {
             &site.values_scope(&request.variables),
         )?;
         let mut stack = values.given;
-        stack.push(Layer::Inline { name: ROOT_CONTEXT.into(), values: context }, limits)?;
-        let options = HelmOptions {
-            release_name: entry::release_name(&cluster.root_name()),
-            namespace,
-            ..HelmOptions::default()
-        };
-        self.with_job(&site, (&request.variables, &self.root), &options, Some(&env), |job| {
+        stack.push(Layer::RootContext(context), limits)?;
+        let options =
+            HelmOptions { release_name: release_name(&cluster.root_name()), namespace, ..HelmOptions::default() };
+        self.repository.with_job(&site, (&request.variables, &self.repository.root), &options, Some(&env), |job| {
             let used = job.prepare(self.own_group_chart()?, stack)?;
-            output.charts.push(used.clone());
+            output.uses.charts.push(used.clone());
             let (rendered, hooks) = job.render(&used, &mut output.warnings)?;
             output::admit_release(&rendered, hooks, &mut output.documents, limits)
         })
+    }
+}
+
+/// Whether the plugin pins the images of an application with these values, if its parameters do not say.
+pub(super) fn pins_images(repository: &Repository, values: &Map) -> Result<bool> {
+    match values.dig("pattern.pinImages") {
+        Value::Null => Ok(repository.options.pins_images),
+        Value::Bool(is_on) => Ok(*is_on || repository.options.pins_images),
+        other => Err(error!("`pattern.pinImages` must be `true` or `false`, not {}", other.describe())
+            .at_span(values.origin_at("pattern.pinImages"))),
     }
 }
 

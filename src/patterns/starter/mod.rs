@@ -24,10 +24,13 @@ const PATTERN: &[(&str, &[u8])] = embedded![
     "values/values-hub.yaml",
 ];
 
-const SURROUNDINGS: &[(&str, &[u8])] =
-    &[(".github/workflows/pattern.yaml", include_bytes!("workflow.yaml")), ("README.md", include_bytes!("README.md"))];
-
-/// Each with its path.
+/// The files of a new pattern, each with its path.
 pub fn files() -> impl Iterator<Item = (String, Bytes)> {
-    PATTERN.iter().chain(SURROUNDINGS).map(|(path, bytes)| ((*path).to_owned(), Bytes::from_static(bytes)))
+    let pattern = PATTERN.iter().map(|(path, bytes)| ((*path).to_owned(), Bytes::from_static(bytes)));
+    pattern.chain([workflow(), ("README.md".to_owned(), Bytes::from_static(include_bytes!("README.md")))])
+}
+
+/// The GitHub workflow, with its path. It suits any repository.
+pub fn workflow() -> (String, Bytes) {
+    (".github/workflows/pattern.yaml".to_owned(), Bytes::from_static(include_bytes!("workflow.yaml")))
 }

@@ -1,4 +1,4 @@
-# Checks the golden files, and tells each pull request what it does to every cluster.
+# Looks for mistakes, checks the golden files if there are any, and tells each pull request what it does to every cluster.
 name: pattern
 
 on:
@@ -54,7 +54,12 @@ jobs:
           rustup toolchain install stable --profile minimal
           cargo +stable install --locked --git "$REPOSITORY" --rev "$COMMIT" pattern
 
+      - name: Lint
+        id: lint
+        run: pattern lint -o github
+
       - name: Test
+        if: ${{ !cancelled() && steps.lint.outcome != 'skipped' && hashFiles('tests/golden/**') != '' }}
         run: pattern test
 
       - name: Diff
@@ -63,21 +68,24 @@ jobs:
         if: ${{ !cancelled() && github.event_name == 'pull_request' }}
         run: |
           git branch --force "$GITHUB_BASE_REF" HEAD^1
-          # Status 1 only says that something differs.
-          pattern diff "$GITHUB_BASE_REF" -o markdown > "$RUNNER_TEMP/diff.md" || [ $? = 1 ]
-          pattern diff "$GITHUB_BASE_REF" -o html > "$RUNNER_TEMP/diff.html" || [ $? = 1 ]
+          # Status 1 only says that something differs. With 2 there is often a report too, which the next steps post.
+          status=0
+          pattern diff "$GITHUB_BASE_REF" -o markdown > "$RUNNER_TEMP/diff.md" || status=$?
+          pattern diff "$GITHUB_BASE_REF" -o html > "$RUNNER_TEMP/diff.html" 2> /dev/null || true
           cat "$RUNNER_TEMP/diff.md" >> "$GITHUB_STEP_SUMMARY"
+          [ ! -s "$RUNNER_TEMP/diff.md" ] || echo "has-report=true" >> "$GITHUB_OUTPUT"
+          [ "$status" -le 1 ]
 
       - uses: actions/upload-artifact@v4
         id: page
-        if: ${{ !cancelled() && steps.diff.outcome == 'success' }}
+        if: ${{ !cancelled() && steps.diff.outputs.has-report == 'true' }}
         with:
           name: pattern-diff
           path: ${{ runner.temp }}/diff.html
 
       - name: Comment
         # The token of a fork's pull request cannot comment. Its diff is in the run's summary.
-        if: ${{ !cancelled() && steps.diff.outcome == 'success' && !github.event.pull_request.head.repo.fork }}
+        if: ${{ !cancelled() && steps.diff.outputs.has-report == 'true' && !github.event.pull_request.head.repo.fork }}
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.pull_request.number }}

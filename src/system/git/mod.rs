@@ -1,7 +1,9 @@
 //! Git through libgit2: what a checkout knows about itself, and any revision as a tree, with no checkout.
 
 pub mod bounds;
+pub mod checkout;
 pub mod fetch;
+pub mod working_tree;
 
 use std::io::Write;
 use std::path::Path;
@@ -11,7 +13,7 @@ use bytes::Bytes;
 use git2::{ErrorCode, Indexer, Odb, Oid, Repository};
 
 pub use crate::formats::repository_url::is_commit;
-use crate::model::{Checkout, Error, FastMap, GitState, Kind, Memo, Result, Tree, TreePath, bail, error, locked};
+use crate::model::{Checkout, Code, Error, FastMap, GitState, Kind, Memo, Result, Tree, TreePath, bail, error, locked};
 
 const LINK_MODE: i32 = 0o120_000;
 const FOLDER_MODE: i32 = 0o040_000;
@@ -50,43 +52,46 @@ pub fn state(folder: &Path) -> Result<GitState> {
     })
 }
 
-/// `folder` as it is at a revision: `name`, or else `origin/name`. As in git, `A...B` is where the two forked.
+/// `folder` as it is at a revision that [`commit_named`] knows.
 pub fn revision(folder: &Path, name: &str) -> Result<Checkout> {
+    folder_at(folder, &commit_named(folder, name)?, name)
+}
+
+/// The commit that `name` means, or else `origin/name`. As in git, `A...B` is where the two forked.
+pub fn commit_named(folder: &Path, name: &str) -> Result<String> {
     let repository = open(folder)?;
-    let (commit, tree) = {
-        let find = |name: &str| repository.revparse_single(name).and_then(|found| found.peel_to_commit());
-        let named = |name: &str| {
-            find(name).or_else(|_| find(&format!("origin/{name}"))).map_err(|_| {
-                let hint = if repository.head().is_err() {
-                    "make the first commit"
-                } else {
-                    "fetch it, or check its spelling"
-                };
-                error!("there is no revision `{name}` in `{}`", folder.display()).hint(hint)
-            })
-        };
-        let commit = match name.split_once("...") {
-            None => named(name)?,
-            Some((one, other)) => {
-                let other = if other.is_empty() { "HEAD" } else { other };
-                let base = repository.merge_base(named(one)?.id(), named(other)?.id());
-                base.and_then(|id| repository.find_commit(id)).map_err(|_| {
-                    error!("`{one}` and `{other}` have no commit in common")
-                        .hint("in a shallow clone, run `git fetch --unshallow`")
-                })?
-            }
-        };
-        let inside = repository.workdir().and_then(|top| folder.strip_prefix(top).ok());
-        let tree = match inside.filter(|inside| !inside.as_os_str().is_empty()) {
-            None => commit.tree_id(),
-            Some(inside) => {
-                let entry = commit.tree().and_then(|top| top.get_path(inside));
-                entry.map_err(|_| error!("revision `{name}` has no folder `{}`", inside.display()))?.id()
-            }
-        };
-        (commit.id().to_string(), tree)
+    let find = |name: &str| repository.revparse_single(name).and_then(|found| found.peel_to_commit());
+    let named = |name: &str| {
+        find(name).or_else(|_| find(&format!("origin/{name}"))).map(|commit| commit.id()).map_err(|_| {
+            let is_unborn = repository.head().is_err();
+            let hint = if is_unborn { "make the first commit" } else { "fetch it, or check its spelling" };
+            error!("there is no revision `{name}` in `{}`", folder.display()).hint(hint)
+        })
     };
-    Ok(Checkout { root: Revision::root(repository, tree, name), commit })
+
+    let Some((one, other)) = name.split_once("...") else { return named(name).map(|id| id.to_string()) };
+    let other = if other.is_empty() { "HEAD" } else { other };
+    repository.merge_base(named(one)?, named(other)?).map(|id| id.to_string()).map_err(|_| {
+        error!("`{one}` and `{other}` have no commit in common").hint("in a shallow clone, run `git fetch --unshallow`")
+    })
+}
+
+/// `folder` as it is in a commit. Messages call the commit `label`.
+pub fn folder_at(folder: &Path, commit: &str, label: &str) -> Result<Checkout> {
+    let repository = open(folder)?;
+    let tree = {
+        let top = Oid::from_str(commit).and_then(|id| repository.find_commit(id)?.tree());
+        let top = top.map_err(|cause| checkout::unreadable(folder, &cause))?;
+        let inside = repository.workdir().and_then(|top| folder.strip_prefix(top).ok());
+        match inside.filter(|inside| !inside.as_os_str().is_empty()) {
+            None => top.id(),
+            Some(inside) => {
+                let absent = |_| error!("revision `{label}` has no folder `{}`", inside.display());
+                top.get_path(inside).map_err(|cause| absent(cause).with_code(Code::NothingFound))?.id()
+            }
+        }
+    };
+    Ok(Checkout { root: Revision::root(repository, tree, label), commit: commit.to_owned() })
 }
 
 /// Makes `folder` a store of the pack's objects. Each object's name is computed from its content.

@@ -114,9 +114,11 @@ impl Client {
             Err(error!("`{address}` is not contacted, because this run is offline").into_outage())
         } else if !is_allowed && self.service.as_ref() != Some(origin) {
             Err(error!("the host `{origin}` is not allowed, so `{address}` is not contacted")
+                .into_unavailable()
                 .hint(format!("the operator can add `{}` to `PATTERN_ALLOW_HOSTS`", origin.host)))
         } else if !origin.is_secure && !origin.is_loopback() && !policy.plain_http {
             Err(error!("`{address}` is plain HTTP, which anyone on the way can read and change")
+                .into_unavailable()
                 .hint("use `https://`, or accept that with `--plain-http` or `PATTERN_PLAIN_HTTP=1`"))
         } else {
             Ok(())

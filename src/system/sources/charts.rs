@@ -205,6 +205,7 @@ impl<'a> Server<'a> {
                 Ok(Server::Index { url, is_mirror })
             }
             Some((scheme, _)) => Err(error!("`{scheme}://` repositories need a Helm plugin, which is not supported")
+                .into_unavailable()
                 .hint(format!("point to a copy with `--mirror {}=FOLDER`", redacted(url)))),
             None if host.contains(['.', ':']) && !host.starts_with(['.', '@']) && !host.starts_with("alias:") => {
                 Ok(in_registry(url, Tags::Loose))

@@ -1,6 +1,6 @@
 //! Where an address really leads.
 
-use crate::formats::repository_url::{normalize, without_credentials};
+use crate::formats::repository_url::{normalize, ssh_as_https, without_credentials};
 use crate::model::{Result, TreePath};
 
 /// As a mirror's address: every host, each in the folder of its name. `pattern vendor` writes that layout.
@@ -77,16 +77,6 @@ pub fn path_in_vendor(url: &str) -> String {
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
     let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
     host.to_ascii_lowercase().replace(':', "_") + path
-}
-
-/// The HTTPS address that most git hosts offer beside `git@host:path` or `ssh://git@host:port/path`.
-pub fn ssh_as_https(url: &str) -> Option<String> {
-    let (authority, path) = match url.strip_prefix("ssh://") {
-        Some(rest) => rest.split_once('/')?,
-        None => url.split_once(':').filter(|(authority, _)| authority.contains('@') && !authority.contains('/'))?,
-    };
-    let host = authority.rsplit('@').next()?.split(':').next()?;
-    Some(format!("https://{host}/{}", path.trim_start_matches('/')))
 }
 
 #[cfg(test)]

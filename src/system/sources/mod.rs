@@ -155,7 +155,7 @@ impl Host {
     fn expect_success(&self, response: Response) -> Result<Response> {
         let origin = &response.address.origin;
         match response.status {
-            401 | 403 => Err(response.refusal().hint(format!(
+            401 | 403 => Err(response.refusal().into_unavailable().hint(format!(
                 "give a login in `PATTERN_AUTH_HOSTNAME={origin}`, `PATTERN_AUTH_USERNAME` and `PATTERN_AUTH_PASSWORD`"
             ))),
             _ => response.success(),

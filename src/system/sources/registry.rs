@@ -147,7 +147,7 @@ impl<'a> Registry<'a> {
     }
 
     fn denied(&self, response: &Response) -> crate::model::Error {
-        response.refusal().note("the repository is private, or does not exist").hint(format!(
+        response.refusal().into_unavailable().note("the repository is private, or does not exist").hint(format!(
             "run `docker login {0}`, or set `PATTERN_AUTH_HOSTNAME={0}`, `PATTERN_AUTH_USERNAME` and `PATTERN_AUTH_PASSWORD`",
             self.address.origin
         ))

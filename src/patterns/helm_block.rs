@@ -1,9 +1,8 @@
-//! An entry of `clusterGroup.applications`, and the `helm` block that clustergroup 0.9.55 makes of it.
+//! The `helm` block that clustergroup 0.9.55 makes of an entry of `clusterGroup.applications`.
 
+use super::Pattern;
 use super::group::Evaluator;
-use super::layout::{is_true, scalar_text};
-use super::{Cluster, Repository};
-use crate::formats::repository_url::normalize;
+use crate::fleet::{Cluster, Entry, LayerNames, entries, is_true, members, scalar_text};
 use crate::formats::yaml::{self, Layout};
 use crate::model::{Error, Map, Result, Span, Text, Value, error};
 
@@ -40,36 +39,6 @@ const EXTRA_FIELDS: [(&str, &str); 6] = [
     ("extraPatternNameFields", "pattern"),
 ];
 
-#[derive(Clone)]
-pub struct Entry {
-    pub name: String,
-    pub fields: Map,
-    pub origin: Span,
-}
-
-/// The maps in a list or a map, each with its key (empty in a list) and its place.
-pub fn members(collection: &Value) -> Vec<(Text, &Map, Span)> {
-    let start = |map: &Map| map.entries().next().map_or_else(Span::default, |(.., origin)| origin);
-    match collection {
-        Value::Map(map) => {
-            map.entries().filter_map(|(key, value, origin)| Some((key.clone(), value.as_map()?, origin))).collect()
-        }
-        _ => collection.items().iter().filter_map(Value::as_map).map(|map| (Text::EMPTY, map, start(map))).collect(),
-    }
-}
-
-/// The applications of a root's values, without those that are null or disabled.
-pub fn entries(values: &Map) -> Vec<Entry> {
-    let enabled = members(values.dig("clusterGroup.applications"))
-        .into_iter()
-        .filter(|(_, fields, _)| !is_true(fields.dig("disabled")));
-    let entry = |(key, fields, origin): (Text, &Map, Span)| {
-        let name = fields.get("name").filter(|name| is_true(name)).map_or_else(|| key.to_string(), scalar_text);
-        Entry { name, fields: fields.clone(), origin }
-    };
-    enabled.map(entry).collect()
-}
-
 const LONGEST_RELEASE_NAME: usize = 53;
 
 /// Helm refuses a longer name, and Argo CD does not shorten one.
@@ -92,20 +61,7 @@ pub(super) fn not_declared(name: &str, values: &Map, group: &str) -> Error {
         .hint("name the entry in the parameter `app`, or set the parameter `standalone` to do without the pattern's values")
 }
 
-impl Entry {
-    pub fn text(&self, key: &str) -> String {
-        scalar_text(self.fields.dig(key))
-    }
-
-    /// Whether its files come from another repository than the pattern's.
-    pub fn is_remote(&self, own_url: &str) -> bool {
-        let url = self.text("repoURL");
-        ["chart", "chartVersion"].iter().any(|key| is_true(self.fields.dig(key)))
-            || (!url.is_empty() && normalize(&url) != normalize(own_url))
-    }
-}
-
-impl Repository {
+impl Pattern {
     /// `values` are the root's. `file_prefix` goes in front of the paths that start at the repository's root.
     pub(super) fn helm_block(
         &self,
@@ -117,15 +73,24 @@ impl Repository {
     ) -> Result<Map> {
         let release =
             Map::new().with("Name", cluster.root_name()).with("Namespace", values.dig("global.namespace").clone());
-        let mut evaluator = Evaluator::new(&self.helm, values, release).with_random_scope(random_scope);
+        let mut evaluator = Evaluator::new(&self.repository.helm, values, release).with_random_scope(random_scope);
         let global = |name: &str| scalar_text(values.dig("global").dig(name));
         let group = scalar_text(values.dig("clusterGroup.name"));
-        let mut files = self.pattern()?.layer_files(
-            &group,
-            &global("clusterPlatform"),
-            &global("clusterVersion"),
-            &global("localClusterName"),
-        );
+        let [platform, version, name] = ["clusterPlatform", "clusterVersion", "localClusterName"].map(global);
+
+        // In a Validated Pattern, Argo CD gets its files from the upstream chart, which knows no dimensions.
+        let gets_labels = !self.values.is_upstream || !entry.fields.dig("plugin").is_null();
+        let labels = if gets_labels { cluster.facts.labels() } else { Map::new() };
+        let dimensions = self.repository.settings.dimensions.layer_names(&labels);
+
+        let names = LayerNames {
+            group: &group,
+            platform: &platform,
+            version: &version,
+            dimensions: &dimensions,
+            cluster: &name,
+        };
+        let mut files = self.values.layer_files(&names);
         files.extend(values.dig("global.extraValueFiles").items().iter().map(scalar_text));
         files.extend(evaluator.shared_files()?);
         files.extend(evaluator.files(&entry.fields, "extraValueFiles")?);
@@ -156,15 +121,18 @@ impl Repository {
         for (name, value) in values.dig("extraParametersNested").as_map().iter().flat_map(|map| map.iter()) {
             let value = evaluator.print("printf \"%s\" .", value)?;
             nested.insert(name, &value);
-            add(name.to_string(), value, self.pattern()?.global.origin_at("main.extraParameters"), false);
+            add(name.to_string(), value, self.values.global.origin_at("main.extraParameters"), false);
         }
         for (_, fields, origin) in members(entry.fields.dig("overrides")) {
             let text = evaluator.print("toString .", fields.dig("value"))?;
             let value = evaluator.tpl(&text, origin, "overrides")?;
             add(scalar_text(fields.dig("name")), value, origin, is_true(fields.dig("forceString")));
         }
-        let inline =
+        let mut inline =
             Map::new().with("extraParametersNested", if nested.is_empty() { Value::Null } else { nested.into() });
+        if !labels.is_empty() {
+            inline.insert("global", Map::new().with("clusterLabels", labels));
+        }
         let mut block = Map::new()
             .with("ignoreMissingValueFiles", true)
             .with("valueFiles", files.iter().map(prefixed).collect::<Value>())

@@ -5,14 +5,14 @@ mod file;
 
 pub use complete::Basis;
 
-use super::layout::scalar_text;
+use super::scalar_text;
 use crate::formats::json::{self, Layout};
 use crate::formats::yaml::{self, Dialect, Reader};
 use crate::manifests::scalar;
-use crate::model::{Limits, Map, OrderedMap, Result, Span, Style, Value, error};
+use crate::model::{Annotate, Limits, Map, OrderedMap, Result, Span, Style, Text, Value, error};
 
 /// In the order in which they are printed.
-pub const NAMES: [&str; 20] = [
+pub const NAMES: [&str; 21] = [
     "clusterGroup",
     "localClusterDomain",
     "hubClusterDomain",
@@ -31,6 +31,7 @@ pub const NAMES: [&str; 20] = [
     "gitOpsSubNamespace",
     "hubClusterGroup",
     "destination",
+    "labels",
     "extra",
     "apiVersions",
 ];
@@ -105,7 +106,7 @@ impl Origin {
 
 #[derive(Clone, Debug)]
 pub struct Fact {
-    /// Text, but for the list `apiVersions` and the maps `destination` and `extra`.
+    /// Text, but for the list `apiVersions` and the maps `destination`, `labels` and `extra`.
     pub value: Value,
     pub origin: Origin,
 }
@@ -114,7 +115,7 @@ pub struct Fact {
 pub struct Facts(OrderedMap<&'static str, Fact>);
 
 /// `PATTERN_FACT_REPO_URL` for `repoURL`.
-pub(super) fn variable_name(fact: &str) -> String {
+pub fn variable_name(fact: &str) -> String {
     let mut name = String::from("PATTERN_FACT_");
     let mut follows_lower_case = false;
     for character in fact.chars() {
@@ -149,17 +150,19 @@ impl Facts {
         Ok(facts)
     }
 
-    /// Sets a fact from one line of text. A map is written as YAML or JSON, or a key at a time as `extra.KEY`.
+    /// Sets a fact from one line of text. A map is written as YAML or JSON, or a key at a time as `extra.KEY` or
+    /// `labels.KEY`.
     pub fn set_text(&mut self, name: &str, text: &str, origin: Origin, limits: &Limits) -> Result<()> {
         let (name, path) = name.split_once('.').map_or((name, None), |(name, path)| (name, Some(path)));
-        let is_structured =
-            matches!(name, "extra" | "destination" | "apiVersions") && text.trim_start().starts_with(['{', '[']);
+        let is_structured = matches!(name, "extra" | "labels" | "destination" | "apiVersions")
+            && text.trim_start().starts_with(['{', '[']);
         let value = match is_structured {
             true => Reader::new(Dialect::Verbatim, limits).first(text.as_bytes()).map_err(yaml::Fault::into_error)?,
             false => scalar::undecided(text),
         };
-        let nested =
-            path.iter().flat_map(|path| path.rsplit('.')).fold(value, |inner, key| Map::new().with(key, inner).into());
+        // A label's name may hold dots.
+        let keys = path.iter().flat_map(|path| path.rsplit(|character| character == '.' && name != "labels"));
+        let nested = keys.fold(value, |inner, key| Map::new().with(key, inner).into());
         let mut one = Facts::default();
         one.set(name, &nested, origin)?;
         *self = one.or(self);
@@ -190,11 +193,11 @@ impl Facts {
         self.0.shift_remove(name);
     }
 
-    /// These facts, and those of `weaker` that they lack. The two `extra` maps merge.
+    /// These facts, and those of `weaker` that they lack. The maps `extra` and `labels` merge.
     pub fn or(mut self, weaker: &Facts) -> Facts {
         for (name, fact) in &weaker.0 {
             let own = self.0.entry(name).or_insert_with(|| fact.clone());
-            if let ("extra", Value::Map(above), Value::Map(below)) = (*name, &mut own.value, &fact.value) {
+            if let ("extra" | "labels", Value::Map(above), Value::Map(below)) = (*name, &mut own.value, &fact.value) {
                 let stronger = std::mem::replace(above, below.clone());
                 crate::values::merge(above, &stronger);
             }
@@ -206,9 +209,18 @@ impl Facts {
         self.0.get(name)
     }
 
-    /// Nothing, if the fact is missing.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// A fact that is text, if it is there.
+    pub fn optional_text(&self, name: &str) -> Option<&str> {
+        self.get(name)?.value.as_str()
+    }
+
+    /// The same, with nothing for a missing fact, which is what templates and file names get.
     pub fn text(&self, name: &str) -> &str {
-        self.get(name).and_then(|fact| fact.value.as_str()).unwrap_or_default()
+        self.optional_text(name).unwrap_or_default()
     }
 
     pub fn api_versions(&self) -> Vec<String> {
@@ -249,6 +261,15 @@ fn tidied(name: &str, value: &Value) -> Result<Value> {
         ("extra", Value::Map(_)) => typed(value),
         ("extra", _) => {
             return Err(error!("it must be a map").hint("write `extra: {KEY: VALUE}`, or `extra.KEY=VALUE`"));
+        }
+        ("labels", Value::Map(labels)) => {
+            let label = |(key, value, origin): (&Text, &Value, Span)| {
+                Ok((key.clone(), text(value).at_span(origin)?.into(), origin))
+            };
+            Map::from_entries(labels.entries().map(label).collect::<Result<Vec<_>>>()?.into_iter()).into()
+        }
+        ("labels", _) => {
+            return Err(error!("it must be a map").hint("write `labels: {stage: prod}`, or `labels.stage=prod`"));
         }
         ("apiVersions", Value::List(items)) => items.iter().map(text).collect::<Result<Value>>()?,
         ("apiVersions", _) => text(value)?.split(',').map(str::trim).filter(|item| !item.is_empty()).collect(),

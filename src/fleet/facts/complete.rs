@@ -1,9 +1,9 @@
 //! Derives or defaults each fact that was not given.
 
 use super::{Facts, Origin};
-use crate::formats::repository_url::without_credentials;
+use crate::fleet::{is_true, scalar_text};
+use crate::formats::repository_url::{ssh_as_https, without_credentials};
 use crate::model::{GitState, Map, Result, Value, error, paths};
-use crate::patterns::layout::{is_true, scalar_text};
 
 /// OpenShift 4.N runs Kubernetes 1.(N + 13).
 const MINOR_OFFSET: i64 = 13;
@@ -75,7 +75,8 @@ impl Facts {
     /// The facts of the hub that manages this cluster. All but its domains are taken to be the same.
     pub fn of_hub(&self) -> Facts {
         let mut hub = self.clone();
-        for name in ["localClusterDomain", "clusterDomain", "localClusterName", "clusterGroup", "destination"] {
+        for name in ["localClusterDomain", "clusterDomain", "localClusterName", "clusterGroup", "destination", "labels"]
+        {
             hub.remove(name);
         }
         hub.replace("extra", Map::new(), Origin::Default);
@@ -165,11 +166,9 @@ impl Facts {
         if self.get("repoURL").is_none() || self.get("targetRevision").is_none() {
             let GitState { remote_url, branch, .. } = (basis.git)()?;
             if let Some(url) = remote_url {
-                let over_ssh = url.strip_prefix("git@").and_then(|rest| rest.split_once(':'));
-                let url = match over_ssh.filter(|_| self.text("privateRepo") != "true") {
-                    Some((host, path)) => format!("https://{host}/{path}"),
-                    None => without_credentials(&url),
-                };
+                let over_https =
+                    ssh_as_https(&url).filter(|_| url.starts_with("git@") && self.text("privateRepo") != "true");
+                let url = over_https.unwrap_or_else(|| without_credentials(&url));
                 self.fill("repoURL", url, Origin::Git);
             }
             branch.into_iter().for_each(|branch| self.fill("targetRevision", branch, Origin::Git));

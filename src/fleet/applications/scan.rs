@@ -1,0 +1,150 @@
+//! One pass over a repository, for the files, kustomizations and charts that may yield Applications.
+//!
+//! It only looks at text, which is quick. What a candidate really yields is found by rendering it.
+
+use bstr::ByteSlice;
+
+use crate::formats::yaml;
+use crate::kustomize;
+use crate::model::{FastSet, Kind, Result, TreePath, parallel, paths};
+
+/// What lies in these is seldom deployed. This limits the search only: a source that names such a folder is followed.
+const PASSED_OVER: [&str; 12] = [
+    "test", "tests", "testdata", "e2e", "fixtures", "example", "examples", "samples", "doc", "docs", "hack", "exclude",
+];
+/// Below one of these, `test` is the name of an environment.
+const ENVIRONMENT_FOLDERS: [&str; 4] = ["overlays", "envs", "environments", "clusters"];
+/// The label of the Secrets that register clusters with Argo CD.
+pub(super) const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
+
+/// What the pass found. Each list is in the order of its paths.
+#[derive(Default)]
+pub(super) struct Scan {
+    /// The files outside charts that hold an Application or an ApplicationSet.
+    pub files: Vec<TreePath>,
+    /// The charts whose templates hold one, and that lie in no other chart.
+    pub charts: Vec<TreePath>,
+    /// Every chart that lies in no other.
+    pub all_charts: Vec<TreePath>,
+    /// The folder of every kustomization.
+    pub kustomizations: Vec<TreePath>,
+    /// The paths of the files that hold an Application or register a cluster, in charts too.
+    pub telling_paths: Vec<String>,
+}
+
+/// A file to read, with the outermost chart that it is a template of.
+struct Found {
+    file: TreePath,
+    chart: Option<TreePath>,
+}
+
+/// Whether the folders in this one each stand for an environment.
+pub(super) fn is_environments_folder(folder: &TreePath) -> bool {
+    ENVIRONMENT_FOLDERS.contains(&folder.name())
+}
+
+/// Whether the search does not go to this path.
+pub(super) fn is_passed_over(path: &str) -> bool {
+    let parents = std::iter::once("").chain(path.split('/'));
+    parents
+        .zip(path.split('/'))
+        .any(|(parent, name)| PASSED_OVER.contains(&name) && !ENVIRONMENT_FOLDERS.contains(&parent))
+}
+
+impl Scan {
+    pub fn of(root: &TreePath) -> Result<Scan> {
+        let mut scan = Scan::default();
+        let mut found = scan.list_files(root)?;
+        found.sort_by(|a, b| a.file.path().cmp(b.file.path()));
+
+        for (Found { file, chart }, content) in found.iter().zip(parallel::map(&found, |one| content_of(&one.file))) {
+            let content = content?;
+            if content != Content::Other {
+                scan.telling_paths.push(file.path().to_owned());
+            }
+            match chart {
+                _ if content != Content::Applications => {}
+                None => scan.files.push(file.clone()),
+                Some(chart) if scan.charts.last() != Some(chart) => scan.charts.push(chart.clone()),
+                Some(_) => {}
+            }
+        }
+        scan.kustomizations.sort_by(|a, b| a.path().cmp(b.path()));
+        Ok(scan)
+    }
+
+    /// Notes the charts and kustomizations, and gives the manifests and templates.
+    fn list_files(&mut self, root: &TreePath) -> Result<Vec<Found>> {
+        let mut found = Vec::new();
+        let mut seen = FastSet::default();
+        let mut waiting: Vec<(TreePath, Option<TreePath>)> = vec![(root.clone(), None)];
+        while let Some((folder, mut chart)) = waiting.pop() {
+            // A submodule cannot be listed at a revision. A source that needs it will say so.
+            let Ok(entries) = folder.list() else { continue };
+            let has = |names: &[&str]| entries.iter().any(|(name, _)| names.contains(&name.as_str()));
+            if chart.is_none() && has(&["Chart.yaml"]) {
+                self.all_charts.push(folder.clone());
+                chart = Some(folder.clone());
+            }
+            if has(&kustomize::FILE_NAMES) {
+                self.kustomizations.push(folder.clone());
+            }
+
+            for (name, kind) in &entries {
+                let is_left_out =
+                    name == ".git" || (PASSED_OVER.contains(&name.as_str()) && !is_environments_folder(&folder));
+                // A link that leads outside is nothing that Argo CD could read.
+                let Some(entry) = folder.enter(name, *kind).ok().filter(|_| !is_left_out) else { continue };
+                let is_wanted = match &chart {
+                    _ if entry.is_folder() => true,
+                    Some(_) => *kind == Kind::Link || entry.path().contains("templates/"),
+                    None => matches!(paths::extension(name), ".yaml" | ".yml" | ".json"),
+                };
+                if !is_wanted || !seen.insert((entry.clone(), chart.clone())) {
+                    continue;
+                }
+                if entry.is_folder() {
+                    waiting.push((entry, chart.clone()));
+                } else if entry.is_file() {
+                    found.push(Found { file: entry, chart: chart.clone() });
+                }
+            }
+        }
+        Ok(found)
+    }
+}
+
+#[derive(PartialEq)]
+enum Content {
+    Applications,
+    ClusterSecret,
+    Other,
+}
+
+fn content_of(file: &TreePath) -> Result<Content> {
+    let bytes = file.read()?;
+    let text = yaml::to_utf8(&bytes).unwrap_or_default();
+    let first_line = text.lines().next().unwrap_or_default();
+    let is_ours =
+        first_line.contains_str("is written by pattern.") || first_line.contains_str("A golden file of `pattern test`");
+    if is_ours || !text.contains_str("argoproj.io") {
+        return Ok(Content::Other);
+    }
+
+    Ok(if text.find_iter("kind").any(|at| names_application(&text[at + "kind".len()..])) {
+        Content::Applications
+    } else if text.contains_str(SECRET_TYPE) {
+        Content::ClusterSecret
+    } else {
+        Content::Other
+    })
+}
+
+/// Whether the text after a key `kind` says `Application` or `ApplicationSet`, in YAML or in JSON.
+fn names_application(after_key: &[u8]) -> bool {
+    let is_padding = |character: char| matches!(character, '"' | '\'' | ' ' | '\t');
+    let Some(value) = after_key.trim_start_with(is_padding).strip_prefix(b":") else { return false };
+    let value = value.trim_start_with(is_padding);
+    let word_length = value.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+    matches!(&value[..word_length], b"Application" | b"ApplicationSet")
+}

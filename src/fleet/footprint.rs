@@ -1,0 +1,250 @@
+//! The files of the working tree that an application reads, worked out without rendering it.
+//!
+//! That is needed just where a render cannot tell: for an application that is broken or out of reach. In doubt a file
+//! counts, since a file too few would let a change pass unseen.
+
+use std::sync::Arc;
+
+use super::Repository;
+use crate::argocd::{Application, Tool, directory};
+use crate::formats::yaml::{Dialect, Reader};
+use crate::model::{FastSet, Kind, OwnRepository, TreePath, Value, paths};
+
+/// Paths from the repository's root.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Footprint {
+    pub files: FastSet<String>,
+    /// Everything at or below these counts. The root is the empty path.
+    pub folders: FastSet<String>,
+}
+
+/// Which of an application's sources count.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sources {
+    InWorkingTree,
+    /// Those that name another revision of this repository, as if they were read from the working tree.
+    Pinned,
+}
+
+impl Footprint {
+    /// Whether the file or folder is among those that are read.
+    pub fn covers(&self, path: &str) -> bool {
+        let mut at_and_above = std::iter::successors(Some(path), |path| {
+            (!path.is_empty()).then(|| path.rsplit_once('/').map_or("", |(parent, _)| parent))
+        });
+        self.files.contains(path) || at_and_above.any(|folder| self.folders.contains(folder))
+    }
+
+    /// The same for a path that git lists as changed. That may be a submodule or a link, with files below it.
+    pub fn is_touched_by(&self, changed: &str) -> bool {
+        let is_below = |path: &String| path.strip_prefix(changed).is_some_and(|rest| rest.starts_with('/'));
+        self.covers(changed) || self.files.iter().chain(&self.folders).any(is_below)
+    }
+
+    pub fn add_file(&mut self, file: &TreePath) {
+        self.files.insert(file.path().to_owned());
+    }
+
+    fn add_folder(&mut self, folder: &TreePath) {
+        self.folders.insert(folder.path().to_owned());
+    }
+
+    pub fn merge(&mut self, other: &Footprint) {
+        self.files.extend(other.files.iter().cloned());
+        self.folders.extend(other.folders.iter().cloned());
+    }
+
+    /// Adds a path that may hold a glob, a variable or a template: then all below its last fixed folder counts.
+    fn add_pattern(&mut self, base: &TreePath, pattern: &str) {
+        let Some(open_from) = pattern.find(['*', '?', '[', '{', '$']) else {
+            // Both the name and, for a link, where it leads.
+            let from_root =
+                if pattern.starts_with('/') { pattern.to_owned() } else { format!("/{}/{pattern}", base.path()) };
+            self.folders.insert(paths::clean(&from_root)[1..].to_owned());
+            self.folders.extend(base.join(pattern).map(|found| found.path().to_owned()));
+            return;
+        };
+        let fixed_folder = &pattern[..pattern[..open_from].rfind('/').map_or(0, |slash| slash + 1)];
+        self.folders.extend(base.join(fixed_folder).map(|folder| folder.path().to_owned()));
+    }
+}
+
+impl Repository {
+    /// What an Application's sources hold, beside their value files. A root is *reached* if it lies in there.
+    pub(super) fn source_footprint(&self, application: &Application, own: &OwnRepository) -> Footprint {
+        let mut footprint = Footprint::default();
+        for source in application.written_sources() {
+            if counts(source, own, Sources::InWorkingTree) {
+                self.add_source_folder(&mut footprint, source, own);
+            }
+        }
+        footprint
+    }
+
+    /// All that an Application or an ApplicationSet reads of the working tree, or may lead to there.
+    pub(super) fn footprint(&self, application: &Application, own: &OwnRepository, which: Sources) -> Footprint {
+        let mut footprint = Footprint::default();
+        if application.is_set() {
+            if which == Sources::InWorkingTree {
+                self.add_set(&mut footprint, application.object.dig("spec"), own);
+            }
+            return footprint;
+        }
+
+        let sources = application.written_sources();
+        for source in sources {
+            let is_counted = counts(source, own, which);
+            if is_counted {
+                self.add_source_folder(&mut footprint, source, own);
+            }
+
+            let folder = self.root.join(text(source, "path")).ok().filter(|_| is_counted);
+            for path in value_files(source) {
+                let (first, rest) = path.split_once('/').unwrap_or((path, ""));
+                let is_referred =
+                    |other: &&Value| first.strip_prefix('$').is_some_and(|name| name == text(other, "ref"));
+                match (sources.iter().find(is_referred), &folder) {
+                    (Some(referred), _) if counts(referred, own, which) => footprint.add_pattern(&self.root, rest),
+                    (None, Some(folder)) => footprint.add_pattern(folder, path),
+                    _ => {}
+                }
+            }
+        }
+        footprint
+    }
+
+    fn add_source_folder(&self, footprint: &mut Footprint, source: &Value, own: &OwnRepository) {
+        let is_only_referred_to = source.get("path").is_none() && source.get("ref").is_some();
+        let Some(folder) = self.root.join(text(source, "path")).ok().filter(|_| !is_only_referred_to) else { return };
+        let tool = match Tool::detect(&folder) {
+            Err(_) => return footprint.add_folder(&folder),
+            Ok(_) if !source.dig("plugin").is_null() => Tool::Plugin,
+            Ok(Tool::Kustomize) if !source.dig("helm").is_null() => Tool::Plugin,
+            Ok(detected) => detected,
+        };
+
+        if tool == Tool::Directory {
+            self.add_directory(footprint, &folder, source.dig("directory"));
+        }
+        if matches!(tool, Tool::Helm | Tool::Plugin) {
+            footprint.merge(&self.chart_footprint(&folder));
+        }
+        if matches!(tool, Tool::Kustomize | Tool::Plugin) {
+            let components = source.dig("kustomize.components").items().iter().filter_map(Value::as_str);
+            for start in components.filter_map(|path| folder.join(path).ok()).chain([folder.clone()]) {
+                self.add_kustomizations(footprint, &start, own);
+            }
+        }
+
+        let overrides =
+            folder.list().unwrap_or_default().into_iter().filter(|(name, _)| name.starts_with(".argocd-source"));
+        footprint.files.extend(overrides.map(|(name, _)| paths::child(folder.path(), &name)));
+    }
+
+    fn add_directory(&self, footprint: &mut Footprint, folder: &TreePath, options: &Value) {
+        let Ok(files) = directory::files(folder, options, self.limits()) else {
+            return footprint.add_folder(folder);
+        };
+        for (name, file) in &files {
+            footprint.add_file(file);
+            footprint.files.insert(paths::child(folder.path(), name));
+            // Jsonnet can import any file of the repository.
+            if name.ends_with(".jsonnet") {
+                footprint.folders.insert(String::new());
+            }
+        }
+    }
+
+    fn add_kustomizations(&self, footprint: &mut Footprint, start: &TreePath, own: &OwnRepository) {
+        for (_, kustomization) in self.kustomizations_from(start, own) {
+            footprint.add_file(&kustomization.file);
+            kustomization.named.iter().filter(|named| !named.is_folder()).for_each(|file| footprint.add_file(file));
+            kustomization.charts.iter().for_each(|chart| footprint.merge(&self.chart_footprint(chart)));
+        }
+    }
+
+    /// A folder with all that is below it, where its links lead, and the charts that it names by `file://`.
+    pub(super) fn chart_footprint(&self, folder: &TreePath) -> Arc<Footprint> {
+        self.chart_footprints.get(folder.clone(), || {
+            let mut footprint = Footprint::default();
+            let mut tops = vec![folder.clone()];
+            while let Some(top) = tops.pop() {
+                if !footprint.covers(top.path()) {
+                    footprint.folders.insert(top.path().to_owned());
+                    self.add_ways_out(&top, &mut tops);
+                }
+            }
+            Arc::new(footprint)
+        })
+    }
+
+    /// Adds the targets of the links below a folder, and the folders that its charts depend on.
+    fn add_ways_out(&self, top: &TreePath, found: &mut Vec<TreePath>) {
+        let mut waiting = vec![top.clone()];
+        while let Some(folder) = waiting.pop() {
+            for (name, kind) in folder.list().unwrap_or_default() {
+                let Ok(entry) = folder.enter(&name, kind) else { continue };
+                match kind {
+                    Kind::Folder if name != ".git" => waiting.push(entry),
+                    Kind::Link => found.push(entry),
+                    _ if matches!(name.as_str(), "Chart.yaml" | "requirements.yaml") => {
+                        found.extend(self.local_dependencies(&folder, &entry));
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    /// Whether a chart names another among its dependencies, by `file://`.
+    pub(super) fn depends_on(&self, chart: &TreePath, other: &TreePath) -> bool {
+        let files = ["Chart.yaml", "requirements.yaml"].iter().filter_map(|name| chart.join(name).ok());
+        files.filter(TreePath::is_file).any(|file| self.local_dependencies(chart, &file).contains(other))
+    }
+
+    fn local_dependencies(&self, chart: &TreePath, file: &TreePath) -> Vec<TreePath> {
+        let text = file.read().unwrap_or_default();
+        let metadata = Reader::new(Dialect::Helm, self.limits()).first(&text).unwrap_or_default();
+        let repositories = metadata.dig("dependencies").items().iter().filter_map(|one| one.dig("repository").as_str());
+        repositories.filter_map(|repository| chart.join(repository.strip_prefix("file://")?).ok()).collect()
+    }
+
+    /// The files that a set's git generators look at, and those that the Applications of its templates could read.
+    fn add_set(&self, footprint: &mut Footprint, part: &Value, own: &OwnRepository) {
+        part.items().iter().for_each(|item| self.add_set(footprint, item, own));
+        let Some(map) = part.as_map() else { return };
+        map.values().for_each(|inner| self.add_set(footprint, inner, own));
+
+        let url = text(part, "repoURL");
+        if !url.contains("{{") && !own.has_address(url) {
+            return;
+        }
+        let generator_paths = ["directories", "files"].iter().flat_map(|key| part.dig(key).items());
+        for path in generator_paths.chain([part]).filter_map(|item| item.dig("path").as_str()) {
+            footprint.add_pattern(&self.root, path);
+        }
+        if map.contains("path") && !text(part, "path").contains("{{") {
+            self.add_source_folder(footprint, part, own);
+        }
+        // Value files can come from anywhere in a source that is referred to.
+        if map.contains("ref") {
+            footprint.folders.insert(String::new());
+        }
+    }
+}
+
+fn text<'a>(source: &'a Value, key: &str) -> &'a str {
+    source.dig(key).as_str().unwrap_or_default()
+}
+
+fn counts(source: &Value, own: &OwnRepository, which: Sources) -> bool {
+    let is_own = text(source, "chart").is_empty() && own.has_address(text(source, "repoURL"));
+    is_own && own.tracks(text(source, "targetRevision")) == (which == Sources::InWorkingTree)
+}
+
+/// The paths of the value files and file parameters, without a scheme such as helm-secrets' in front.
+fn value_files(source: &Value) -> impl Iterator<Item = &str> {
+    let parameters = source.dig("helm.fileParameters").items().iter().map(|parameter| parameter.dig("path"));
+    let paths = source.dig("helm.valueFiles").items().iter().chain(parameters).filter_map(Value::as_str);
+    paths.filter(|path| !path.starts_with("http")).map(|path| path.rsplit("://").next().unwrap_or(path))
+}

@@ -1,0 +1,279 @@
+//! Two revisions of a fleet side by side: which applications can be compared, and what to say about the others.
+//!
+//! An application that is left out on either side cannot be compared. Whether that matters depends on whether the change
+//! touches it, which its [`Footprint`] tells.
+
+use std::sync::{Arc, Mutex};
+
+use super::footprint::{Footprint, Sources};
+use super::{App, AppRender, ClusterRender, Fleet, LayoutKind, Member, Outcome, Role};
+use crate::model::{Code, Error, FastMap, FastSet, OrderedMap, Result, Value, error, locked, paths};
+
+/// The old and the new side of a change.
+pub struct Sides<'a> {
+    /// `None` if the old revision has nothing to deploy. An error if it cannot even be opened.
+    before: Result<Option<&'a Fleet>>,
+    after: &'a Fleet,
+    /// The paths of the files that differ, from the repository's root.
+    changed_files: &'a [String],
+    /// Those of them that some application reads, on the clusters so far.
+    read_files: Mutex<FastSet<&'a str>>,
+}
+
+/// One cluster on both sides.
+pub struct ClusterPair {
+    /// `None` if the cluster is not on that side.
+    pub before: Option<ClusterRender>,
+    pub after: Option<ClusterRender>,
+    pub uncompared: Vec<Uncompared>,
+    /// Sentences about changes that do not reach the cluster although they seem to.
+    pub notes: Vec<String>,
+    /// A side lacks the cluster only because something that leads to it was left out.
+    pub is_hidden_on_a_side: bool,
+}
+
+/// An application that is left out on one side or on both.
+pub struct Uncompared {
+    pub app: Arc<App>,
+    /// Why it is left out on the new side, or else on the old one.
+    pub outcome: Outcome,
+    pub effect: Effect,
+}
+
+/// What a change does to an application that cannot be compared.
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Effect {
+    /// It was not broken before.
+    Breaks,
+    /// Something that it reads has changed, and nobody knows to what effect. This says what.
+    Touches(String),
+    /// It was broken, and now renders or is gone.
+    Repairs,
+    /// Nothing that it reads has changed, or both sides skip it on purpose.
+    None,
+}
+
+impl Effect {
+    /// Whether the comparison must not pass.
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Effect::Breaks | Effect::Touches(_))
+    }
+}
+
+/// One side of one cluster.
+struct Side<'a> {
+    fleet: Option<&'a Fleet>,
+    by_name: FastMap<&'a str, &'a AppRender>,
+    /// What keeps this side from knowing any application of the cluster.
+    total_failure: Option<Outcome>,
+    gaps: Vec<Arc<AppRender>>,
+}
+
+impl<'a> Sides<'a> {
+    pub fn new(before: Result<&'a Fleet>, after: &'a Fleet, changed_files: &'a [String]) -> Sides<'a> {
+        let before = before.and_then(|fleet| fleet.layout.names().map(|_| Some(fleet)));
+        let before =
+            before.or_else(|failure| if failure.code() == Code::NothingFound { Ok(None) } else { Err(failure) });
+        Sides { before, after, changed_files, read_files: Mutex::default() }
+    }
+
+    /// The fleets that have clusters, the new one first.
+    pub fn fleets(&self) -> Vec<&'a Fleet> {
+        std::iter::once(self.after).chain(self.before.clone().ok().flatten()).collect()
+    }
+
+    /// Renders one cluster on both sides, or with `wanted` only that application.
+    pub fn pair(&self, member: &Member, wanted: Option<&str>) -> Result<ClusterPair> {
+        let render = |fleet: &Fleet| -> Result<Option<ClusterRender>> {
+            let is_there = !member.is_in_fleet || fleet.layout.has(&member.name)?;
+            Ok(is_there.then(|| fleet.render(member, wanted)))
+        };
+        let before_fleet = self.before.clone().ok().flatten();
+        let after = render(self.after)?;
+        let before = before_fleet.map(render).transpose()?.flatten();
+
+        let old = Side::new(before_fleet, before.as_ref(), self.before.clone().err());
+        let new = Side::new(Some(self.after), after.as_ref(), None);
+        let mut applications = OrderedMap::<&str, &AppRender>::default();
+        for app in after.iter().chain(&before).flat_map(|render| &render.applications) {
+            applications.entry(app.name()).or_insert(app);
+        }
+
+        let prefix = after.as_ref().or(before.as_ref()).map(|render| render.cluster.prefix()).unwrap_or_default();
+        let uncompared: Vec<Uncompared> =
+            applications.values().filter_map(|app| self.uncompared(app, &prefix, &old, &new)).collect();
+        let notes = after.iter().flat_map(|render| render.rendered()).filter_map(|app| self.pin_note(app)).collect();
+        self.note_read_files(&old);
+        self.note_read_files(&new);
+
+        let is_hidden_on_a_side = (before.is_none() || after.is_none()) && uncompared.len() == applications.len();
+        Ok(ClusterPair { before, after, uncompared, notes, is_hidden_on_a_side })
+    }
+
+    fn uncompared(&self, app: &AppRender, prefix: &str, old: &Side<'_>, new: &Side<'_>) -> Option<Uncompared> {
+        let was = old.outcome_of(app, new);
+        let is = new.outcome_of(app, old);
+        let is_left_out = |outcome: &&Outcome| outcome.reason().is_some();
+        let outcome = is.as_ref().filter(is_left_out).or(was.as_ref().filter(is_left_out))?.clone();
+
+        let is_new_failure = |failure: &Error| {
+            was.as_ref().and_then(Outcome::failure).is_none_or(|old| old.message() != failure.message())
+        };
+        let effect = match (&was, &is) {
+            (Some(Outcome::Broken(_)), None | Some(Outcome::Rendered(_))) => Effect::Repairs,
+            (None | Some(Outcome::Rendered(_)), Some(Outcome::Broken(_))) => Effect::Breaks,
+            _ if matches!(outcome, Outcome::Skipped) && self.after.skips.covers_on_both_sides(&app.app, prefix) => {
+                Effect::None
+            }
+            _ => match self.touched_by(app.name(), old, new) {
+                Some(what) => Effect::Touches(what),
+                None if matches!(&is, Some(Outcome::Broken(failure)) if is_new_failure(failure)) => Effect::Breaks,
+                None => Effect::None,
+            },
+        };
+        Some(Uncompared { app: app.app.clone(), outcome, effect })
+    }
+
+    /// What has changed of all that an application reads, if anything has.
+    fn touched_by(&self, name: &str, old: &Side<'_>, new: &Side<'_>) -> Option<String> {
+        let (Some(was), Some(is)) = (old.by_name.get(name), new.by_name.get(name)) else {
+            return Some("its Application".into());
+        };
+        if !is_same_application(was, is) {
+            return Some("its Application".into());
+        }
+        if !self.after.repository.options.what_if.is_empty() {
+            return Some("its values, by `-f` or `--set`".into());
+        }
+
+        let footprints = [old.footprint(was, Sources::InWorkingTree), new.footprint(is, Sources::InWorkingTree)];
+        let is_read = |path: &&String| footprints.iter().any(|footprint| footprint.is_touched_by(path));
+        self.changed_files.iter().find(is_read).cloned()
+    }
+
+    /// Tells of an application that would read a changed file, were it not pinned to another revision.
+    fn pin_note(&self, app: &AppRender) -> Option<String> {
+        let text = |source: &'_ Value, key: &str| source.dig(key).as_str().unwrap_or_default().to_owned();
+        let is_pinned = |source: &&Value| {
+            app.own.has_address(&text(source, "repoURL")) && !app.own.tracks(&text(source, "targetRevision"))
+        };
+        let pinned = app.application().written_sources().iter().find(is_pinned)?;
+
+        let footprint = self.after.repository.footprint(app.application(), &app.own, Sources::Pinned);
+        let file = self.changed_files.iter().find(|path| footprint.covers(path))?;
+        locked(&self.read_files)
+            .extend(self.changed_files.iter().map(String::as_str).filter(|path| footprint.covers(path)));
+        Some(format!(
+            "`{}` is pinned to `{}`, so the change of `{file}` does not reach it",
+            app.name(),
+            text(pinned, "targetRevision")
+        ))
+    }
+
+    /// Only where roots are searched for can a changed manifest belong to one that was not found.
+    fn unread_candidates(&self) -> impl Iterator<Item = &'a str> {
+        let is_manifest = |path: &&str| {
+            let is_hidden = path.split('/').any(|part| part.starts_with('.'));
+            let is_ours = path.starts_with("tests/golden/") || *path == super::settings::SETTINGS_FILE;
+            matches!(paths::extension(path), ".yaml" | ".yml" | ".tpl" | ".jsonnet") && !is_hidden && !is_ours
+        };
+        let files = if self.after.kind() == LayoutKind::Applications { self.changed_files } else { &[] };
+        files.iter().map(String::as_str).filter(is_manifest)
+    }
+
+    fn note_read_files(&self, side: &Side<'_>) {
+        let mut unread: Vec<&str> =
+            self.unread_candidates().filter(|path| !locked(&self.read_files).contains(path)).collect();
+        for app in side.by_name.values() {
+            if unread.is_empty() {
+                break;
+            }
+            let footprint = side.footprint(app, Sources::InWorkingTree);
+            locked(&self.read_files).extend(unread.extract_if(.., |path| footprint.covers(path)));
+        }
+    }
+
+    /// The changed manifests that no application reads on either side. Ask once the whole fleet has been paired.
+    pub fn unread_files(&self) -> Vec<&'a str> {
+        let is_facts_file = |path: &&str| {
+            let mut files =
+                self.fleets().into_iter().flat_map(|fleet| fleet.repository.cluster_files().unwrap_or_default());
+            files.any(|facts| facts.file.path() == *path)
+        };
+        self.unread_candidates()
+            .filter(|path| !locked(&self.read_files).contains(path) && !is_facts_file(path))
+            .collect()
+    }
+}
+
+fn is_same_application(one: &AppRender, other: &AppRender) -> bool {
+    let entry = |app: &AppRender| app.entry.as_ref().map(|entry| entry.fields.clone());
+    one.application().object.dig("spec") == other.application().object.dig("spec") && entry(one) == entry(other)
+}
+
+impl<'a> Side<'a> {
+    fn new(fleet: Option<&'a Fleet>, render: Option<&'a ClusterRender>, failure: Option<Error>) -> Side<'a> {
+        let of_cluster =
+            render.filter(|render| render.has_failed()).map(|render| render.applications[0].outcome.clone());
+        let applications = render.into_iter().flat_map(|render| &render.applications);
+        Side {
+            fleet,
+            by_name: applications.map(|app| (app.name(), &**app)).collect(),
+            total_failure: failure.map(Outcome::of_failure).or(of_cluster),
+            gaps: fleet.map(|fleet| fleet.layout.gaps()).unwrap_or_default(),
+        }
+    }
+
+    /// What became of an application on this side. `None` if it is really not there.
+    ///
+    /// If something that leads to it was left out here, nobody knows whether it is there, and it shares that outcome.
+    fn outcome_of(&self, app: &AppRender, other_side: &Side<'_>) -> Option<Outcome> {
+        let Some(own) = self.by_name.get(app.name()) else {
+            return self.total_failure.clone().or_else(|| app.app.lineage().find_map(|above| self.left_out(above)));
+        };
+        if own.is_empty_for_lack_of_clusters() {
+            return Some(Outcome::Unavailable(lacks_clusters()));
+        }
+        if !own.is_rendered() {
+            return Some(own.outcome.clone());
+        }
+
+        // The objects of all roots stand together, so those of a root that fails on one side only would seem to be gone.
+        let fails_only_here = |root: &&AppRender| other_side.failed_roots().all(|other| other.name() != root.name());
+        let failed_root = self.failed_roots().find(fails_only_here).filter(|_| own.app.role == Role::Root);
+        Some(failed_root.map_or(Outcome::Rendered(Vec::new()), |root| root.outcome.clone()))
+    }
+
+    fn failed_roots(&self) -> impl Iterator<Item = &AppRender> {
+        self.gaps.iter().map(Arc::as_ref).filter(|gap| gap.app.role == Role::Root)
+    }
+
+    fn left_out(&self, wanted: &App) -> Option<Outcome> {
+        let here = self.by_name.get(wanted.name.as_str()).copied();
+        let anywhere = || {
+            self.gaps
+                .iter()
+                .map(Arc::as_ref)
+                .find(|gap| gap.name() == wanted.name && gap.app.top().name == wanted.top().name)
+        };
+        here.or_else(anywhere).filter(|app| !app.is_rendered()).map(|app| app.outcome.clone())
+    }
+
+    fn footprint(&self, app: &AppRender, which: Sources) -> Footprint {
+        let Some(fleet) = self.fleet else { return Footprint::default() };
+        let mut footprint = fleet.repository.footprint(app.application(), &app.own, which);
+
+        // Our plugin gives an application of a pattern the values files that its root has, and those are in no source.
+        let uses_plugin = app.application().written_sources().iter().any(|source| !source.dig("plugin").is_null());
+        if let Some(values) = fleet.repository.values.as_ref().filter(|_| uses_plugin || app.app.role == Role::Root) {
+            footprint.folders.insert(values.folder.path().to_owned());
+        }
+        footprint
+    }
+}
+
+fn lacks_clusters() -> Error {
+    error!("its generator asks for Argo CD's clusters, and none is known here")
+        .with_code(Code::Unavailable)
+        .hint("state them under `clusters` in `pattern.yaml`")
+}

@@ -1,0 +1,110 @@
+//! A working tree as Argo CD will see it after the merge: without the files that git ignores.
+//!
+//! A chart archive that `helm dependency update` left, or a scratch manifest, is never pushed. Rendering it would show
+//! something that no cluster gets, and can hide a change to the files that it was made from.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use git2::Repository;
+
+use super::checkout::Checkout;
+use crate::model::{Diagnostic, FastSet, Kind, Result, Tree, TreePath, locked, paths, warning};
+
+const SUBMODULE_MODE: u32 = 0o160_000;
+
+struct WorkingTree {
+    files: Arc<dyn Tree>,
+    repository: Mutex<Repository>,
+    /// The path of this tree's root within the checkout.
+    prefix: String,
+    /// The files in git's index, and the folders above them. A file that git tracks counts whatever the rules say.
+    tracked: FastSet<String>,
+    /// They have ignore rules of their own, so all that is in them counts.
+    submodules: Vec<String>,
+    /// The ignored files that the user has been told about.
+    reported: Mutex<FastSet<String>>,
+    warn: fn(Diagnostic),
+}
+
+/// `root`, which shows `folder`, less what git ignores. It stays as it is if git does not keep the folder at all.
+pub fn without_ignored(root: TreePath, folder: &Path, warn: fn(Diagnostic)) -> Result<TreePath> {
+    let Some(Checkout { repository, prefix }) = Checkout::around(folder)? else { return Ok(root) };
+    let index = repository.index().map_err(|cause| super::checkout::unreadable(folder, &cause))?;
+
+    let mut tracked = FastSet::default();
+    let mut submodules = Vec::new();
+    for entry in index.iter() {
+        let path = String::from_utf8_lossy(&entry.path);
+        if entry.mode == SUBMODULE_MODE {
+            submodules.push(format!("{path}/"));
+        }
+        let mut rest = Some(&*path);
+        while let Some(path) = rest.filter(|path| !tracked.contains(*path)) {
+            tracked.insert(path.to_owned());
+            rest = path.rsplit_once('/').map(|(parent, _)| parent);
+        }
+    }
+
+    let tree = WorkingTree {
+        files: root.tree().clone(),
+        repository: Mutex::new(repository),
+        prefix,
+        tracked,
+        submodules,
+        reported: Mutex::default(),
+        warn,
+    };
+    let is_kept = tree.prefix.is_empty() || !tree.is_ignored("", Kind::Folder);
+    Ok(if is_kept { TreePath::root_of(Arc::new(tree)) } else { root })
+}
+
+impl WorkingTree {
+    fn is_ignored(&self, path: &str, kind: Kind) -> bool {
+        let path = if path.is_empty() { self.prefix.clone() } else { paths::child(&self.prefix, path) };
+        if path.is_empty() || self.tracked.contains(&path) || self.submodules.iter().any(|one| path.starts_with(one)) {
+            return false;
+        }
+        let path = if kind == Kind::Folder { path + "/" } else { path };
+        locked(&self.repository).is_path_ignored(path).unwrap_or(false)
+    }
+}
+
+impl Tree for WorkingTree {
+    fn kind(&self, path: &str) -> Result<Option<Kind>> {
+        let kind = self.files.kind(path)?;
+        if !kind.is_some_and(|kind| self.is_ignored(path, kind)) {
+            return Ok(kind);
+        }
+
+        // Something asks for it by name. "It does not exist" alone would puzzle whoever sees it on the disk.
+        if paths::base(path) != ".git" && locked(&self.reported).insert(path.to_owned()) {
+            let warning = warning!("git ignores `{}`, so Argo CD never sees it, and it is not read", self.label(path));
+            (self.warn)(warning.hint("if it belongs to the repository, add it with `git add --force`"));
+        }
+        Ok(None)
+    }
+
+    fn list(&self, path: &str) -> Result<Vec<(String, Kind)>> {
+        let mut entries = self.files.list(path)?;
+        entries.retain(|(name, kind)| !self.is_ignored(&paths::child(path, name), *kind));
+        Ok(entries)
+    }
+
+    fn read(&self, path: &str) -> Result<Bytes> {
+        self.files.read(path)
+    }
+
+    fn size(&self, path: &str) -> Result<usize> {
+        self.files.size(path)
+    }
+
+    fn link_target(&self, path: &str) -> Result<String> {
+        self.files.link_target(path)
+    }
+
+    fn label(&self, path: &str) -> String {
+        self.files.label(path)
+    }
+}
