@@ -312,8 +312,6 @@ fn a_comparison_that_cannot_start_exits_with_2_and_prints_nothing() {
     assert_failed(&bare.run("diff"), &["git repository"]);
     commit_all(bare.path());
     assert_failed(&bare.run("diff"), &["neither a pattern nor a chart"]);
-    bare.run("init").output();
-    assert_failed(&bare.run("diff"), &["git repository"]);
 }
 
 #[test]

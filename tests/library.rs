@@ -27,7 +27,7 @@ fn an_error_reads_like_the_programs_report() {
     let sandbox = shop();
     let error = Pattern::open(sandbox.path()).unwrap().render_cluster("olso").err().unwrap();
     assert_holds(&format!("{error:?}"), &["there is no cluster `olso`\n", "did you mean `oslo`"]);
-    assert_holds(&Pattern::open(Sandbox::new().path()).err().unwrap().to_string(), &["is not a pattern"]);
+    assert_holds(&Pattern::open(Sandbox::new().path()).err().unwrap().to_string(), &["neither a pattern nor a chart"]);
     sandbox.edit(GLOBAL, "2.4.1", "2.5.0");
     let report = check_golden_files(sandbox.path()).unwrap_err().to_string();
     assert_holds(&report, &["+           image: registry.example.com/shop/storefront:2.5.0\n", "FAILED: 2 of 6"]);

@@ -9,14 +9,15 @@ use super::cluster_args::with_progress;
 use super::compared_args::ComparedArgs;
 use super::{Outcome, report, usage_error};
 use crate::argocd::WhatIf;
-use crate::fleet::{Fleet, FleetLabels, Member, Selection, Sides, Skips};
+use crate::fleet::{ClusterFilter, Fleet, FleetLabels, LeftOut, Member, Selection, Sides, Skips};
 use crate::inspect::diff::{ClusterDiff, Report, Sharing};
 use crate::model::{Code, Result, Warnings, error};
 use crate::system::workspace::{Comparison, Opening, Workspace};
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  pattern diff\n  pattern diff origin/main... -o markdown\n  \
-    pattern diff v1.0..v1.1 -o html > diff.html\n  pattern diff --set storefront.replicas=5\n\n\
+    pattern diff v1.0..v1.1 -o html > diff.html\n  pattern diff --set storefront.replicas=5\n  \
+    pattern diff --between prod-1 canary\n\n\
     The seed and the clock are fixed. No variable sets them, a fact or the Helm version here; flags do.\n\
     Exit status: 0 if nothing differs, 1 if something does, 2 if the change breaks an application\n\
     or touches one that could not be compared, or on any other failure.")]
@@ -24,6 +25,9 @@ pub struct DiffArgs {
     /// What to compare the working tree with. A..B compares two revisions; A... starts where HEAD left A
     #[arg(value_name = "REV", default_value = "HEAD")]
     base: String,
+    /// Compare two clusters of one revision, with their own facts set aside: what would make FROM like TO?
+    #[arg(long, num_args = 2, value_names = ["FROM", "TO"], conflicts_with_all = ["cluster", "cluster_group", "selector", "facts", "all", "shard"])]
+    between: Option<Vec<String>>,
     /// Markdown fits a pull-request comment; HTML is one page that needs nothing else
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
@@ -41,6 +45,57 @@ enum Format {
 
 impl DiffArgs {
     pub fn run(&self, warnings: &mut Warnings) -> Result<Outcome> {
+        let mut report = match self.between.as_deref() {
+            Some([from, to]) => self.compare_clusters([from, to], warnings)?,
+            _ => self.compare_revisions(warnings)?,
+        };
+        report.add_guesses(warnings.iter());
+        warnings.extend(report.old_failures());
+
+        let output = match self.output {
+            Format::Text => report::for_stdout(&report.to_text(self.compared.full)),
+            Format::Markdown => report.to_markdown(self.compared.full).into(),
+            Format::Json => report.to_json()?,
+            Format::Html => report.to_html().into(),
+        };
+        let failure = report.check().err();
+        let status = if failure.is_some() { 2 } else { report.has_changes().into() };
+        Ok(Outcome { output, status, failure })
+    }
+
+    /// The revision is the working tree, unless the argument or `--rev` names one.
+    fn compare_clusters(&self, names: [&String; 2], warnings: &mut Warnings) -> Result<Report> {
+        let (args, reading) = (&self.compared, &self.compared.workspace.reading);
+        if self.base.contains("..") {
+            usage_error("`--between` compares the clusters of one revision");
+        }
+        let folder = args.workspace.folder_or_chart()?;
+        let (opening, host) = reading.repeatable_opening(&folder, args.secrets(), warnings)?;
+        let revision = Some(self.base.as_str()).filter(|base| *base != "HEAD").or(opening.revision);
+        let workspace = Opening { revision, ..opening }.open(host, warnings)?;
+        let fleet = reading.fleet(&workspace, args.fleet.clusters.facts.stated(&*workspace.host)?)?;
+
+        let mut render = |name: &String| {
+            let member =
+                ClusterFilter { names: vec![name.clone()], ..ClusterFilter::default() }.one(&fleet, None, warnings)?;
+            let render = fleet.render(&member, args.app.as_deref());
+            // With no application to set beside the other cluster's, each of those would seem to come or go.
+            if render.has_failed() {
+                LeftOut::of(&render).check(true)?;
+            }
+            warnings.extend(render.all_warnings());
+            Result::<_>::Ok(render)
+        };
+        let (from, to) = (render(names[0])?, render(names[1])?);
+        warnings.splice(0..0, fleet.remarks());
+
+        let names = [&from, &to].map(|render| render.cluster.name.clone());
+        let mut report = Report::new(names, fleet.noun(), Sharing::Identical);
+        report.add(&from.cluster.name, ClusterDiff::between(&from, &to, args.show_secrets, fleet.limits())?);
+        args.check_app(report.has_applications()).map(|()| report)
+    }
+
+    fn compare_revisions(&self, warnings: &mut Warnings) -> Result<Report> {
         let args = &self.compared;
         let folder = args.workspace.folder_or_chart()?;
         let (base, target) = self.revisions();
@@ -71,19 +126,7 @@ impl DiffArgs {
 
         let compared = self.compare(&sides, after, &mut report, warnings);
         warnings.splice(0..0, after.remarks());
-        compared?;
-        report.add_guesses(after.remarks().iter().chain(warnings.iter()));
-        warnings.extend(report.old_failures());
-
-        let output = match self.output {
-            Format::Text => report::for_stdout(&report.to_text(args.full)),
-            Format::Markdown => report.to_markdown(args.full).into(),
-            Format::Json => report.to_json()?,
-            Format::Html => report.to_html().into(),
-        };
-        let failure = report.check().err();
-        let status = if failure.is_some() { 2 } else { report.has_changes().into() };
-        Ok(Outcome { output, status, failure })
+        compared.map(|()| report)
     }
 
     /// `-f` and `--set` ask what would change, so the old side goes without them. Its warnings are history.

@@ -1,42 +1,57 @@
 //! `pattern explain`: where one value comes from, or which layers there are.
 
-use std::path::Path;
-
 use clap::Args;
 
+use super::Outcome;
+use super::questions::{Format, QuestionArgs};
 use super::report::for_stdout;
-use super::values::SubjectArgs;
+use super::workspace_args::Secrets;
 use crate::formats::json;
-use crate::model::{Result, Warnings};
-use crate::system::workspace::is_pattern;
+use crate::inspect::explain::Inquiry;
+use crate::inspect::questions::Values;
+use crate::model::{Result, Warnings, error};
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  pattern explain storefront.replicas --app storefront\n  \
-    pattern explain 'clusterGroup.namespaces[0]' --cluster edge-1\n  pattern explain --app storefront")]
+    pattern explain 'clusterGroup.namespaces[0]' --cluster edge-1\n  pattern explain storefront.version --all\n  \
+    pattern explain --app storefront")]
 pub struct ExplainArgs {
     /// A key such as a.b[0].c [default: list the layers]
     key: Option<String>,
-    /// How to print the answer
-    #[arg(short, long, value_name = "FORMAT", default_value = "text", value_parser = ["text", "json"])]
-    output: String,
+    /// This application's values [default: those of the root's chart]
+    #[arg(long, value_name = "NAME")]
+    app: Option<String>,
+    /// Decrypt values, and leave the data of Secrets unmasked
+    #[arg(long)]
+    show_secrets: bool,
     #[command(flatten)]
-    subject: SubjectArgs,
+    question: QuestionArgs,
 }
 
 impl ExplainArgs {
-    pub fn run(&self, warnings: &mut Warnings) -> Result<Vec<u8>> {
-        // A lone argument may be the repository.
-        let repo =
-            self.key.as_deref().map(Path::new).filter(|path| self.subject.workspace.repo.is_none() && is_pattern(path));
-        self.subject.inquire(repo, warnings, |inquiry, warnings| {
-            let subject = inquiry.subject(warnings)?;
-            let key = self.key.as_deref().filter(|_| repo.is_none());
-            match (key.map(|key| inquiry.explain(&subject, key)).transpose()?, self.output == "json") {
-                (Some(explanation), true) => json::to_document(&explanation.to_json()),
-                (Some(explanation), false) => Ok(for_stdout(&explanation.to_text())),
-                (None, true) => json::to_document(&subject.layers_as_json()),
-                (None, false) => Ok(for_stdout(&subject.layers_as_text())),
-            }
-        })
+    pub fn run(&self, warnings: &mut Warnings) -> Result<Outcome> {
+        let repo = self.question.repository_in(self.key.as_deref());
+        let key = self.key.as_deref().filter(|_| repo.is_none());
+        let fleet = self.question.open(repo, Secrets::shown_if(self.show_secrets), warnings)?;
+        let application = self.app.as_deref();
+
+        let filter = self.question.fleet.filter();
+        if self.question.fleet.all || filter.may_take_several() {
+            let without_key =
+                || error!("the layers can be listed for one cluster only").hint("name a key, or one cluster");
+            let question = Values::new(key.ok_or_else(without_key)?, application)?;
+            return self.question.answer(&question, fleet, application, warnings);
+        }
+
+        let member = filter.one(fleet, application, warnings)?;
+        let inquiry = Inquiry { fleet, member: &member, application };
+        let subject = inquiry.subject(warnings)?;
+        let output = match (key.map(|key| inquiry.explain(&subject, key)).transpose()?, self.question.output) {
+            (Some(explanation), Format::Json) => json::to_document(&explanation.to_json())?,
+            (Some(explanation), Format::Text) => for_stdout(&explanation.to_text()),
+            (None, Format::Json) => json::to_document(&subject.layers_as_json())?,
+            (None, Format::Text) => for_stdout(&subject.layers_as_text()),
+        };
+        Ok(Outcome { output, status: 0, failure: None })
     }
 }

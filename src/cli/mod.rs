@@ -18,6 +18,7 @@ mod install;
 mod kustomize;
 mod lint;
 mod lock;
+mod questions;
 mod render;
 pub mod report;
 mod repository_args;
@@ -49,13 +50,21 @@ struct Arguments {
 enum Command {
     /// Print everything that a cluster gets
     Render(Box<render::RenderArgs>),
+    /// List the clusters of the fleet
+    Clusters(Box<questions::ClustersArgs>),
+    /// List the applications of the fleet, or show what leads to one
+    Apps(Box<questions::AppsArgs>),
+    /// Show which image runs where
+    Images(Box<questions::ImagesArgs>),
+    /// Show objects, or one of their fields, across the fleet
+    Get(Box<questions::GetArgs>),
     /// Print a cluster's facts, and where each comes from
     Facts(Box<facts::FactsArgs>),
     /// Print the merged values of a cluster group or an application
     Values(Box<values::ValuesCommand>),
     /// Show where a value comes from, layer by layer
     Explain(Box<explain::ExplainArgs>),
-    /// Find mistakes in a pattern, over its whole fleet
+    /// Find mistakes in a repository, over its whole fleet
     Lint(Box<lint::LintArgs>),
     /// Show what a change does to every cluster
     Diff(Box<diff::DiffArgs>),
@@ -121,9 +130,13 @@ fn run(command: Command, warnings: &mut Warnings) -> Result<Outcome> {
         Command::Test(args) => return args.run(warnings),
         Command::Init(args) => args.run(warnings),
         Command::Render(args) => return args.run(warnings),
+        Command::Clusters(args) => return args.run(warnings),
+        Command::Apps(args) => return args.run(warnings),
+        Command::Images(args) => return args.run(warnings),
+        Command::Get(args) => return args.run(warnings),
         Command::Facts(args) => args.run(warnings),
         Command::Values(args) => args.run(warnings),
-        Command::Explain(args) => args.run(warnings),
+        Command::Explain(args) => return args.run(warnings),
         Command::Lint(args) => return args.run(warnings),
         Command::Lock(args) => args.run(warnings),
         Command::Vendor(args) => args.run(warnings),

@@ -20,13 +20,6 @@ pub struct ValuesCommand {
     /// How to print them
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml", value_parser = ["yaml", "json"])]
     output: String,
-    #[command(flatten)]
-    subject: SubjectArgs,
-}
-
-// Whose values `values` and `explain` look at.
-#[derive(Args)]
-pub struct SubjectArgs {
     /// This application's values [default: those of the root's chart]
     #[arg(long, value_name = "NAME")]
     app: Option<String>,
@@ -36,30 +29,16 @@ pub struct SubjectArgs {
     #[command(flatten)]
     cluster: ClusterArgs,
     #[command(flatten)]
-    pub workspace: WorkspaceArgs,
-}
-
-impl SubjectArgs {
-    pub fn inquire<T>(
-        &self,
-        repo: Option<&std::path::Path>,
-        warnings: &mut Warnings,
-        ask: impl FnOnce(&Inquiry<'_>, &mut Warnings) -> Result<T>,
-    ) -> Result<T> {
-        let folder = repo.map_or_else(|| self.workspace.folder(), |repo| Ok(repo.to_owned()))?;
-        let reading = &self.workspace.reading;
-        let workspace = reading.open(&folder, Secrets::shown_if(self.show_secrets), warnings)?;
-        let fleet = reading.fleet(&workspace, self.cluster.facts.with_ambient(&*workspace.host)?)?;
-
-        let application = self.app.as_deref();
-        let member = self.cluster.filter().one(&fleet, application, warnings)?;
-        ask(&Inquiry { fleet: &fleet, member: &member, application }, warnings)
-    }
+    workspace: WorkspaceArgs,
 }
 
 impl ValuesCommand {
     pub fn run(&self, warnings: &mut Warnings) -> Result<Vec<u8>> {
-        let subject = self.subject.inquire(None, warnings, |inquiry, warnings| inquiry.subject(warnings))?;
+        let fleet = self.workspace.open_fleet(&self.cluster.facts, Secrets::shown_if(self.show_secrets), warnings)?;
+        let application = self.app.as_deref();
+        let member = self.cluster.filter().one(&fleet, application, warnings)?;
+
+        let subject = Inquiry { fleet: &fleet, member: &member, application }.subject(warnings)?;
         let values = if self.no_defaults { &subject.given } else { &subject.values };
         if self.output == "json" { json::to_document(values) } else { yaml::to_bytes(values, yaml::Layout::Kubernetes) }
     }

@@ -146,6 +146,16 @@ impl Cause {
         clusters_of.into_iter().collect()
     }
 
+    /// As in "`web` on `prod` is unavailable: …". Of many clusters only the number is told.
+    pub fn in_one_line(&self) -> String {
+        let place = |(applications, clusters): (&[String], Vec<&str>)| match clusters[..] {
+            [only] => format!("`{}` on `{only}`", applications.join("`, `")),
+            _ => format!("`{}` on {} clusters", applications.join("`, `"), clusters.len()),
+        };
+        let places: Vec<String> = self.grouped_places().into_iter().map(place).collect();
+        format!("{}: {} ({})", self.reason.name(), places.join("; "), self.message())
+    }
+
     /// The cause and its places, as reports for programs have them.
     pub fn to_json(&self) -> Map {
         let place = |(cluster, application): (&str, &str)| {

@@ -46,7 +46,7 @@ pub use labels::FleetLabels;
 pub use left_out::{Cause, LeftOut, counted};
 pub use render::{App, AppRender, ClusterRender, Outcome, ROOTS, Reason, Role};
 pub use repository::{Options, PLUGIN_NAME, REFERENCE, Repository};
-pub use settings::{SETTINGS_FILE, Settings};
+pub use settings::{KEYS_OF_ANY_LAYER, SETTINGS_FILE, Settings, check_setting};
 pub use sides::{ClusterPair, Effect, Sides, Uncompared};
 pub use skips::Skips;
 pub use values_folder::{LayerNames, ValuesFolder, is_true, scalar_text};

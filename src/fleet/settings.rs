@@ -100,7 +100,7 @@ impl Settings {
 
         let mut written = in_file.clone();
         for (key, value, origin) in in_values.entries() {
-            if let Some(unknown) = check_key(&key.lossy(), origin) {
+            if let Some(unknown) = check_setting(&key.lossy(), origin) {
                 // A repository may use the key `pattern` for ends of its own. But a slip would drop a setting in silence.
                 match nearest(&key.lossy(), KEYS) {
                     Some(_) => return Err(unknown),
@@ -155,7 +155,7 @@ impl Settings {
 }
 
 /// The error for a key that is no setting.
-pub fn check_key(key: &str, origin: Span) -> Option<Diagnostic> {
+pub fn check_setting(key: &str, origin: Span) -> Option<Diagnostic> {
     if KEYS.contains(&key) {
         return None;
     }
@@ -181,7 +181,7 @@ fn read_file(root: &TreePath, limits: &Limits) -> Result<Map> {
     match &documents[..] {
         [] => Ok(Map::new()),
         [yaml::Document { value: Value::Map(settings), .. }] => {
-            let unknown = settings.entries().find_map(|(key, _, origin)| check_key(&key.lossy(), origin));
+            let unknown = settings.entries().find_map(|(key, _, origin)| check_setting(&key.lossy(), origin));
             match unknown {
                 Some(error) if settings.contains("pattern") => {
                     Err(error.hint("here the settings stand at the top, with no `pattern:` above them"))

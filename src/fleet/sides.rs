@@ -47,6 +47,8 @@ pub enum Effect {
     Breaks,
     /// Something that it reads has changed, and nobody knows to what effect. This says what.
     Touches(String),
+    /// Two clusters are compared, and it is left out on one of them.
+    Unknown,
     /// It was broken, and now renders or is gone.
     Repairs,
     /// Nothing that it reads has changed, or both sides skip it on purpose.
@@ -56,7 +58,7 @@ pub enum Effect {
 impl Effect {
     /// Whether the comparison must not pass.
     pub fn is_failure(&self) -> bool {
-        matches!(self, Effect::Breaks | Effect::Touches(_))
+        matches!(self, Effect::Breaks | Effect::Touches(_) | Effect::Unknown)
     }
 }
 

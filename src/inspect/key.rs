@@ -106,7 +106,9 @@ pub fn nearest_key<'a>(wanted: &Key, known: impl Iterator<Item = &'a Key> + Clon
         let (short, long) = if real.len() < written.len() { (&real, &written) } else { (&written, &real) };
         // `replicaCount` for `replicas` is no slip of the hand, but it is what was meant.
         let stem = short.trim_end_matches('s');
-        let is_longer_form = stem.len() >= 6 && long.starts_with(stem);
+        // Nor is `catalogSource` for `source`.
+        let last_word = long.rfind(char::is_uppercase).map(|at| long[at..].to_lowercase());
+        let is_longer_form = stem.len() >= 6 && (long.starts_with(stem) || last_word.as_deref() == Some(short));
         // Among names of three letters, one other letter makes another word.
         let is_other_word =
             long.len() <= 3 && !long.to_lowercase().chars().all(|letter| short.to_lowercase().contains(letter));

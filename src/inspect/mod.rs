@@ -7,3 +7,5 @@ pub mod golden;
 mod key;
 pub mod lint;
 pub mod mask;
+pub mod questions;
+mod table;

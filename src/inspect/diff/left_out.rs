@@ -73,6 +73,7 @@ impl Effect {
         match self {
             Effect::Breaks => "breaks",
             Effect::Touches(_) => "touches",
+            Effect::Unknown => "unknown",
             Effect::Repairs => "repairs",
             Effect::None => "none",
         }
@@ -108,6 +109,7 @@ impl Report {
             let verdict = match effect {
                 Effect::Breaks => "broken by this change".to_owned(),
                 Effect::Touches(what) => format!("{reason}, and the change touches {}", escape(what)),
+                Effect::Unknown => reason.to_owned(),
                 Effect::Repairs => "repaired by this change, so there is nothing to compare with".to_owned(),
                 Effect::None if cause.reason == Reason::Skipped => "skipped on both sides".to_owned(),
                 Effect::None => format!("{reason}, and not touched by the change"),

@@ -3,6 +3,7 @@
 //! Each cluster is compared by itself, on any thread. A [`Report`] then keeps each distinct change once, and is
 //! written as text, Markdown, JSON or HTML.
 
+mod between;
 mod html;
 mod json;
 mod left_out;

@@ -11,7 +11,7 @@ use crate::fleet::Cluster;
 use crate::model::FastMap;
 
 /// Of two with the same value, the earlier stands in.
-const TELLING_FACTS: [&str; 7] = [
+pub(super) const TELLING_FACTS: [&str; 7] = [
     "localClusterDomain",
     "hubClusterDomain",
     "clusterDomain",

@@ -85,7 +85,7 @@ impl Subject {
     }
 
     /// Lowest first. Layers that only clear a key which nothing below has set are left out.
-    fn changes(&self, key: &Key) -> Vec<Change<'_>> {
+    pub(super) fn changes(&self, key: &Key) -> Vec<Change<'_>> {
         let own = self.layers.iter().filter_map(|layer| layer.change(key));
         // The top chart's `global` beats a subchart's own.
         let global = key

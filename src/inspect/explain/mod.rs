@@ -1,10 +1,12 @@
 //! Where a value comes from: the layers of an application or a cluster group, and what each does to one key.
 
+mod decisions;
 mod history;
 mod layers;
 mod print;
 mod sealed;
 
+pub use decisions::{Decision, decisions};
 pub use history::Explanation;
 
 use self::layers::Layer;
@@ -12,7 +14,7 @@ use super::key::Key;
 use super::mask;
 use crate::argocd::ChartUse;
 use crate::fleet::{AppRender, Cluster, ClusterRender, Fleet, LayoutKind, LeftOut, Member, ROOTS, Role};
-use crate::model::{Error, Result, TreePath, Value, Warnings, error, warning};
+use crate::model::{Error, Map, Result, Span, TreePath, Value, Warnings, error, warning};
 use crate::values::Stack;
 
 /// The values of one application, or of a cluster's root.
@@ -31,6 +33,16 @@ pub struct Subject {
     absent: Vec<TreePath>,
     /// Where subcharts have their values.
     subcharts: Vec<Key>,
+    /// The patches that change the application's objects once its chart has been rendered, each with its name.
+    patches: Vec<(String, Span)>,
+}
+
+/// What the subjects of one cluster have in common.
+struct Assembly<'a> {
+    fleet: &'a Fleet,
+    cluster: &'a Cluster,
+    /// They hold the entries that may have asked for a parameter.
+    root_values: &'a Map,
 }
 
 /// One cluster, and perhaps one of its applications, to ask about.
@@ -74,7 +86,9 @@ impl Inquiry<'_> {
         };
         let failures = failure.into_iter().flat_map(Error::into_parts);
         warnings.extend(failures.map(|failure| failure.prefixed("the chart's defaults are left out").into_warning()));
-        self.assemble(&cluster, application.map(String::from), found.map(|app| &**app), stack, None)
+        let root_values = self.fleet.layout.root_values(&cluster).unwrap_or_default();
+        let assembly = Assembly { fleet: self.fleet, cluster: &cluster, root_values: &root_values };
+        assembly.assemble(application.map(String::from), found.map(|app| &**app), stack, None)
     }
 
     fn has_no_values(&self, app: &AppRender) -> Error {
@@ -98,46 +112,8 @@ impl Inquiry<'_> {
             let first = &charts[0].chart.metadata.name;
             warnings.push(warning!("`{name}` has {} charts, and these are the values of `{first}`", charts.len()));
         }
-        let application = app.app.parent.is_some().then(|| name.to_owned());
-        self.assemble(&render.cluster, application, Some(app), charts[0].values.clone(), Some(&charts[0]))
-    }
-
-    fn assemble(
-        &self,
-        cluster: &Cluster,
-        application: Option<String>,
-        app: Option<&AppRender>,
-        mut stack: Stack,
-        used: Option<&ChartUse>,
-    ) -> Result<Subject> {
-        let helm = &self.fleet.repository.helm;
-        let is_masked = !helm.world.reveals_secrets();
-        layers::remove_root_context(&mut stack);
-        if is_masked {
-            sealed::mark(&mut stack, helm)?;
-        }
-        let root = self.fleet.layout.root_values(cluster).unwrap_or_default();
-        let entry = application.as_ref().and_then(|name| cluster.entry(&root, name));
-        let declaration =
-            app.filter(|_| entry.is_none()).and_then(|app| self.fleet.repository.declaration(&app.app, &app.own));
-        let mut layers = used.map(|used| layers::of_chart(&used.chart)).unwrap_or_default();
-        layers.extend(layers::of_stack(
-            &stack,
-            &layers::Setters { cluster, root: &root, entry, declaration },
-            helm.world.limits(),
-        )?);
-        let unmasked = match used {
-            Some(used) => helm.final_values(&used.chart, &stack.merged, &used.release)?,
-            None => stack.merged.clone().into(),
-        };
-        let (mut values, mut given) = (unmasked.clone(), Value::from(stack.merged.clone()));
-        if is_masked {
-            let all = layers.iter_mut().map(|layer| &mut layer.values).chain([&mut values, &mut given]);
-            all.for_each(|values| _ = mask::secrets_in(values));
-        }
-        let absent = stack.files().filter(|file| !file.exists()).cloned().collect();
-        let subcharts = used.map(|used| layers::subcharts(&used.chart, &Key::default())).unwrap_or_default();
-        Ok(Subject { cluster: cluster.name.clone(), application, layers, values, given, unmasked, absent, subcharts })
+        let root_values = self.fleet.layout.root_values(&render.cluster).unwrap_or_default();
+        Assembly { fleet: self.fleet, cluster: &render.cluster, root_values: &root_values }.of_chart(app, &charts[0])
     }
 
     /// With no application asked for, this also tells which applications see another value than the root.
@@ -155,6 +131,71 @@ impl Inquiry<'_> {
         let with_charts =
             render.applications.iter().filter(|app| app.app.parent.is_some() && !app.uses.charts.is_empty());
         with_charts.filter_map(|app| self.of_rendered(&render, app, &mut Warnings::new()).ok()).collect()
+    }
+}
+
+impl Assembly<'_> {
+    /// The values of one of an application's charts.
+    fn of_chart(&self, app: &AppRender, used: &ChartUse) -> Result<Subject> {
+        let application = app.app.parent.is_some().then(|| app.name().to_owned());
+        self.assemble(application, Some(app), used.values.clone(), Some(used))
+    }
+
+    fn assemble(
+        &self,
+        application: Option<String>,
+        app: Option<&AppRender>,
+        mut stack: Stack,
+        used: Option<&ChartUse>,
+    ) -> Result<Subject> {
+        let (cluster, root) = (self.cluster, self.root_values);
+        let helm = &self.fleet.repository.helm;
+        let is_masked = !helm.world.reveals_secrets();
+        layers::remove_root_context(&mut stack);
+        if is_masked {
+            sealed::mark(&mut stack, helm)?;
+        }
+
+        let entry = application.as_ref().and_then(|name| cluster.entry(root, name));
+        let declaration =
+            app.filter(|_| entry.is_none()).and_then(|app| self.fleet.repository.declaration(&app.app, &app.own));
+        let mut layers = used.map(|used| layers::of_chart(&used.chart)).unwrap_or_default();
+        layers.extend(layers::of_stack(
+            &stack,
+            &layers::Setters { cluster, root, entry, declaration },
+            helm.world.limits(),
+        )?);
+
+        let unmasked = match used {
+            Some(used) => helm.final_values(&used.chart, &stack.merged, &used.release)?,
+            None => stack.merged.clone().into(),
+        };
+        let (mut values, mut given) = (unmasked.clone(), Value::from(stack.merged.clone()));
+        if is_masked {
+            let all = layers.iter_mut().map(|layer| &mut layer.values).chain([&mut values, &mut given]);
+            all.for_each(|values| _ = mask::secrets_in(values));
+        }
+
+        let patches = app.map(|app| self.applied_patches(app)).transpose()?.unwrap_or_default();
+        let absent = stack.files().filter(|file| !file.exists()).cloned().collect();
+        let subcharts = used.map(|used| layers::subcharts(&used.chart, &Key::default())).unwrap_or_default();
+        Ok(Subject {
+            cluster: cluster.name.clone(),
+            application,
+            layers,
+            values,
+            given,
+            unmasked,
+            absent,
+            subcharts,
+            patches,
+        })
+    }
+
+    fn applied_patches(&self, app: &AppRender) -> Result<Vec<(String, Span)>> {
+        let declared = self.fleet.layout.declared_patches(app)?.into_iter();
+        let applied = declared.filter(|patch| app.uses.patches.contains(&(patch.origin, true)));
+        Ok(applied.map(|patch| (patch.name, patch.origin)).collect())
     }
 }
 

@@ -184,6 +184,14 @@ impl Explanation<'_> {
             .iter()
             .map(|one| (PLAIN, vec![one.application.clone(), brief(&one.value), one.source.clone()]));
         table(&mut out, "These applications see another value (ask with --app):", differing.collect());
+        let patch = |(name, origin): &(String, Span)| {
+            (PLAIN, vec![name.clone(), origin.place().map(|place| place.to_string()).unwrap_or_default()])
+        };
+        table(
+            &mut out,
+            "These patches then change the objects, and may undo it:",
+            self.subject.patches.iter().map(patch).collect(),
+        );
         let absent = self.subject.absent.iter().map(|file| (FAINT, vec![file.to_string()]));
         table(&mut out, "Looked for, and absent:", absent.collect());
         out
@@ -197,6 +205,7 @@ impl Explanation<'_> {
         };
         let differing =
             self.differing.iter().map(|one| Map::new().with("name", &one.application).with("value", one.value.clone()));
+        let patch = |(name, origin): &(String, Span)| with_place(Map::new().with("name", name), *origin);
         (self.subject.json_head())
             .with("key", self.key.to_string())
             .with("isSet", self.value.is_some())
@@ -204,6 +213,7 @@ impl Explanation<'_> {
             .with("layers", self.changes.iter().map(Change::to_json).collect::<Value>())
             .with("leaves", self.leaves.iter().map(leaf).collect::<Value>())
             .with("differingApplications", differing.collect::<Value>())
+            .with("patches", self.subject.patches.iter().map(patch).collect::<Value>())
             .with("absentFiles", self.subject.absent.iter().map(ToString::to_string).collect::<Value>())
             .into()
     }

@@ -56,7 +56,8 @@ fn write_suites(suites: &BTreeMap<&str, Suite<'_>>) -> String {
         suite.cases.iter().for_each(|case| write_case(&mut out, case));
 
         for Untested { application, report } in &suite.untested {
-            _ = writeln!(out, "    <testcase classname=\"{cluster}\" name=\"{}\">", markup(application));
+            let name = if *application == crate::fleet::ROOTS { "render" } else { application };
+            _ = writeln!(out, "    <testcase classname=\"{cluster}\" name=\"{}\">", markup(name));
             match report {
                 Some(report) => {
                     let message = markup(report.lines().next().unwrap_or_default());

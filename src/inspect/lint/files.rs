@@ -131,6 +131,11 @@ impl Usage {
         self.written.keys()
     }
 
+    /// Whether any cluster has loaded the file.
+    pub fn is_loaded(&self, file: &TreePath) -> bool {
+        self.written.contains_key(file)
+    }
+
     fn all_wanted(&self) -> impl Iterator<Item = &TreePath> {
         self.wanted.values().flat_map(|wanted| wanted.files.keys())
     }

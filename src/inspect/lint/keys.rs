@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use super::mentions::{Chains, Mentions};
+use super::overridden::{self, Reading};
 use super::places::View;
+use super::written::Written;
 use super::{Finding, Rule};
 use crate::argocd::ChartUse;
 use crate::fleet::AppRender;
 use crate::inspect::key::{Key, nearest_key};
-use crate::model::{FastSet, Map, OrderedMap, Span, Text, TreePath, Value, error};
+use crate::model::{FastMap, FastSet, Map, OrderedMap, Span, Text, TreePath, Value, error};
 use crate::templating::watch::{ITEM, Reads};
-use crate::values::{Layer, Stack};
+use crate::values::Stack;
 
 /// What this program reads itself beside `pattern`, each with all below it.
 const OWN_KEYS: [&str; 6] = [
@@ -53,13 +55,27 @@ const PLAYBOOKS: [&str; 2] = ["ansible", "common/ansible"];
 
 #[derive(Default)]
 pub struct Usage {
-    /// The values files of the repository. A template gives other values on each cluster, so a file may have several.
-    files: OrderedMap<TreePath, Vec<Map>>,
+    /// What the user has written, layer by layer. A template gives other values on each cluster, so a layer may have
+    /// several versions.
+    layers: OrderedMap<LayerId, Versions>,
     used: FastSet<Span>,
     /// Keys with a boolean or a number that a chart's default has too.
     typed: FastSet<Span>,
-    /// Every key that a template looks up, for suggestions.
-    known: FastSet<Vec<Text>>,
+    /// Every key that the templates of each reader look up, for suggestions.
+    known: FastMap<Reader, FastSet<Vec<Text>>>,
+    pub overridden: overridden::Usage,
+}
+
+/// A file, or the keys of values inside an Application.
+type LayerId = (Option<TreePath>, Vec<Span>);
+/// The address of a chart, or 0 for any source that is no chart.
+type Reader = usize;
+
+#[derive(Default)]
+struct Versions {
+    all: Vec<Map>,
+    /// Those that are given these values.
+    readers: FastSet<Reader>,
 }
 
 /// What the templates of one release may do with one value.
@@ -152,12 +168,10 @@ fn add_own_reads(reads: &mut Reads, view: &View<'_>) {
 impl Usage {
     pub fn note_chart(&mut self, view: &View<'_>, rendered: &AppRender, used: &ChartUse, reads: Reads) {
         let of_chart = || Arc::new(Mentions::of_chart(&used.chart, view.limits()));
-        let mentions = view.linter.mentions.get(Arc::as_ptr(&used.chart).addr(), of_chart);
-        self.note(view, rendered, &used.values, reads, &mentions);
-        for layer in &used.values.layers {
-            if let Layer::File { values, .. } = layer {
-                self.note_typed(values, &used.chart.defaults);
-            }
+        let reader = Arc::as_ptr(&used.chart).addr();
+        let mentions = view.linter.mentions.get(reader, of_chart);
+        for layer in self.note(view, rendered, &used.values, reads, (reader, &mentions)) {
+            self.note_typed(&layer.values, &used.chart.defaults);
         }
     }
 
@@ -167,18 +181,24 @@ impl Usage {
         for folder in view.own_folders(rendered) {
             view.linter.sources_below(&folder).iter().for_each(|source| mentions.add_text(&source.bytes, &[]));
         }
-        self.note(view, rendered, values, Reads::default(), &mentions);
+        self.note(view, rendered, values, Reads::default(), (0, &mentions));
     }
 
-    fn note(&mut self, view: &View<'_>, rendered: &AppRender, stack: &Stack, mut reads: Reads, of_source: &Mentions) {
+    /// Marks what one source reads of the layers that the user has written, and gives those layers.
+    fn note(
+        &mut self,
+        view: &View<'_>,
+        rendered: &AppRender,
+        stack: &Stack,
+        mut reads: Reads,
+        (reader, of_source): (Reader, &Mentions),
+    ) -> Vec<Written> {
         let (linter, repository) = (view.linter, view.linter.repository);
-        let files = stack.layers.iter().filter_map(|layer| match layer {
-            Layer::File { file, values } if file.below(&repository.root).is_some() => Some((file, values)),
-            _ => None,
-        });
+        let layers = view.written_layers(rendered, stack);
+
         // A value may be a template for `tpl`, and a whole file may be Jinja.
         let mut of_files = Mentions::default();
-        for (_, values) in files.clone() {
+        for Written { values, .. } in &layers {
             let start = values.entries().next().and_then(|(.., origin)| origin.place());
             start.into_iter().for_each(|place| of_files.add_text(&place.source.bytes, &[]));
         }
@@ -198,21 +218,45 @@ impl Usage {
         let mentions = [of_source, &of_files];
         let top =
             Reach { reads: Some(&reads), chains: mentions.iter().map(|one| &one.absolute).collect(), is_loose: false };
-        for (file, values) in files {
+
+        let mut read = FastSet::default();
+        for Written { file, values } in &layers {
             match dumps_values && !(repository.is_upstream() && rendered.is_root_application()) {
-                true => mark_all(&values.clone().into(), &mut self.used),
-                false => Marker { mentions: &mentions, used: &mut self.used }.inside(&values.clone().into(), &top, 0),
+                true => mark_all(&values.clone().into(), &mut read),
+                false => Marker { mentions: &mentions, used: &mut read }.inside(&values.clone().into(), &top, 0),
             }
-            self.note_file(file.clone(), values.clone());
+            let keys = if file.is_some() { Vec::new() } else { sorted_origins(values) };
+            self.note_layer((file.clone(), keys), [values.clone()], [reader]);
         }
-        self.note_known(&reads, |reads| &reads.keys, &mut Vec::new());
-        self.note_known(&of_source.absolute, |chains| &chains.next, &mut Vec::new());
+        if view.is_pattern() {
+            self.overridden.note(&Reading { view, app: rendered, stack, read: &read }, &layers);
+        }
+        self.used.extend(read);
+
+        let known = self.known.entry(reader).or_default();
+        note_known(&reads, |reads| &reads.keys, &mut Vec::new(), known);
+        note_known(&of_source.absolute, |chains| &chains.next, &mut Vec::new(), known);
+        layers
     }
 
-    fn note_file(&mut self, file: TreePath, values: Map) {
-        let versions = self.files.entry(file).or_default();
-        let is_new = versions.iter().all(|known| !known.is_same(&values) && origins(known) != origins(&values));
-        versions.extend(is_new.then_some(values));
+    fn note_layer(
+        &mut self,
+        id: LayerId,
+        all: impl IntoIterator<Item = Map>,
+        readers: impl IntoIterator<Item = Reader>,
+    ) {
+        let versions = self.layers.entry(id).or_default();
+        versions.readers.extend(readers);
+        for values in all {
+            let is_new = versions.all.iter().all(|known| !known.is_same(&values) && origins(known) != origins(&values));
+            versions.all.extend(is_new.then_some(values));
+        }
+    }
+
+    /// Each version of each values file that was loaded.
+    pub fn files(&self) -> impl Iterator<Item = (&TreePath, &Map)> {
+        let files = self.layers.iter().filter_map(|((file, _), versions)| Some((file.as_ref()?, versions)));
+        files.flat_map(|(file, versions)| versions.all.iter().map(move |values| (file, values)))
     }
 
     fn note_typed(&mut self, values: &Map, defaults: &Map) {
@@ -227,24 +271,14 @@ impl Usage {
         }
     }
 
-    fn note_known<T>(&mut self, node: &T, below: fn(&T) -> &OrderedMap<Text, T>, path: &mut Vec<Text>) {
-        for (key, inner) in below(node) {
-            path.push(key.clone());
-            if !self.known.contains(path) {
-                self.known.insert(path.clone());
-            }
-            self.note_known(inner, below, path);
-            path.pop();
-        }
-    }
-
     pub fn add(&mut self, other: Usage) {
-        for (file, versions) in other.files {
-            versions.into_iter().for_each(|values| self.note_file(file.clone(), values));
+        for (id, Versions { all, readers }) in other.layers {
+            self.note_layer(id, all, readers);
         }
         self.used.extend(other.used);
         self.typed.extend(other.typed);
-        self.known.extend(other.known);
+        other.known.into_iter().for_each(|(reader, keys)| self.known.entry(reader).or_default().extend(keys));
+        self.overridden.add(other.overridden);
     }
 
     /// Whether a chart's default shows that the key is meant to have the type which it has.
@@ -254,41 +288,73 @@ impl Usage {
 
     /// With gaps, only keys that are close to a real one.
     pub fn unused(&self, has_gaps: bool) -> Vec<Finding> {
-        let known: Vec<Key> = self.known.iter().map(|names| Key::of_names(names)).collect();
-        let mut unread = Vec::new();
-        for values in self.files.values().flatten() {
-            self.find_unread(&values.clone().into(), &mut Vec::new(), &mut unread);
+        let mut findings = Vec::new();
+        for ((file, _), versions) in &self.layers {
+            let mut unread = Vec::new();
+            for values in &versions.all {
+                self.find_unread(&values.clone().into(), &mut Vec::new(), &mut unread);
+            }
+            if unread.is_empty() {
+                continue;
+            }
+
+            // Only a key of a chart that is given this layer can have been meant.
+            let of_readers = versions.readers.iter().filter_map(|reader| self.known.get(reader)).flatten();
+            let known: Vec<Key> = of_readers.map(|names| Key::of_names(names)).collect();
+            for (path, origin) in unread {
+                let key = Key::of_names(&path);
+                let is_read_elsewhere = || file.is_some() && self.known.values().any(|keys| keys.contains(&path));
+                let hint = match nearest_key(&key, known.iter()) {
+                    Some(nearest) => format!("did you mean `{nearest}`?"),
+                    None if has_gaps && file.is_some() => continue,
+                    None if is_read_elsewhere() => {
+                        "move it to a file that the application which reads it loads, or remove it".into()
+                    }
+                    None => "remove it".into(),
+                };
+                findings.push(Rule::UnusedKey.warning(error!("no template reads `{key}`").at_span(origin).hint(hint)));
+            }
         }
-        let finding = |(key, origin): (Key, Span)| {
-            let report = error!("no template reads `{key}`").at_span(origin);
-            let report = match nearest_key(&key, known.iter()) {
-                Some(nearest) => report.hint(format!("did you mean `{nearest}`?")),
-                None if has_gaps => return None,
-                None if known.contains(&key) => {
-                    report.hint("move it to a file that the application which reads it loads, or remove it")
-                }
-                None => report.hint("remove it"),
-            };
-            Some(Rule::UnusedKey.warning(report))
-        };
-        unread.into_iter().filter_map(finding).collect()
+        findings
     }
 
     /// Only the topmost of them: below an unread key all are unread.
-    fn find_unread(&self, value: &Value, path: &mut Vec<Text>, unread: &mut Vec<(Key, Span)>) {
+    fn find_unread(&self, value: &Value, path: &mut Vec<Text>, unread: &mut Vec<(Vec<Text>, Span)>) {
         let items = value.items().iter().map(|item| (Text::from(ITEM), item, None));
         let entries = value.as_map().into_iter().flat_map(Map::entries);
         for (key, inner, origin) in items.chain(entries.map(|(key, inner, origin)| (key.clone(), inner, Some(origin))))
         {
             path.push(key);
-            match origin.filter(|origin| !self.used.contains(origin)) {
+            match origin.filter(|origin| origin.is_in_file() && !self.used.contains(origin)) {
                 Some(origin) if holds_anchor(origin) => {}
-                Some(origin) => unread.push((Key::of_names(path), origin)),
+                Some(origin) => unread.push((path.clone(), origin)),
                 None => self.find_unread(inner, path, unread),
             }
             path.pop();
         }
     }
+}
+
+fn note_known<T>(
+    node: &T,
+    below: fn(&T) -> &OrderedMap<Text, T>,
+    path: &mut Vec<Text>,
+    known: &mut FastSet<Vec<Text>>,
+) {
+    for (key, inner) in below(node) {
+        path.push(key.clone());
+        if !known.contains(path) {
+            known.insert(path.clone());
+        }
+        note_known(inner, below, path, known);
+        path.pop();
+    }
+}
+
+fn sorted_origins(values: &Map) -> Vec<Span> {
+    let mut all: Vec<Span> = origins(values).into_iter().collect();
+    all.sort_unstable_by_key(|origin| origin.offset());
+    all
 }
 
 fn origins(values: &Map) -> FastSet<Span> {

@@ -122,7 +122,7 @@ impl Mentions {
             node.is_printed |= is_printed;
             node.is_ranged |= is_ranged;
         };
-        for word in &words {
+        for (position, word) in words.iter().enumerate() {
             let mut names: Vec<&str> = word.split('.').collect();
             // Jinja's methods, and Helm's.
             names.pop_if(|last| *last == "AsMap" || (word.contains('.') && action.contains(&format!("{word}("))));
@@ -130,7 +130,16 @@ impl Mentions {
                 .iter()
                 .position(|name| matches!(*name, "Values" | "StateValues"))
                 .or((names.first() == Some(&"values")).then_some(0));
+            let is_only_asked = position > 0 && words[position - 1] == "hasKey";
             match start {
+                // `hasKey` hands nothing on, and reads one key. A render shows which, if that is not written out.
+                Some(start) if is_only_asked => {
+                    let asked = self.absolute_at(prefix, &names[start + 1..]);
+                    let literal = action
+                        .split_once(word)
+                        .and_then(|(_, rest)| rest.trim_start().strip_prefix('"')?.split('"').next());
+                    asked.at(literal);
+                }
                 Some(start) => end(self.absolute_at(prefix, &names[start + 1..])),
                 // The first names may be those of a `dict` that carries the value, as in `.imageRoot.tag`.
                 None => (1..names.len()).for_each(|start| end(self.relative.at(names[start..].iter().copied()))),

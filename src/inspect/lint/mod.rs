@@ -4,18 +4,24 @@
 //! [`Tally`] of all of them can tell that a key, a file or a patch is used nowhere.
 
 mod applications;
+mod clusters;
 mod files;
 mod keys;
+mod listed_files;
 mod mentions;
 mod objects;
+mod overridden;
 mod patches;
 mod places;
 mod print;
 mod resources;
 mod rule;
+mod secrets;
+mod settings;
 mod spelling;
 mod stability;
 mod versions;
+mod written;
 
 use std::sync::Arc;
 
@@ -52,7 +58,9 @@ pub struct Survey {
 struct Usage {
     keys: keys::Usage,
     files: files::Usage,
+    listed_files: listed_files::Listed,
     patches: patches::Usage,
+    addresses: clusters::Addresses,
     /// Something went unread, which may use what seems unused.
     has_gaps: bool,
 }
@@ -89,7 +97,9 @@ impl Tally {
         self.warnings.extend(warnings.into_iter().map(|warning| (warning.to_string(), warning)));
         self.usage.keys.add(usage.keys);
         self.usage.files.add(usage.files);
+        self.usage.listed_files.add(usage.listed_files);
         self.usage.patches.add(usage.patches);
+        self.usage.addresses.add(usage.addresses);
         self.usage.has_gaps |= usage.has_gaps;
     }
 
@@ -144,13 +154,16 @@ impl<'a> Linter<'a> {
                 Code::MadeUpFacts | Code::FilePassedOver | Code::VersionReadAsNumber => {}
                 Code::NoDestination => findings.push(Rule::RenderFailure.error(warning)),
                 Code::DuplicateApplication => findings.push(Rule::DuplicateApplication.error(warning)),
+                Code::DoubtfulFacts => findings.push(Rule::DoubtfulCluster.warning(warning)),
                 _ => warnings.push(warning),
             }
         }
 
         usage.has_gaps = view.has_gaps();
         usage.files.note(&view);
+        usage.listed_files.note(&view);
         usage.patches.note(&view)?;
+        usage.addresses.note(&view);
         for rendered in &render.applications {
             rendered.uses.other_values.iter().for_each(|values| usage.keys.note_other(&view, rendered, values));
             for used in &rendered.uses.charts {
@@ -164,6 +177,7 @@ impl<'a> Linter<'a> {
             }
         }
         findings.extend(applications::check(&view));
+        findings.extend(clusters::check(&view));
         findings.extend(versions::check(&view));
         findings.extend(objects::check(&view, warnings));
         findings.extend(spelling::check_objects(&view));
@@ -197,13 +211,27 @@ impl<'a> Linter<'a> {
             tally.note(Finding { clusters: cause.places.keys().cloned().collect(), ..finding });
         }
 
-        let Usage { keys, files, patches, has_gaps } = &tally.usage;
+        let Usage { keys, files, listed_files, patches, addresses, has_gaps } = &tally.usage;
         let mut found = files.unused(self.repository, &candidates, *has_gaps);
         found.extend(keys.unused(*has_gaps));
+        found.extend(keys.overridden.findings(*has_gaps));
+        found.extend(listed_files.findings(&self.repository.root, |file| files.is_loaded(file)));
         found.extend(patches.unmatched(*has_gaps));
+        found.extend(addresses.findings());
+        if let Some(folder) = pattern {
+            found.extend(keys.files().flat_map(|(file, values)| settings::check(file, values, folder)));
+            warnings.retain(|warning| warning.code() != Code::UnknownSetting);
+        }
         for file in candidates.iter().chain(files.written()) {
             found.extend(spelling::check_file(file, keys, self.repository.helm.world.limits())?);
         }
+
+        // Any other finding in such a file would show a line of it.
+        let unencrypted = secrets::check(self.repository, files.written());
+        let file_of = |finding: &Finding| finding.place().map(|place| place.source.name.clone());
+        found.retain(|finding| unencrypted.iter().all(|other| file_of(other) != file_of(finding)));
+        found.extend(unencrypted);
+
         let has_gaps = *has_gaps;
         found.into_iter().for_each(|finding| _ = tally.note(finding));
         warnings.extend(tally.warnings.into_values());

@@ -10,12 +10,21 @@ pub struct Usage {
     declared: OrderedMap<Span, (String, bool)>,
     tried: FastSet<Span>,
     matched: FastSet<Span>,
+    /// The names of those that match in another revision of the repository, to which an application is pinned.
+    matched_when_pinned: FastSet<String>,
 }
 
 impl Usage {
     pub fn note(&mut self, view: &View<'_>) -> Result<()> {
         for rendered in &view.render.applications {
             let declared = view.linter.fleet.layout.declared_patches(rendered)?;
+            if !view.pinned_roots(rendered).is_empty() {
+                let matching =
+                    declared.into_iter().filter(|patch| rendered.uses.patches.contains(&(patch.origin, true)));
+                self.matched_when_pinned.extend(matching.map(|patch| patch.name));
+                continue;
+            }
+
             let in_files = declared.into_iter().filter(|patch| patch.origin.is_in_file());
             self.declared.extend(in_files.map(|patch| (patch.origin, (patch.name, patch.is_shared))));
             for (origin, has_matched) in &rendered.uses.patches {
@@ -30,10 +39,13 @@ impl Usage {
         self.declared.extend(other.declared);
         self.tried.extend(other.tried);
         self.matched.extend(other.matched);
+        self.matched_when_pinned.extend(other.matched_when_pinned);
     }
 
     pub fn unmatched(&self, has_gaps: bool) -> Vec<Finding> {
-        let unmatched = self.declared.iter().filter(|(origin, _)| !has_gaps && !self.matched.contains(origin));
+        let has_matched =
+            |origin: &Span, name: &str| self.matched.contains(origin) || self.matched_when_pinned.contains(name);
+        let unmatched = self.declared.iter().filter(|(origin, (name, _))| !has_gaps && !has_matched(origin, name));
         let finding = |(origin, (name, is_shared)): (&Span, &(String, bool))| {
             let report = error!("the patch `{name}` matches no object on any cluster").at_span(*origin);
             Rule::UnmatchedPatch.warning(match *is_shared && !self.tried.contains(origin) {

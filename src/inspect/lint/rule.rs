@@ -21,9 +21,14 @@ pub enum Rule {
     RemovedApi,
     InvalidResource,
     DuplicateApplication,
+    OverriddenKey,
+    UnknownSetting,
+    MissingFile,
+    DoubtfulCluster,
+    UnencryptedSecrets,
 }
 
-const NAMES: [(Rule, &str); 15] = [
+const NAMES: [(Rule, &str); 20] = [
     (Rule::RenderFailure, "render-failure"),
     (Rule::UnusedKey, "unused-key"),
     (Rule::UnusedFile, "unused-file"),
@@ -39,6 +44,11 @@ const NAMES: [(Rule, &str); 15] = [
     (Rule::RemovedApi, "removed-api"),
     (Rule::InvalidResource, "invalid-resource"),
     (Rule::DuplicateApplication, "duplicate-application"),
+    (Rule::OverriddenKey, "overridden-key"),
+    (Rule::UnknownSetting, "unknown-setting"),
+    (Rule::MissingFile, "missing-file"),
+    (Rule::DoubtfulCluster, "doubtful-cluster"),
+    (Rule::UnencryptedSecrets, "unencrypted-secrets"),
 ];
 
 /// Followed by names of rules, in a comment on a finding's line or alone on the line above.

@@ -1,0 +1,70 @@
+//! `pattern apps --why NAME`: the chain from a root to an application.
+
+use super::{Answer, Answers, Question, listed};
+use crate::fleet::{App, ClusterRender, Fleet, Role};
+use crate::inspect::escape::visible;
+use crate::model::{Map, Place, Result, Value};
+
+/// The question "what leads to the application with this name?".
+pub struct Lineage<'a>(pub &'a str);
+
+impl Question for Lineage<'_> {
+    fn name(&self) -> &'static str {
+        "chains"
+    }
+
+    fn headings(&self) -> &'static [&'static str] {
+        &["CHAIN"]
+    }
+
+    fn ask(&self, fleet: &Fleet, render: &ClusterRender) -> Result<Vec<Answer>> {
+        let Some(wanted) = render.find(self.0) else { return Ok(Vec::new()) };
+        let place_of = |app: &App| match render.find(&app.name) {
+            Some(rendered) => fleet.repository.declared_at(rendered, &[]),
+            None => fleet.repository.declaration(app, &wanted.own)?.span(&[]).place(),
+        };
+        let mut links: Vec<(&App, Option<Place>)> = wanted.app.lineage().map(|app| (app, place_of(app))).collect();
+        links.reverse();
+
+        let line = |(depth, (app, place)): (usize, &(&App, Option<Place>))| {
+            let place = place.as_ref().map(|place| format!(", at {place}")).unwrap_or_default();
+            let lead = if depth == 0 { String::new() } else { format!("{}└─ ", "   ".repeat(depth - 1)) };
+            format!("{lead}{}\n", visible(format!("{}{place}", app.title())))
+        };
+        let data = Map::for_struct().with("chain", links.iter().map(link_as_json).collect::<Value>());
+        Ok(vec![Answer { cells: vec![links.iter().enumerate().map(line).collect()], data }])
+    }
+
+    fn check(&self, answers: &Answers, fleet: &Fleet) -> Result<()> {
+        match answers.clusters.first() {
+            Some(first) if answers.rows.is_empty() && answers.left_out.is_empty() => {
+                Err(fleet.application_not_found(first, self.0))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Lineage<'_> {
+    /// Each chain as a tree, below the names of its clusters.
+    pub fn to_text(answers: &Answers) -> String {
+        let chain = |(answer, clusters): (&Answer, Vec<&str>)| {
+            format!("On {}:\n{}", visible(listed(&clusters)), answer.cells[0])
+        };
+        answers.sorted().into_iter().map(chain).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn link_as_json((app, place): &(&App, Option<Place>)) -> Map {
+    let (kind, name) = match app.role {
+        Role::Application => ("Application", &app.name),
+        Role::Set => ("ApplicationSet", &app.application.name),
+        Role::Root => ("root", &app.name),
+        Role::Chart => ("chart", &app.name),
+    };
+    Map::for_struct()
+        .with("kind", kind)
+        .with("name", name)
+        .with("file", place.as_ref().map_or(Value::Null, |place| place.source.name.as_str().into()))
+        .with("line", place.as_ref().map_or(Value::Null, |place| Value::Int(place.line() as i64)))
+}

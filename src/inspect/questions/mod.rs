@@ -1,0 +1,147 @@
+//! Questions about a whole fleet: which applications, images and values are where. `docs/questions.md` describes them.
+//!
+//! Each cluster answers by itself, on any thread. [`Answers`] then keeps each distinct answer once, with its clusters.
+
+mod applications;
+pub mod clusters;
+mod fields;
+mod images;
+mod lineage;
+mod values;
+
+pub use applications::Applications;
+pub use fields::Fields;
+pub use images::Images;
+pub use lineage::Lineage;
+pub use values::Values;
+
+use super::table::Table;
+use crate::fleet::{Cause, ClusterRender, Fleet, FleetLabels, LeftOut, Member};
+use crate::formats::json;
+use crate::model::{Map, OrderedMap, Result, Value};
+
+const FORMAT_VERSION: i64 = 1;
+/// A table names at most this many clusters in a row. JSON has them all.
+const MOST_NAMED: usize = 12;
+
+/// Something to ask of every cluster.
+pub trait Question: Sync {
+    /// What JSON calls the list of answers.
+    fn name(&self) -> &'static str;
+
+    /// The table's headings, but for the last, which is that of the clusters.
+    fn headings(&self) -> &'static [&'static str];
+
+    /// What one cluster has to say. The list may be empty.
+    fn ask(&self, fleet: &Fleet, render: &ClusterRender) -> Result<Vec<Answer>>;
+
+    /// Fails if the answers of all clusters show that the question has a slip, which must not pass for "nowhere".
+    fn check(&self, _answers: &Answers, _fleet: &Fleet) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// One row, without its clusters.
+pub struct Answer {
+    /// One for each heading.
+    cells: Vec<String>,
+    /// The same for programs. Clusters share a row if this is equal.
+    data: Map,
+}
+
+/// All that one cluster has said.
+pub struct Reply {
+    /// Each with its data as text.
+    answers: Vec<(Vec<u8>, Answer)>,
+    left_out: LeftOut,
+}
+
+impl Reply {
+    /// Asks one cluster.
+    pub fn of(question: &dyn Question, fleet: &Fleet, render: &ClusterRender) -> Result<Reply> {
+        let with_text = |answer: Answer| Ok((json::to_bytes(&answer.data.clone().into(), json::Layout::RAW)?, answer));
+        let answers = question.ask(fleet, render)?.into_iter().map(with_text).collect::<Result<_>>()?;
+        Ok(Reply { answers, left_out: LeftOut::of(render) })
+    }
+}
+
+/// The answers of any number of clusters.
+#[derive(Default)]
+pub struct Answers {
+    /// Each with the positions of its clusters.
+    rows: OrderedMap<Vec<u8>, (Answer, Vec<usize>)>,
+    clusters: Vec<Member>,
+    pub left_out: LeftOut,
+}
+
+impl Answers {
+    pub fn add(&mut self, member: &Member, reply: Reply) {
+        let position = self.clusters.len();
+        for (text, answer) in reply.answers {
+            let (_, clusters) = self.rows.entry(text).or_insert((answer, Vec::new()));
+            if clusters.last() != Some(&position) {
+                clusters.push(position);
+            }
+        }
+        self.left_out.merge(reply.left_out);
+        self.clusters.push(member.clone());
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Answer> {
+        self.rows.values().map(|(answer, _)| answer)
+    }
+
+    /// Each answer with the names of its clusters, in the order of the cells.
+    fn sorted(&self) -> Vec<(&Answer, Vec<&str>)> {
+        let names = |positions: &[usize]| positions.iter().map(|at| self.clusters[*at].name.as_str()).collect();
+        let mut rows: Vec<_> = self.rows.values().map(|(answer, positions)| (answer, names(positions))).collect();
+        rows.sort_by_key(|(answer, _)| &answer.cells);
+        rows
+    }
+
+    /// `width` is the terminal's.
+    pub fn to_text(&self, question: &dyn Question, fleet: &Fleet, width: Option<usize>) -> String {
+        let labels = std::cell::LazyCell::new(|| FleetLabels::of(&[fleet]));
+        let describe = |clusters: &[&str]| match clusters.len() {
+            1 => clusters[0].to_owned(),
+            all if all == self.clusters.len() => format!("all {all}"),
+            count => labels.selector_for(clusters).map_or_else(|| listed(clusters), |text| format!("{text} ({count})")),
+        };
+        let row = |(answer, clusters): (&Answer, Vec<&str>)| [&answer.cells[..], &[describe(&clusters)]].concat();
+
+        let rows: Vec<Vec<String>> = self.sorted().into_iter().map(row).collect();
+        if rows.is_empty() {
+            return format!("No {} found.\n", question.name());
+        }
+        Table { headings: [question.headings(), &["CLUSTERS"]].concat(), rows }.to_text(width)
+    }
+
+    pub fn to_json(&self, question: &dyn Question) -> Value {
+        let row =
+            |(answer, clusters): (&Answer, Vec<&str>)| answer.data.clone().with("clusters", Value::from_iter(clusters));
+        Map::for_struct()
+            .with("formatVersion", FORMAT_VERSION)
+            .with("clusters", self.clusters.iter().map(|member| &member.name).collect::<Value>())
+            .with("isComplete", self.left_out.is_empty())
+            .with("leftOut", self.left_out.causes().into_iter().map(Cause::to_json).collect::<Value>())
+            .with(question.name(), self.sorted().into_iter().map(row).collect::<Value>())
+            .into()
+    }
+}
+
+fn listed(clusters: &[&str]) -> String {
+    match clusters.split_at_checked(MOST_NAMED) {
+        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => clusters.join(", "),
+    }
+}
+
+/// A value as JSON on one line, which tells `"3"` from `3`.
+fn on_one_line(value: &Value) -> String {
+    String::from_utf8_lossy(&json::to_bytes(value, json::Layout::RAW).unwrap_or_default()).into_owned()
+}
+
+/// Text for JSON, in which nothing is `null`.
+fn optional(text: &str) -> Value {
+    if text.is_empty() { Value::Null } else { text.into() }
+}
