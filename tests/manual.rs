@@ -77,6 +77,15 @@ fn the_readme_and_the_docs_show_real_output() {
 }
 
 #[test]
+fn the_pages_about_the_example_fleet_show_real_output() {
+    for page in ["docs/fleet.md", "docs/questions.md"] {
+        let sandbox = Sandbox::copy_of("examples/fleet");
+        commit_all(sandbox.path());
+        check(page, sandbox.path());
+    }
+}
+
+#[test]
 fn the_tutorial_shows_real_output() {
     check("docs/tutorial.md", Sandbox::new().path());
 }

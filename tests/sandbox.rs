@@ -94,6 +94,22 @@ impl Sandbox {
         sandbox
     }
 
+    /// With the files of one of the project's folders.
+    pub fn copy_of(folder: &str) -> Sandbox {
+        let sandbox = Sandbox::new();
+        let mut waiting = vec![String::new()];
+        while let Some(inner) = waiting.pop() {
+            for entry in fs::read_dir(project(folder).join(&inner)).unwrap().map(Result::unwrap) {
+                let path = format!("{inner}{}", entry.file_name().display());
+                match entry.path().is_dir() {
+                    true => waiting.push(path + "/"),
+                    false => sandbox.write(&path, fs::read(entry.path()).unwrap()),
+                }
+            }
+        }
+        sandbox
+    }
+
     pub fn path(&self) -> &Path {
         self.0.path()
     }

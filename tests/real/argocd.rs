@@ -70,6 +70,16 @@ fn a_served_cluster_and_an_application_that_opts_out_do_too() {
 }
 
 #[test]
+#[ignore = "needs argocd, redis-server, grpcurl and helm"]
+fn the_layers_of_regions_and_stages_reach_the_plugin() {
+    let fleet = Sandbox::copy_of("examples/fleet");
+    for cluster in ["dublin", "amer-staging"] {
+        let line = format!("'{}' -- --cluster {cluster}", fleet.path().display());
+        assert_eq!(same(&Sandbox::new(), &line), ["shop-shop Plugin", "web Plugin"]);
+    }
+}
+
+#[test]
 #[ignore = "needs argocd, redis-server, grpcurl, helm and kustomize"]
 fn the_examples_do_too() {
     let compare = |example: &str, file: &str, name: &str| {

@@ -1,0 +1,5 @@
+web:
+  registry: registry.example.com
+  version: latest
+  replicas: 1
+  paymentKey: ""

@@ -1,0 +1,5 @@
+clusterGroup: shop
+labels: {region: amer, stage: dev}
+localClusterDomain: apps.amer-dev.example.com
+clusterPlatform: AWS
+kubeVersion: "1.34"

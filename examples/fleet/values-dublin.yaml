@@ -1,0 +1,3 @@
+# The canary: the first cluster in production to get a new version.
+web:
+  version: "2.4.1"

@@ -1,0 +1,2 @@
+web:
+  registry: amer.registry.example.com

@@ -1,0 +1,2 @@
+web:
+  registry: emea.registry.example.com

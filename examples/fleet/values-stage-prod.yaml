@@ -1,0 +1,3 @@
+web:
+  version: "2.4.1"
+  replicas: 3

@@ -1,0 +1,3 @@
+web:
+  version: "2.5.0"
+  replicas: 2
