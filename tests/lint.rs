@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use crate::sandbox::{Sandbox, project, run_in};
 
-const GLOBAL: &str = "global:\n  pattern: shop\nmain:\n  clusterGroupName: hub\n";
-const HUB: &str = "\
+pub const GLOBAL: &str = "global:\n  pattern: shop\nmain:\n  clusterGroupName: hub\n";
+pub const HUB: &str = "\
 clusterGroup:
   name: hub
   namespaces: [shop]
@@ -17,16 +17,16 @@ clusterGroup:
       path: charts/web
 ";
 const CHART: &str = "apiVersion: v2\nname: web\nversion: 1.0.0\n";
-const TEMPLATE: &str = "charts/web/templates/main.yaml";
-const CLUSTER: &str = "clusterGroup: hub\nclusterPlatform: AWS\nclusterVersion: \"4.20\"\n";
+pub const TEMPLATE: &str = "charts/web/templates/main.yaml";
+pub const CLUSTER: &str = "clusterGroup: hub\nclusterPlatform: AWS\nclusterVersion: \"4.20\"\n";
 
 /// A ConfigMap whose line 6 is the first of `data`.
-fn config_map(data: &str) -> String {
+pub fn config_map(data: &str) -> String {
     format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: web\ndata:\n{data}\n")
 }
 
 /// A pattern of one cluster and one application, with no mistake but those in `files`.
-fn pattern(files: &[(&str, &str)]) -> Sandbox {
+pub fn pattern(files: &[(&str, &str)]) -> Sandbox {
     let plain = config_map("  a: b");
     let base = [
         ("values-global.yaml", GLOBAL),
@@ -39,7 +39,7 @@ fn pattern(files: &[(&str, &str)]) -> Sandbox {
 }
 
 /// With `more` from line 10 of the hub's file on, where it continues the entry `web`.
-fn with_hub(more: &str, files: &[(&str, &str)]) -> Sandbox {
+pub fn with_hub(more: &str, files: &[(&str, &str)]) -> Sandbox {
     pattern(&[&[("values-hub.yaml", format!("{HUB}{more}").as_str())], files].concat())
 }
 
@@ -61,14 +61,14 @@ fn findings(sandbox: &Sandbox, flags: &str) -> Vec<String> {
 
 /// Exactly these findings, in order. Each must hold all the parts of its line, which ` … ` separates.
 #[track_caller]
-fn finds_with(sandbox: &Sandbox, flags: &str, expected: &[&str]) {
+pub fn finds_with(sandbox: &Sandbox, flags: &str, expected: &[&str]) {
     let found = findings(sandbox, flags);
     let fits = |(found, expected): (&String, &&str)| expected.split(" … ").all(|part| found.contains(part));
     assert!(found.len() == expected.len() && found.iter().zip(expected).all(fits), "{found:#?}");
 }
 
 #[track_caller]
-fn finds(sandbox: &Sandbox, expected: &[&str]) {
+pub fn finds(sandbox: &Sandbox, expected: &[&str]) {
     finds_with(sandbox, "", expected);
 }
 

@@ -227,7 +227,7 @@ impl Controller<'_> {
 
         output.uses.lacks_clusters = knows_no_cluster.get();
         if output.documents.is_empty() {
-            output.warnings.push(empty_set_warning(set, output.uses.lacks_clusters));
+            output.warnings.push(empty_set_warning(set));
         }
         Ok(())
     }
@@ -255,19 +255,16 @@ fn take_reusable(reusable: &Mutex<Reusable>, pending: &Pending) -> Option<Visite
     Some(earlier)
 }
 
-fn empty_set_warning(set: &App, knows_no_cluster: bool) -> Diagnostic {
+fn empty_set_warning(set: &App) -> Diagnostic {
     let mut selectors = Vec::new();
     gather_selectors(set.application.object.dig("spec.generators"), &mut selectors);
 
-    let mut warning = warning!("the ApplicationSet `{}` generates no Application", set.application.name);
-    for selector in selectors {
-        let text = json::to_bytes(selector, json::Layout::RAW).unwrap_or_default();
-        warning = warning.note(format!("it selects {}", String::from_utf8_lossy(&text)));
-    }
-    if knows_no_cluster {
-        warning = warning.hint("no cluster is known here: state them under `clusters` in `pattern.yaml`");
-    }
-    warning.with_code(Code::EmptySet)
+    let as_text = |selector: &&Value| json::to_bytes(selector, json::Layout::RAW).unwrap_or_default();
+    let selectors = selectors.iter().map(as_text).collect::<Vec<_>>().join(&b" and "[..]);
+    let reason = if selectors.is_empty() { "" } else { ": it selects " };
+    let name = &set.application.name;
+    warning!("the ApplicationSet `{name}` generates no Application{reason}{}", String::from_utf8_lossy(&selectors))
+        .with_code(Code::EmptySet)
 }
 
 /// What the generators choose by: their selectors, and the paths of git generators.

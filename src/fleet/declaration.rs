@@ -21,6 +21,14 @@ pub enum Declaration {
     Template(Arc<Source>),
 }
 
+/// How the name in a manifest relates to that of the Application that comes of it.
+#[derive(Clone, Copy, PartialEq)]
+enum Naming {
+    Exact,
+    /// A kustomization has put something in front of it, or behind it.
+    Extended,
+}
+
 impl Declaration {
     /// The line of the first of `fields` that the Application's spec or one of its sources has, else its start.
     pub fn span(&self, fields: &[&str]) -> Span {
@@ -91,7 +99,7 @@ impl Repository {
             };
         }
         if let Some(file) = &parent.file {
-            return self.manifest_in(file, &app.application);
+            return self.manifest_in(file, &app.application, Naming::Exact);
         }
 
         let mut paths: Vec<String> = self.source_footprint(&parent.application, own).files.into_iter().collect();
@@ -99,19 +107,30 @@ impl Repository {
         paths.sort_by_cached_key(|path| {
             (!app.written_in.as_ref().is_some_and(|name| path.ends_with(name)), path.clone())
         });
-        let mut files = paths.iter().filter_map(|path| self.root.join(path).ok()?.source().ok());
-        files.find_map(|file| self.manifest_in(&file, &app.application)).or_else(|| self.template_of(app, own))
+        let find = |naming: Naming| {
+            let mut files = paths.iter().filter_map(|path| self.root.join(path).ok()?.source().ok());
+            files.find_map(|file| self.manifest_in(&file, &app.application, naming))
+        };
+        find(Naming::Exact).or_else(|| self.template_of(app, own)).or_else(|| find(Naming::Extended))
     }
 
-    fn manifest_in(&self, file: &Arc<Source>, wanted: &Application) -> Option<Declaration> {
-        if !file.bytes.contains_str(&wanted.name) {
+    fn manifest_in(&self, file: &Arc<Source>, wanted: &Application, naming: Naming) -> Option<Declaration> {
+        if !file.bytes.contains_str(if naming == Naming::Exact { &wanted.name } else { "argoproj.io" }) {
             return None;
         }
-        let is_it =
-            |object: &&Value| ["kind", "metadata.name"].iter().all(|key| object.dig(key) == wanted.object.dig(key));
+        let has_name = |object: &Value| {
+            let name = object.dig("metadata.name").as_str().unwrap_or_default();
+            let is_word_of_it = || format!("-{}-", wanted.name).contains(&format!("-{name}-"));
+            let has_same = |key: &str| object.dig(key) == wanted.object.dig(key);
+            name == wanted.name || (naming == Naming::Extended && is_word_of_it() && has_same("spec.source.repoURL"))
+        };
+        let is_it = |object: &&Value| {
+            object.get("spec").is_some() && object.dig("kind") == wanted.object.dig("kind") && has_name(object)
+        };
+
         let documents = Reader::new(Dialect::Kubernetes, self.limits()).all_in(file).ok()?;
-        let objects = documents.iter().flat_map(|one| one.value.dig("items").items().iter().chain([&one.value]));
-        objects.filter(|object| object.get("spec").is_some()).rfind(is_it)?.as_map().cloned().map(Declaration::Written)
+        let mut objects = documents.iter().flat_map(|one| one.value.dig("items").items().iter().chain([&one.value]));
+        objects.rfind(is_it)?.as_map().cloned().map(Declaration::Written)
     }
 
     fn template_of(&self, app: &App, own: &OwnRepository) -> Option<Declaration> {
@@ -136,13 +155,22 @@ impl Repository {
         self.declaration(&app.app, &app.own)?.span(fields).place()
     }
 
-    /// Points a broken application's failure at the line that the user wrote, unless it has a place of its own.
+    /// Points a failure at the line that the user wrote, unless it has a place of its own.
+    ///
+    /// That takes a search, which a server that is merely out of reach is not worth. But a tag that the clone lacks may
+    /// well be a slip.
     pub fn locate_failure(&self, app: &mut AppRender) {
-        let Outcome::Broken(failure) = &app.outcome else { return };
-        if failure.diagnostic().place.is_none() {
-            let place = self.declared_at(app, self.fields_at_fault(app));
-            app.outcome = Outcome::Broken(failure.clone().at(place));
-        }
+        let is_pinned = |source: &Value| {
+            let [url, revision] = ["repoURL", "targetRevision"].map(|key| source.dig(key).as_str().unwrap_or_default());
+            app.own.has_address(url) && !app.own.tracks(revision)
+        };
+        let is_worth_it =
+            matches!(app.outcome, Outcome::Broken(_)) || app.application().written_sources().iter().any(is_pinned);
+        let Some(failure) = app.outcome.failure().filter(|failure| is_worth_it && failure.diagnostic().place.is_none())
+        else {
+            return;
+        };
+        app.outcome = Outcome::of_failure(failure.clone().at(self.declared_at(app, self.fields_at_fault(app))));
     }
 
     /// A failure with no place of its own comes from finding the source, so one of the fields that name it is at fault.

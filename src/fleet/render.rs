@@ -277,7 +277,11 @@ impl ClusterRender {
     pub fn all_warnings(&self) -> Warnings {
         let mut warnings = self.warnings.clone();
         for app in &self.applications {
-            warnings.extend(app.warnings.iter().map(|warning| warning.clone().within(app.app.title())));
+            let with_owner = |warning: &Error| match warning.code() {
+                Code::EmptySet => warning.clone(),
+                _ => warning.clone().within(app.app.title()),
+            };
+            warnings.extend(app.warnings.iter().map(with_owner));
         }
         warnings
     }

@@ -6,7 +6,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::footprint::{Footprint, Sources};
-use super::{App, AppRender, ClusterRender, Fleet, LayoutKind, Member, Outcome, Role};
+use super::{App, AppRender, ClusterRender, Fleet, LayoutKind, Member, Outcome, ROOTS, Role};
 use crate::model::{Code, Error, FastMap, FastSet, OrderedMap, Result, Value, error, locked, paths};
 
 /// The old and the new side of a change.
@@ -118,9 +118,8 @@ impl<'a> Sides<'a> {
         let is_left_out = |outcome: &&Outcome| outcome.reason().is_some();
         let outcome = is.as_ref().filter(is_left_out).or(was.as_ref().filter(is_left_out))?.clone();
 
-        let is_new_failure = |failure: &Error| {
-            was.as_ref().and_then(Outcome::failure).is_none_or(|old| old.message() != failure.message())
-        };
+        let is_new_failure =
+            |failure: &Error| was.as_ref().and_then(Outcome::failure).is_none_or(|old| !is_same_failure(old, failure));
         let effect = match (&was, &is) {
             (Some(Outcome::Broken(_)), None | Some(Outcome::Rendered(_))) => Effect::Repairs,
             (None | Some(Outcome::Rendered(_)), Some(Outcome::Broken(_))) => Effect::Breaks,
@@ -208,6 +207,12 @@ impl<'a> Sides<'a> {
     }
 }
 
+/// A message names files by their side, as in `HEAD:web`, so what it quotes is left out of the comparison.
+fn is_same_failure(one: &Error, other: &Error) -> bool {
+    let line = |failure: &Error| failure.diagnostic().place.as_ref().map(|place| place.line());
+    one.message().split('`').step_by(2).eq(other.message().split('`').step_by(2)) && line(one) == line(other)
+}
+
 fn is_same_application(one: &AppRender, other: &AppRender) -> bool {
     let entry = |app: &AppRender| app.entry.as_ref().map(|entry| entry.fields.clone());
     one.application().object.dig("spec") == other.application().object.dig("spec") && entry(one) == entry(other)
@@ -230,8 +235,14 @@ impl<'a> Side<'a> {
     ///
     /// If something that leads to it was left out here, nobody knows whether it is there, and it shares that outcome.
     fn outcome_of(&self, app: &AppRender, other_side: &Side<'_>) -> Option<Outcome> {
+        // The objects of all roots stand together, so those of a root that fails on one side only would seem to be gone.
+        let fails_only_here = |root: &&AppRender| other_side.failed_roots().all(|other| other.name() != root.name());
+        let failed_root = self.failed_roots().find(fails_only_here).filter(|_| app.name() == ROOTS);
+        let of_failed_root = failed_root.map(|root| root.outcome.clone());
+
         let Some(own) = self.by_name.get(app.name()) else {
-            return self.total_failure.clone().or_else(|| app.app.lineage().find_map(|above| self.left_out(above)));
+            let inherited = || app.app.lineage().find_map(|above| self.left_out(above));
+            return self.total_failure.clone().or(of_failed_root).or_else(inherited);
         };
         if own.is_empty_for_lack_of_clusters() {
             return Some(Outcome::Unavailable(lacks_clusters()));
@@ -239,11 +250,7 @@ impl<'a> Side<'a> {
         if !own.is_rendered() {
             return Some(own.outcome.clone());
         }
-
-        // The objects of all roots stand together, so those of a root that fails on one side only would seem to be gone.
-        let fails_only_here = |root: &&AppRender| other_side.failed_roots().all(|other| other.name() != root.name());
-        let failed_root = self.failed_roots().find(fails_only_here).filter(|_| own.app.role == Role::Root);
-        Some(failed_root.map_or(Outcome::Rendered(Vec::new()), |root| root.outcome.clone()))
+        Some(of_failed_root.unwrap_or(Outcome::Rendered(Vec::new())))
     }
 
     fn failed_roots(&self) -> impl Iterator<Item = &AppRender> {

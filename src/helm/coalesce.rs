@@ -21,11 +21,18 @@ pub struct Coalescer<'a> {
     warnings: &'a mut Warnings,
     /// The keys that lead to the maps at hand.
     path: Vec<Text>,
+    /// The user's values, which know the line of each key.
+    given: Value,
 }
 
 impl<'a> Coalescer<'a> {
     pub fn new(machine: &'a Machine, warnings: &'a mut Warnings) -> Self {
-        Coalescer { machine, warnings, path: Vec::new() }
+        Coalescer { machine, warnings, path: Vec::new(), given: Value::Null }
+    }
+
+    /// Lets a warning point to the line of the user's value that it is about.
+    pub fn with_given(self, given: &Map) -> Self {
+        Coalescer { given: given.clone().into(), ..self }
     }
 
     pub fn chart(&mut self, family: &Family, id: MemberId, values: &Dict, nulls: Nulls) -> Result<()> {
@@ -138,7 +145,9 @@ impl<'a> Coalescer<'a> {
     }
 
     fn warn(&mut self, key: &Text, given: &str, default: &str) {
-        self.warnings.push(error!("`{}` is {given}, and replaces a default that is {default}", self.name(key)));
+        let holder = self.path.iter().try_fold(&self.given, |values, step| values.get(step)).and_then(Value::as_map);
+        let warning = error!("`{}` is {given}, and replaces a default that is {default}", self.name(key));
+        self.warnings.push(warning.at_span(holder.map(|holder| holder.origin(key)).unwrap_or_default()));
     }
 }
 

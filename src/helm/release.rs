@@ -137,7 +137,7 @@ impl Helm {
             [&release.random_scope[..], &[release.effective_namespace().into(), (&release.name).into()]].concat();
         let family = Family::settle(chart, user, &machine, warnings)?;
         let values = Dict::view(user.clone());
-        Coalescer::new(&machine, warnings).chart(&family, ROOT, &values, Nulls::Delete)?;
+        Coalescer::new(&machine, warnings).with_given(user).chart(&family, ROOT, &values, Nulls::Delete)?;
         Ok((family, values, machine))
     }
 

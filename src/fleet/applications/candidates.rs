@@ -9,7 +9,7 @@ use super::{Context, Root};
 use crate::argocd::Application;
 use crate::fleet::kustomizations::Kustomization;
 use crate::fleet::{App, AppRender, Outcome};
-use crate::model::{Code, FastSet, Map, Result, TreePath, Value, Warnings, parallel, warning};
+use crate::model::{Code, Diagnostic, FastSet, Map, Result, TreePath, Value, parallel, warning};
 
 /// What a candidate is. That decides what happens if it does not render.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +35,8 @@ pub(super) struct Candidates {
     pub all: Vec<Candidate>,
     /// Those that did not render. One that did before a change is broken by it, and not removed.
     pub dropped: Vec<Arc<AppRender>>,
-    pub remarks: Warnings,
+    /// Each with the names of the candidates that took the place of the one it is about.
+    pub remarks: Vec<(Diagnostic, Vec<String>)>,
 }
 
 impl Candidates {
@@ -119,7 +120,8 @@ impl Candidates {
         };
 
         let remark = warning!("`{}` {remark}", candidate.place).with_code(Code::Guess).note(failure.to_string());
-        self.remarks.push(remark.hint("state the roots in the setting `roots`"));
+        let successors = parts.iter().map(|part| part.root.app.name.clone()).collect();
+        self.remarks.push((remark.hint("state the roots in the setting `roots`"), successors));
         if parts.is_empty() {
             self.dropped.push(Arc::new(render));
         }

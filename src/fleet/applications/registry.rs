@@ -161,7 +161,8 @@ impl<'a> Registry<'a> {
 
     fn record(&self, key: &str) -> Option<&Record> {
         let address = if key == OWN_CLUSTER { IN_CLUSTER_SERVER } else { key };
-        let alias = || self.by_address.get(self.own_alias.as_ref().filter(|_| key == OWN_CLUSTER)?);
+        let alias =
+            || self.by_address.get(self.own_alias.as_deref().unwrap_or(self.instance)).filter(|_| key == OWN_CLUSTER);
         self.by_address.get(address).or_else(alias).map(|index| &self.records[*index])
     }
 
@@ -229,7 +230,9 @@ impl Destinations for Registry<'_> {
         }
         let address = either(&destination.name, &destination.server);
         let key = self.by_address.get(address).map_or(address, |index| self.records[*index].key());
-        Some(if Some(key) == self.own_alias.as_deref() { OWN_CLUSTER } else { key }.to_owned())
+        // The root in `clusters/prod` and the destination `prod` mean one cluster.
+        let is_own = Some(key) == self.own_alias.as_deref() || key == self.instance;
+        Some(if is_own { OWN_CLUSTER } else { key }.to_owned())
     }
 
     fn cluster(&self, key: &str) -> Result<Cluster> {

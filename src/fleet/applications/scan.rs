@@ -14,6 +14,8 @@ const PASSED_OVER: [&str; 12] = [
 ];
 /// Below one of these, `test` is the name of an environment.
 const ENVIRONMENT_FOLDERS: [&str; 4] = ["overlays", "envs", "environments", "clusters"];
+/// Argo CD's own chart for Applications. A chart that depends on it has them in its values.
+const APPS_CHART: &[u8] = b"name: argocd-apps";
 /// The label of the Secrets that register clusters with Argo CD.
 pub(super) const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 
@@ -97,7 +99,7 @@ impl Scan {
                 let Some(entry) = folder.enter(name, *kind).ok().filter(|_| !is_left_out) else { continue };
                 let is_wanted = match &chart {
                     _ if entry.is_folder() => true,
-                    Some(_) => *kind == Kind::Link || entry.path().contains("templates/"),
+                    Some(_) => *kind == Kind::Link || name == "Chart.yaml" || entry.path().contains("templates/"),
                     None => matches!(paths::extension(name), ".yaml" | ".yml" | ".json"),
                 };
                 if !is_wanted || !seen.insert((entry.clone(), chart.clone())) {
@@ -124,6 +126,12 @@ enum Content {
 fn content_of(file: &TreePath) -> Result<Content> {
     let bytes = file.read()?;
     let text = yaml::to_utf8(&bytes).unwrap_or_default();
+    if file.name() == "Chart.yaml" {
+        let is_dependency =
+            |line: &[u8]| line.trim_start_with(|character| " -".contains(character)).trim_end() == APPS_CHART;
+        return Ok(if text.lines().any(is_dependency) { Content::Applications } else { Content::Other });
+    }
+
     let first_line = text.lines().next().unwrap_or_default();
     let is_ours =
         first_line.contains_str("is written by pattern.") || first_line.contains_str("A golden file of `pattern test`");

@@ -49,15 +49,22 @@ pub(super) fn of_stated_roots(context: &Context, roots: &[Root]) -> Result<Found
 /// Searches the whole repository.
 pub(super) fn search(context: &Context) -> Result<Found> {
     let scan = Scan::of(&context.repository.root)?;
-    let Candidates { all, dropped, mut remarks } = Candidates::find(context, &scan)?;
+    let Candidates { all, dropped, remarks: on_candidates } = Candidates::find(context, &scan)?;
 
     let shared = context.branch_shared_by(&all.iter().map(|candidate| &candidate.root).collect::<Vec<_>>())?;
     let follow = |candidate: &Candidate| context.follow_with_promotion(&candidate.root, &scan, shared.as_deref());
     let followed = parallel::map(&all, follow).into_iter().collect::<Result<Vec<_>>>()?;
     let mut all: Vec<(Candidate, Followed)> = all.into_iter().zip(followed).collect();
 
+    let mut remarks = Warnings::new();
     drop_foreign_charts(&mut all, &mut remarks);
     let roots = keep_roots(all, context);
+
+    // What took a candidate's place matters only if it has stayed a root.
+    let is_root = |name: &String| roots.iter().any(|(candidate, _)| candidate.root.app.name == *name);
+    let telling =
+        on_candidates.into_iter().filter(|(_, successors)| successors.is_empty() || successors.iter().any(is_root));
+    remarks.extend(telling.map(|(remark, _)| remark));
     if roots.is_empty() {
         return Err(nothing_found(context, &remarks));
     }

@@ -3,31 +3,51 @@
 
 use super::places::View;
 use super::{Finding, Rule};
-use crate::fleet::AppRender;
+use crate::fleet::{AppRender, counted};
 use crate::formats::semver::is_exact;
-use crate::model::{Error, Place, error};
+use crate::model::{Error, OrderedMap, Place, RepoUrl, error};
 
 pub fn check(view: &View<'_>) -> Vec<Finding> {
     let mut reports = Vec::new();
+    let mut followers = OrderedMap::<_, Vec<&AppRender>>::default();
     for rendered in view.render.applications.iter().filter(|rendered| rendered.uses.floats) {
         let ranges: Vec<Error> = charts(view, rendered).into_iter().chain(dependencies(view, rendered)).collect();
-        if ranges.is_empty() && (view.is_pattern() || follows_a_branch(rendered)) {
+        if ranges.is_empty() && view.is_pattern() {
             reports.push(other_source(view, rendered));
+        } else if let Some(branch) = followed_branch(rendered).filter(|_| !view.is_pattern()) {
+            followers.entry(branch).or_default().push(rendered);
         }
         reports.extend(ranges);
     }
+    reports.extend(followers.iter().map(|((_, branch), applications)| shared_branch(view, branch, applications)));
+
     let cause = "Argo CD takes each new version with no commit here, and does not read `pattern.lock`";
     reports.into_iter().map(|report| Rule::FloatingVersion.warning(report.note(cause))).collect()
 }
 
-/// Whether a git source elsewhere names no version. Outside a pattern there is no plugin to lock a tag with, and naming
-/// one is all that a team can be asked for.
-fn follows_a_branch(app: &AppRender) -> bool {
-    app.application().written_sources().iter().any(|source| {
-        let text = |key: &str| source.dig(key).as_str().unwrap_or_default();
-        let names_version = text("targetRevision").contains(|character: char| character.is_ascii_digit());
-        text("chart").is_empty() && !app.own.has_address(text("repoURL")) && !names_version
+/// A git source elsewhere that names no version: its repository, and its branch. Outside a pattern there is no plugin
+/// to lock a tag with, and naming one is all that a team can be asked for.
+fn followed_branch(app: &AppRender) -> Option<(RepoUrl, &str)> {
+    app.application().written_sources().iter().find_map(|source| {
+        let [url, chart, revision] =
+            ["repoURL", "chart", "targetRevision"].map(|key| source.dig(key).as_str().unwrap_or_default());
+        let names_version = revision.contains(|character: char| character.is_ascii_digit());
+        let follows = chart.is_empty() && !app.own.has_address(url) && !names_version;
+        follows.then(|| (RepoUrl::parse(url), if revision.is_empty() { "HEAD" } else { revision }))
     })
+}
+
+/// One finding for all the applications that follow one branch.
+fn shared_branch(view: &View<'_>, branch: &str, applications: &[&AppRender]) -> Error {
+    let subject = match applications {
+        [only] => format!("the application `{}` follows", only.name()),
+        _ => {
+            format!("`{}` and {} follow", applications[0].name(), counted(applications.len() - 1, "other application"))
+        }
+    };
+    error!("{subject} `{branch}` of another repository")
+        .at(view.declaration(applications[0], &["targetRevision", "repoURL"]))
+        .hint("name a tag or a commit; if that repository is your own and is checked too, skip this rule")
 }
 
 /// `exact` is how to name one version. In a pattern, the plugin and the lock are another way.
@@ -90,5 +110,5 @@ fn other_source(view: &View<'_>, rendered: &AppRender) -> Error {
     };
     error!("{subject} follows a branch, a tag or an address outside this repository")
         .at(place)
-        .hint(advice(view, if view.is_pattern() { "name a commit" } else { "name a tag or a commit" }))
+        .hint(advice(view, "name a commit"))
 }

@@ -18,10 +18,9 @@ impl Question for Applications {
     }
 
     fn ask(&self, _fleet: &Fleet, render: &ClusterRender) -> Result<Vec<Answer>> {
-        let answer = |app: &AppRender| {
+        let answer = |app: &AppRender, sources: &[String]| {
             let name = render.common_name(app);
             let namespace = &app.application().destination.namespace;
-            let sources = sources_of(app);
             let reason = app.outcome.reason().map(Reason::name);
 
             let data = Map::for_struct()
@@ -33,7 +32,16 @@ impl Question for Applications {
                 vec![name.to_owned(), namespace.clone(), sources.join(", "), reason.unwrap_or_default().to_owned()];
             Answer { cells, data }
         };
-        Ok(render.applications.iter().map(|app| answer(app)).collect())
+
+        let mut answers = Vec::new();
+        for app in &render.applications {
+            let sources = sources_of(app);
+            match app.app.role == Role::Root && !sources.is_empty() {
+                true => answers.extend(sources.chunks(1).map(|root| answer(app, root))),
+                false => answers.push(answer(app, &sources)),
+            }
+        }
+        Ok(answers)
     }
 }
 

@@ -1,0 +1,94 @@
+//! One failure hides nothing else, and what was left out is named in every format.
+
+use super::{HERE, Repo, URL, app, application, map};
+use crate::diff::assert_holds;
+
+/// Beside `web`, the application `legacy` needs another plugin.
+fn with_foreign_plugin() -> Repo {
+    let legacy = application("legacy", &format!("repoURL: '{URL}', path: legacy, plugin: {{name: tanka}}"), HERE);
+    Repo::with_web(&[("apps/legacy.yaml", &legacy), ("legacy/main.jsonnet", "{}")])
+}
+
+#[test]
+fn render_prints_the_rest_only_if_asked_to() {
+    let repo = with_foreign_plugin();
+    repo.run("render").refused(&["`legacy`", "`tanka`"]);
+    let run = repo.run("render --keep-going");
+    assert_holds(&(run.differences() + &run.stderr), &["colour: red", "1 application left out (1 unavailable)"]);
+
+    let skipped = repo.run("render --skip-app 'leg*' --skip-app nothing");
+    assert_holds(
+        &(skipped.output() + &skipped.stderr),
+        &["colour: red", "`--skip-app nothing` matches no application"],
+    );
+}
+
+#[test]
+fn every_report_names_it() {
+    let repo = with_foreign_plugin();
+    repo.write("web/map.yaml", map("web", "blue"));
+    for format in ["text", "markdown", "html", "json"] {
+        assert_holds(&repo.run(&format!("diff -o {format}")).differences(), &["legacy", "unavailable", "blue"]);
+    }
+    for line in ["lint", "lint -o json", "lint -o github", "test --junit out.xml", "images", "apps -o json"] {
+        let run = repo.run(line);
+        assert_eq!(run.code, Some(1), "{line}");
+        assert_holds(&(String::from_utf8_lossy(&run.stdout).into_owned() + &run.stderr), &["legacy"]);
+    }
+    assert_holds(&repo.read("out.xml"), &["name=\"legacy\">\n      <error"]);
+    assert_eq!(repo.json("diff")["isComplete"], false);
+}
+
+#[test]
+fn diff_fails_if_the_change_touches_it() {
+    for (path, text) in [
+        ("legacy/lib.libsonnet", "{}".to_owned()),
+        ("apps/legacy.yaml", application("legacy", "chart: a, repoURL: 'https://example.com'", HERE)),
+    ] {
+        let repo = with_foreign_plugin();
+        repo.run("diff").output();
+        repo.write(path, text);
+        assert_eq!(repo.run("diff").code, Some(2), "{path}");
+        assert_eq!(repo.json("diff")["leftOut"][0]["effect"], "touches");
+    }
+}
+
+#[test]
+fn skipping_an_application_does_not_hide_the_change_that_comes_with_it() {
+    let repo = Repo::with_web(&[]);
+    repo.write("pattern.yaml", "skipApps: [web]");
+    repo.write("web/map.yaml", map("web", "blue"));
+    assert_eq!(repo.run("diff").code, Some(2));
+
+    repo.commit();
+    repo.write("web/map.yaml", map("web", "green"));
+    assert_holds(&repo.run("diff").output(), &["skipped on both sides", "web on in-cluster"]);
+}
+
+#[test]
+fn what_was_broken_before_does_not_fail_another_change() {
+    let repo = Repo::with_web(&[("apps/gone.yaml", &app("gone", "absent"))]);
+    repo.assert_sees_edit("");
+    assert_holds(&repo.run("diff").stderr, &["broken before this change too", "apps/gone.yaml:8"]);
+}
+
+#[test]
+fn the_children_of_a_broken_parent_are_not_called_removed() {
+    let repo = Repo::with_web(&[]);
+    for path in ["apps/web.yaml", "root.yaml"] {
+        repo.write(path, repo.read(path) + "  broken: [");
+        let report = repo.json("diff");
+        assert_eq!(
+            (&report["objects"]["removed"], &report["leftOut"][0]["effect"]),
+            (&0.into(), &"breaks".into()),
+            "{path}"
+        );
+    }
+}
+
+#[test]
+fn a_changed_manifest_that_nothing_reads_earns_a_note() {
+    let repo = Repo::with_web(&[]);
+    repo.write("elsewhere/map.yaml", map("lost", "red"));
+    assert_holds(&repo.run("diff").output(), &["no application reads 1 changed file: `elsewhere/map.yaml`"]);
+}
