@@ -106,6 +106,15 @@ fn a_change_to_many_applications_shows_once() {
 }
 
 #[test]
+fn an_application_that_is_named_after_each_cluster_is_one_column() {
+    let set = super::set_of("{list: {elements: [{name: east}, {name: west}]}}");
+    let repo = Repo::with_web(&[("apps/web.yaml", &set)]);
+    repo.write("web/map.yaml", map("web", "blue"));
+    assert!(repo.run("diff").differences().starts_with("web on east, west\n"));
+    assert_eq!(repo.json("diff")["changes"][0]["places"][1]["application"], "web-west");
+}
+
+#[test]
 fn vendor_needs_no_flags() {
     let remote = Repo::new(&[("map.yaml", &map("far", "red"))]);
     let far = application("far", "repoURL: 'https://git.example.com/far', path: ., targetRevision: main", HERE);

@@ -4,6 +4,7 @@
 //! written as text, Markdown, JSON or HTML.
 
 mod between;
+mod columns;
 mod html;
 mod json;
 mod left_out;
@@ -177,7 +178,13 @@ impl Report {
         Report { sides, noun, pool: Pool::new(sharing), ..Report::default() }
     }
 
-    pub fn add(&mut self, name: &str, diff: ClusterDiff) {
+    pub fn add(&mut self, name: &str, mut diff: ClusterDiff) {
+        let compared = diff.applications.iter_mut().map(|application| &mut application.column);
+        columns::drop_cluster_name(
+            name,
+            compared.chain(diff.uncompared.iter_mut().map(|(column, _)| column)).collect(),
+        );
+
         let mut row = Row {
             name: name.to_owned(),
             action: diff.action,
