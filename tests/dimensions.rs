@@ -40,6 +40,24 @@ fn an_unknown_or_missing_value_is_refused_with_the_nearest() {
 }
 
 #[test]
+fn a_broken_facts_file_in_a_folder_fails_its_cluster_and_does_not_drop_it() {
+    let sandbox = fleet();
+    sandbox.write("clusters/emea/notes/manifest.yaml", "apiVersion: v1\nkind: Namespace\n");
+    sandbox.write("clusters/emea/notes/owners.yaml", "owners: [platform]\n");
+    assert_eq!(chosen(&sandbox, "").split(' ').count(), 12);
+
+    for (path, text) in [
+        ("emea/madrid", "a: ["),
+        ("emea/madrid", "owner: platform"),
+        ("apac/tokyo", "clusterGroup: shop\n\tlabels: {}"),
+    ] {
+        let sandbox = fleet();
+        sandbox.write(&format!("clusters/{path}.yaml"), text);
+        assert_holds(&sandbox.run("lint").differences(), &[&format!("clusters/{path}.yaml:")]);
+    }
+}
+
+#[test]
 fn an_application_that_argo_cd_renders_itself_is_said_to_miss_the_layers() {
     let sandbox = fleet();
     sandbox.write("values-shop.yaml", sandbox.read("values-shop.yaml") + "      plugin: false\n");

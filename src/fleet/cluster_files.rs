@@ -1,9 +1,11 @@
 //! The facts files in `clusters/` and the folders below it. Each describes the cluster that it is named after.
 
+use bstr::ByteSlice;
+
 use super::facts::{Facts, NAMES};
 use super::{Repository, Selection};
 use crate::formats::yaml::{Dialect, Reader};
-use crate::model::{Error, Kind, Result, TreePath, error, nearest, parallel, paths};
+use crate::model::{Error, FastSet, Kind, Result, TreePath, error, nearest, parallel, paths};
 
 /// A configuration file for a git generator may well have the keys `namespace` or `repoURL` alone. These are ours.
 const TELLING_KEYS: [&str; 9] = [
@@ -19,6 +21,18 @@ const TELLING_KEYS: [&str; 9] = [
 ];
 /// Fewer files are read sooner on one thread.
 const FILES_WORTH_A_THREAD: usize = 64;
+
+/// What a YAML file in `clusters/` seems to be.
+#[derive(Clone, Copy, PartialEq)]
+enum Look {
+    /// Each key is a fact, or is likely meant to be one.
+    Facts,
+    /// It is empty, or no map.
+    Unreadable,
+    /// It is certainly another tool's: an object, a template, a kustomization or a values file.
+    Manifest,
+    Other,
+}
 
 /// One cluster's file.
 pub struct ClusterFile {
@@ -54,11 +68,13 @@ impl Repository {
         let mut files = yaml_files_below(&folder)?;
 
         if self.values.is_some() {
-            // A pattern may keep manifests in folders beside its facts files.
-            files.retain(|(_, file)| file.parent().as_ref() == Some(&folder) || self.looks_like_facts(file));
-        } else if !files.iter().all(|(_, file)| self.looks_like_facts(file)) {
+            files = self.without_manifests(files, &folder);
+        } else {
             // Many repositories have a `clusters/` of their own, with overlays or a chart.
-            return Ok(Vec::new());
+            let looks: Vec<Look> = files.iter().map(|(_, file)| self.look_of(file)).collect();
+            if !looks.contains(&Look::Facts) || looks.iter().any(|look| matches!(look, Look::Manifest | Look::Other)) {
+                return Ok(Vec::new());
+            }
         }
 
         files.sort_by(|a, b| a.0.cmp(&b.0));
@@ -78,16 +94,56 @@ impl Repository {
         Ok(parallel::map_if(files.len() >= FILES_WORTH_A_THREAD, &files, read))
     }
 
-    /// Whether every key of the file is a fact, or is likely meant to be one. A slip must be an error, and not make the
-    /// file somebody else's.
-    fn looks_like_facts(&self, file: &TreePath) -> bool {
+    /// A pattern may keep other things in the folders below `top`. A folder is for facts if one of its files names a
+    /// group or a domain. Then all of its files count but manifests, so that a slip cannot drop a cluster in silence.
+    fn without_manifests(&self, files: Vec<(String, TreePath)>, top: &TreePath) -> Vec<(String, TreePath)> {
+        let look = |(_, file): &(String, TreePath)| {
+            if file.parent().as_ref() == Some(top) { Look::Facts } else { self.look_of(file) }
+        };
+        let looks: Vec<Look> = files.iter().map(look).collect();
+
+        let tells = |((_, file), look): &(&(String, TreePath), &Look)| {
+            **look == Look::Facts || (**look != Look::Manifest && names_a_cluster(file))
+        };
+        let for_facts: FastSet<Option<TreePath>> =
+            files.iter().zip(&looks).filter(tells).map(|((_, file), _)| file.parent()).collect();
+        let is_kept = |((_, file), look): &((String, TreePath), Look)| {
+            *look != Look::Manifest && for_facts.contains(&file.parent())
+        };
+        files.into_iter().zip(looks).filter(is_kept).map(|(file, _)| file).collect()
+    }
+
+    fn look_of(&self, file: &TreePath) -> Look {
         let text = file.read().unwrap_or_default();
         let document = Reader::new(Dialect::Verbatim, self.limits()).first(&text).unwrap_or_default();
-        let Some(map) = document.as_map().filter(|map| !map.contains("apiVersion")) else { return false };
+        let Some(map) = document.as_map() else {
+            return if text.contains_str("apiVersion:") || text.contains_str("{{") {
+                Look::Manifest
+            } else {
+                Look::Unreadable
+            };
+        };
+        // A values file's `clusterGroup` is a map.
+        if map.contains("apiVersion")
+            || file.name().starts_with("kustomization.")
+            || map.dig("clusterGroup").as_map().is_some()
+        {
+            return Look::Manifest;
+        }
 
         let meant: Option<Vec<&str>> = map.keys().map(|key| nearest(&key.lossy(), NAMES)).collect();
-        meant.is_some_and(|meant| meant.iter().any(|name| TELLING_KEYS.contains(name)))
+        if meant.is_some_and(|meant| meant.iter().any(|name| TELLING_KEYS.contains(name))) {
+            Look::Facts
+        } else {
+            Look::Other
+        }
     }
+}
+
+/// Whether a line starts with a key that only a facts file has. That shows even in a file which is no valid YAML.
+fn names_a_cluster(file: &TreePath) -> bool {
+    let text = file.read().unwrap_or_default();
+    text.lines().any(|line| line.starts_with(b"clusterGroup:") || line.starts_with(b"localClusterDomain:"))
 }
 
 /// Each file with its name less the ending. Hidden files and folders are passed over.
