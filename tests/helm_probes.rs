@@ -202,6 +202,13 @@ fn check(family: &str) {
             command.args(["template", "demo", "./probe", "--helm-version", helm.0]).env("PATTERN_OFFLINE", "1");
             let got = run(&mut command, &probe.arguments);
             failures.extend(difference(probe, expected, &got).map(|report| format!("{title}\n{report}\n")));
+
+            // An observer runs the other version of the evaluator.
+            if helm == probe.helms[0] {
+                let traced = run(&mut command, ["--trace", "trace.json"]);
+                failures
+                    .extend(difference(probe, expected, &traced).map(|report| format!("{title}, traced\n{report}\n")));
+            }
         }
     }
     assert!(recorded.next().is_none(), "a recorded probe is gone: run tests/helm_probes/record");

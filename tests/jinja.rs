@@ -55,7 +55,15 @@ fn check(file: &str) {
         let (name, rest) = case.split_once('\n').unwrap();
         let (template, rest) = rest.split_once("\n@@ ").unwrap();
         let (verdict, expected) = rest.split_once('\n').unwrap();
-        let run = chart(&format!("{template}\n")).run("template demo shop -n prod");
+        let sandbox = chart(&format!("{template}\n"));
+        let run = sandbox.run("template demo shop -n prod");
+        // A trace runs another version of the template. One that names the root of the values has had to give up.
+        if verdict == "gives" {
+            let traced = sandbox.run("template demo shop -n prod --trace trace.json");
+            if traced.stdout != run.stdout || sandbox.read("trace.json").contains(r#"{"key":[],"#) {
+                failures.push(format!("=== {name}, with a trace\n{traced:?}"));
+            }
+        }
         let output = String::from_utf8_lossy(&run.stdout);
         let passes = match verdict {
             "gives" => output.trim_end() == format!("---\n# Source: shop/templates/t.yaml.j2\n{}", expected.trim_end()),

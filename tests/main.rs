@@ -34,4 +34,5 @@ mod repositories;
 mod sandbox;
 mod sops;
 mod template;
+mod trace;
 mod web;

@@ -92,7 +92,7 @@ pub fn admit_stream(source: &Arc<Source>, label: &[u8], objects: &mut Vec<Docume
     for range in split_documents(text).map_err(|fault| fault.locate(source, 0))? {
         let Document { head, .. } =
             Document::read(text[range.clone()].into(), limits).map_err(|fault| fault.locate(source, range.start))?;
-        let document = Document { text: joined(&[label, &text[range.clone()]]), head };
+        let document = Document { text: joined(&[label, &text[range.clone()]]), head, trace: None };
         admit(document, objects, limits).map_err(|error| error.at(source.place(range.start..range.start + 1)))?;
     }
     Ok(())
@@ -120,7 +120,7 @@ pub fn admit_release(rendered: &Rendered, hooks: Hooks, objects: &mut Vec<Docume
             admit_stream(&Source::new(source.lossy(), [text, b"\n"].concat()), &label, objects, limits)?;
         } else if !document.head.is_null() {
             let ending = if text.ends_with(b"\n") && !may_keep_blank_lines(text) { "" } else { "\n" };
-            let document = Document { text: joined(&[&label, text, ending.as_bytes()]), head: document.head.clone() };
+            let document = Document { text: joined(&[&label, text, ending.as_bytes()]), ..document.clone() };
             admit(document, objects, limits).within(|| format!("the output of `{source}`"))?;
         }
     }

@@ -14,6 +14,7 @@ use super::world_args::{WorldArgs, helm_version};
 use crate::formats::repository_url::has_scheme;
 use crate::helm::{self, Capabilities, Chart, Helm, Hooks, JinjaScope, KubeVersion, Release, Rendered, Versions};
 use crate::manifests::placeholders;
+use crate::manifests::trace::json::TraceWriter;
 use crate::model::{HelmVersion, Map, MemoryTree, OrderedMap, Result, Warnings, World, bail, paths};
 use crate::system::disk;
 use crate::system::sources::Credentials;
@@ -67,6 +68,9 @@ pub struct TemplateArgs {
     /// Write a file for each template into this folder
     #[arg(long, value_name = "DIR", conflicts_with = "pin_images")]
     output_dir: Option<String>,
+    /// Write where each field comes from to this file, as JSON
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["kustomize", "pin_images"])]
+    trace: Option<String>,
     /// Put those files in a folder named after the release
     #[arg(long)]
     release_name: bool,
@@ -108,7 +112,8 @@ pub fn run(args: &TemplateArgs, warnings: &mut Warnings) -> Result<Vec<u8>> {
     let in_cluster = cluster.dig("apiVersions").items().iter().filter_map(|version| version.as_str());
     let version = helm_version(args.helm_version)?.unwrap_or_default();
     let namespace = args.namespace.clone().or_else(|| crate::system::variable("HELM_NAMESPACE")).unwrap_or_default();
-    let helm = Helm::new(Arc::new(host), version);
+    let mut helm = Helm::new(Arc::new(host), version);
+    helm.is_tracing = args.trace.is_some();
     let release = Release {
         name: match (name, args.name_template.as_deref()) {
             (Some(name), _) => name.clone(),
@@ -145,13 +150,17 @@ pub fn run(args: &TemplateArgs, warnings: &mut Warnings) -> Result<Vec<u8>> {
         (Some(folder), ..) => super::kustomize::post_render(&helm, folder, rendered.to_stream(args.hooks()), warnings)?,
         (_, None, []) => rendered.to_stream(args.hooks()),
         (_, None, globs) => rendered.show_only(args.hooks(), globs)?,
-        (_, Some(folder), []) => return args.write_files(&rendered, folder, &release.name, &*helm.world),
+        (_, Some(folder), []) => {
+            let log = args.write_files(&rendered, folder, &release.name, &*helm.world)?;
+            return args.write_trace(&rendered).map(|()| log);
+        }
         (_, Some(_), _) => bail!("`--show-only` finds nothing to show when `--output-dir` takes all the output"),
     };
-    let stream = args.images.apply(placeholders::fill_stream(stream, &*helm.world)?, &*helm.world);
+    let stream = args.images.apply(placeholders::fill_stream(stream, &*helm.world)?, &*helm.world)?;
+    args.write_trace(&rendered)?;
     // The process is about to end, and freeing every chart would take a tenth of its time.
-    std::mem::forget(helm);
-    stream
+    std::mem::forget((helm, rendered));
+    Ok(stream)
 }
 
 impl TemplateArgs {
@@ -161,6 +170,17 @@ impl TemplateArgs {
             (_, Some(true)) => Hooks::WithoutTests,
             _ => Hooks::All,
         }
+    }
+
+    fn write_trace(&self, rendered: &Rendered) -> Result<()> {
+        let (Some(file), Some(observed)) = (&self.trace, &rendered.observed) else { return Ok(()) };
+        let documents = match &self.show_only[..] {
+            [] => rendered.in_order(self.hooks()).flat_map(|manifest| manifest.traced()).cloned().collect(),
+            globs => rendered.traced_only(self.hooks(), globs),
+        };
+        let mut writer = TraceWriter::new();
+        documents.iter().for_each(|document| writer.add(document, &[]));
+        disk::write_in_place(Path::new(file), &writer.finish(&observed.coverage))
     }
 
     fn user_values(&self, helm: &Helm, release: &Release) -> Result<Map> {

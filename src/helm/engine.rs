@@ -7,9 +7,10 @@ use super::Release;
 use super::chart::{FILES_WORTH_A_THREAD, TemplateFile};
 use super::family::{Family, MemberId, ROOT};
 use super::objects::{self, ReadFailure};
-use crate::model::{Map, Place, Result, Text, parallel};
+use crate::model::{FastMap, Map, Result, Text, parallel};
 use crate::templating::cells::{Dict, DictKind, Encoding, Val, freeze};
-use crate::templating::{Machine, Trace};
+use crate::templating::observer::{Cause, KeyId};
+use crate::templating::{Machine, Observer, Trace};
 
 pub struct Engine<'a> {
     machine: Machine,
@@ -19,6 +20,8 @@ pub struct Engine<'a> {
     entries: Vec<Entry<'a>>,
     scopes: Vec<Scope>,
     read_failure: ReadFailure,
+    /// For each file that has run under an observer, by its name.
+    traces: FastMap<Text, Trace>,
 }
 
 struct Entry<'a> {
@@ -33,6 +36,16 @@ struct Scope {
     member: MemberId,
     root: Dict,
     base_path: Text,
+    /// The conditions under which the chart takes part, for an observer.
+    switches: Cause,
+}
+
+/// Where a chart stands in its release, for an observer.
+#[derive(Clone, Copy)]
+struct Position {
+    /// The key of its values.
+    key: KeyId,
+    switches: Cause,
 }
 
 impl<'a> Engine<'a> {
@@ -54,8 +67,9 @@ impl<'a> Engine<'a> {
             entries: Vec::new(),
             scopes: Vec::new(),
             read_failure: ReadFailure::default(),
+            traces: FastMap::default(),
         };
-        engine.add_chart(ROOT, values, &shared);
+        engine.add_chart(ROOT, values, &shared, Position { key: KeyId::ROOT, switches: Cause::NONE });
         // The deepest path comes first, then reverse byte order. Of two files under one name, the later stays.
         engine.entries.reverse();
         engine
@@ -69,13 +83,39 @@ impl<'a> Engine<'a> {
         &self.machine
     }
 
-    fn add_chart(&mut self, id: MemberId, values: &Dict, shared: &[(&str, Val)]) -> Dict {
+    /// The observer, if the machine has one, and the traces of the files that have run.
+    pub fn into_observer(self) -> Option<(Box<Observer>, FastMap<Text, Trace>)> {
+        Some((self.machine.observer?, self.traces))
+    }
+
+    /// The position of a subchart of the chart `parent`, which is at `above`.
+    fn position_of(&mut self, child: MemberId, parent: MemberId, above: Position) -> Position {
+        let Some(observer) = &mut self.machine.observer else { return above };
+        let name = self.family[child].name.as_str();
+        let mut position = Position { key: observer.causes.keys.below(above.key, [name]), ..above };
+
+        let listed = self.family.requirements(parent).unwrap_or_default();
+        for entry in listed.iter().map(|listed| &listed.requirement).filter(|entry| entry.name == name) {
+            let keys = &mut observer.causes.keys;
+            let paths = entry.condition.trim().split(',').filter(|path| !path.is_empty());
+            let mut switches: Vec<KeyId> = paths.map(|path| keys.below(above.key, path.split('.'))).collect();
+            switches.extend(entry.tags.iter().flatten().map(|tag| keys.below(KeyId::ROOT, ["tags", tag])));
+            if !switches.is_empty() {
+                let own = observer.switch(entry.origin.place(), &switches);
+                position.switches = observer.causes.union(position.switches, own);
+            }
+        }
+        position
+    }
+
+    fn add_chart(&mut self, id: MemberId, values: &Dict, shared: &[(&str, Val)], position: Position) -> Dict {
         let (family, helm) = (self.family, self.machine.helm);
         let member = &family[id];
         let subcharts = Dict::new();
         for &child in &member.children {
             let own = values.get(&family[child].name).and_then(|own| own.as_dict().cloned()).unwrap_or_else(Dict::new);
-            subcharts.insert(&family[child].name, self.add_chart(child, &own, shared));
+            let position = self.position_of(child, id, position);
+            subcharts.insert(&family[child].name, self.add_chart(child, &own, shared, position));
         }
         let own = [
             ("Values", values.as_kind(DictKind::Values(helm)).into()),
@@ -84,6 +124,9 @@ impl<'a> Engine<'a> {
             ("Subcharts", subcharts.into()),
         ];
         let root: Dict = own.into_iter().chain(shared.iter().cloned()).collect();
+        if let Some(observer) = &mut self.machine.observer {
+            observer.add_chart(&root, position.key);
+        }
         let path = family.path(id);
         for file in
             member.chart.templates.iter().filter(|file| file.is_partial() || !member.chart.metadata.is_library())
@@ -96,7 +139,12 @@ impl<'a> Engine<'a> {
                 is_jinja: file.is_jinja() && self.release.jinja.is_some(),
             });
         }
-        self.scopes.push(Scope { member: id, root: root.clone(), base_path: format!("{path}/templates").into() });
+        self.scopes.push(Scope {
+            member: id,
+            root: root.clone(),
+            base_path: format!("{path}/templates").into(),
+            switches: position.switches,
+        });
         root
     }
 
@@ -109,13 +157,13 @@ impl<'a> Engine<'a> {
     }
 
     /// Each file's name and output, without partials and notes.
-    pub fn run(mut self) -> Result<Vec<(Text, Text)>> {
+    pub fn run(&mut self) -> Result<Vec<(Text, Text)>> {
         self.parse_on_spare_cores();
         self.define_all()?;
         let mut outputs = Vec::with_capacity(self.entries.len());
         let mut total = 0;
         for index in 0..self.entries.len() {
-            let Some(output) = self.run_file(index, None)? else { continue };
+            let Some(output) = self.run_file(index)? else { continue };
             total += output.len();
             self.machine.budget.allow(total)?;
             if !self.entries[index].name.ends_with(b"NOTES.txt") {
@@ -123,16 +171,6 @@ impl<'a> Engine<'a> {
             }
         }
         Ok(outputs)
-    }
-
-    /// Runs the release up to one file, to find the part of a template that wrote a byte of that file's output.
-    pub fn origin(mut self, name: &Text, offset: usize) -> Option<Place> {
-        self.define_all().ok()?;
-        let position = self.entries.iter().position(|entry| entry.name == *name)?;
-        (0..position).try_for_each(|index| self.run_file(index, None).map(drop)).ok()?;
-        let mut trace = Trace::default();
-        self.run_file(position, Some(&mut trace)).ok()?;
-        trace.origin(offset)
     }
 
     fn define_all(&mut self) -> Result<()> {
@@ -143,7 +181,7 @@ impl<'a> Engine<'a> {
         Ok(())
     }
 
-    fn run_file(&mut self, index: usize, trace: Option<&mut Trace>) -> Result<Option<Text>> {
+    fn run_file(&mut self, index: usize) -> Result<Option<Text>> {
         let entry = &self.entries[index];
         if entry.file.is_partial() {
             return Ok(None);
@@ -152,10 +190,17 @@ impl<'a> Engine<'a> {
         let about_file = Dict::from_iter([("Name", entry.name.clone()), ("BasePath", scope.base_path.clone())]);
         scope.root.insert("Template", about_file.as_kind(kind));
         let root = Val::Dict(scope.root.as_kind(kind));
+        let mut trace = self.machine.observer.as_mut().map(|observer| {
+            observer.begin_file(scope.switches);
+            Trace::default()
+        });
         let output = match entry.is_jinja {
-            true => self.run_jinja(index, root, trace),
-            false => self.machine.render(&entry.name, root, trace),
+            true => self.run_jinja(index, root, trace.as_mut()),
+            false => self.machine.render(&entry.name, root, trace.as_mut()),
         };
+        if let Some(trace) = trace {
+            self.traces.insert(self.entries[index].name.clone(), trace);
+        }
         self.read_failure.take().map_or(output, Err).map(Some)
     }
 

@@ -17,6 +17,7 @@ mod output;
 mod release;
 mod schema;
 mod templated_values;
+mod tracing;
 mod watching;
 
 use std::sync::Arc;
@@ -28,6 +29,7 @@ pub use output::{Hooks, Manifest, Rendered};
 pub use release::{JinjaScope, Release, name_from_template};
 
 pub use schema::{Schema, Violation};
+pub use tracing::Observed;
 pub use watching::{Variation, Watched};
 
 use crate::model::{HelmVersion, Map, Memo, Result, TreePath, World};
@@ -38,6 +40,8 @@ use crate::values;
 pub struct Helm {
     pub world: Arc<dyn World>,
     pub version: HelmVersion,
+    /// Each object that is rendered with this, by any tool, gets its trace.
+    pub is_tracing: bool,
     charts: Memo<TreePath, Result<Arc<Chart>>>,
     completed_charts: Memo<(TreePath, Versions), Result<Arc<Chart>>>,
     values_files: Memo<TreePath, Result<Map>>,
@@ -48,6 +52,7 @@ impl Helm {
         Helm {
             world,
             version,
+            is_tracing: false,
             charts: Memo::default(),
             completed_charts: Memo::default(),
             values_files: Memo::default(),

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
+use super::Observed;
 use super::metadata::{as_string_field, struct_field};
 use crate::formats::glob::path_match;
 use crate::formats::unicode;
@@ -35,6 +36,10 @@ pub struct Manifest {
     pub source: Text,
     pub document: Document,
     pub is_test: bool,
+    /// Where it starts in what its template wrote.
+    pub(super) offset: usize,
+    /// For a file under `crds/` of a release that is traced: each of its documents, with its trace.
+    pub(super) parts: Vec<Document>,
 }
 
 pub struct Rendered {
@@ -42,6 +47,8 @@ pub struct Rendered {
     pub crds: Vec<Manifest>,
     pub manifests: Vec<Manifest>,
     pub hooks: Vec<Manifest>,
+    /// Set if the release was traced.
+    pub observed: Option<Observed>,
     pub(super) helm: HelmVersion,
 }
 
@@ -115,7 +122,7 @@ impl Head {
     }
 }
 
-fn read_file(name: &Text, text: &Text, helm: HelmVersion, limits: &Limits) -> Result<Vec<(Head, Document)>, BadOutput> {
+fn read_file(name: &Text, text: &Text, helm: HelmVersion, limits: &Limits) -> Result<Vec<(Head, Manifest)>, BadOutput> {
     let bad = |offset: usize, error: Error| {
         let offset = offset.min(unicode::trim_end(text).len().saturating_sub(1));
         let line = memchr::memchr_iter(b'\n', &text[..offset]).count();
@@ -127,7 +134,8 @@ fn read_file(name: &Text, text: &Text, helm: HelmVersion, limits: &Limits) -> Re
         let own = if piece.len() == text.len() { text.clone() } else { text[piece.clone()].into() };
         let document =
             Document::read(own, limits).map_err(|fault| bad(piece.start + fault.offset(), fault.into_error()))?;
-        Ok((Head::of(&document.head).map_err(|error| bad(piece.start, error))?, document))
+        let head = Head::of(&document.head).map_err(|error| bad(piece.start, error))?;
+        Ok((head, Manifest { offset: piece.start, ..Manifest::new(name.clone(), document) }))
     };
     split(text, helm).into_iter().map(read).collect()
 }
@@ -161,9 +169,8 @@ pub(super) fn sort(
         INSTALL_ORDER.split(' ').filter(|kind| helm.orders_webhooks() || !kind.contains("Webhook")).collect();
     let (mut manifests, mut hooks) = (Vec::new(), Vec::new());
     for ((name, _), documents) in files.into_iter().zip(documents) {
-        for (head, document) in documents? {
+        for (head, mut manifest) in documents? {
             let order = (ranked.iter().position(|kind| head.kind == *kind).unwrap_or(ranked.len()), head.kind);
-            let mut manifest = Manifest { source: name.clone(), document, is_test: false };
             let Some(hook) = head.hook else {
                 manifests.push((order, manifest));
                 continue;
@@ -191,6 +198,20 @@ pub(super) fn sort(
 }
 
 impl Manifest {
+    pub(super) fn new(source: Text, document: Document) -> Manifest {
+        Manifest { source, document, is_test: false, offset: 0, parts: Vec::new() }
+    }
+
+    /// A file that is copied as it is.
+    pub(super) fn whole(source: Text, text: Text) -> Manifest {
+        Manifest::new(source, Document { text, head: Value::Null, trace: None })
+    }
+
+    /// The objects in it, each with its trace, if the release was traced.
+    pub fn traced(&self) -> &[Document] {
+        if self.document.trace.is_some() { std::slice::from_ref(&self.document) } else { &self.parts }
+    }
+
     pub fn write_entry(&self, out: &mut Vec<u8>) {
         for part in [b"---\n# Source: ", &*self.source, b"\n", &self.document.text, b"\n"] {
             out.extend_from_slice(part);
@@ -201,6 +222,24 @@ impl Manifest {
 impl Rendered {
     pub fn chosen_hooks(&self, hooks: Hooks) -> impl Iterator<Item = &Manifest> {
         self.hooks.iter().filter(move |hook| hooks == Hooks::All || (hooks == Hooks::WithoutTests && !hook.is_test))
+    }
+
+    /// The manifests in the order of the output.
+    pub fn in_order(&self, hooks: Hooks) -> impl Iterator<Item = &Manifest> {
+        self.crds.iter().chain(&self.manifests).chain(self.chosen_hooks(hooks))
+    }
+
+    /// The objects that [`Rendered::show_only`] prints, each with its trace.
+    pub fn traced_only(&self, hooks: Hooks, globs: &[String]) -> Vec<Document> {
+        let matches = |glob: &str, manifest: &Manifest| {
+            let name = manifest.source.as_str().and_then(|source| source.split_once('/'));
+            name.is_some_and(|(_, name)| path_match(glob, name).unwrap_or(false))
+        };
+        let shown = globs.iter().flat_map(|glob| self.in_order(hooks).filter(move |manifest| matches(glob, manifest)));
+        // Of a file under `crds/` only the first document is shown, and not even that behind a `---`.
+        let starts_at_once =
+            |manifest: &&Manifest| manifest.parts.is_empty() || !manifest.document.text.starts_with(b"---");
+        shown.filter(starts_at_once).filter_map(|manifest| manifest.traced().first().cloned()).collect()
     }
 
     /// What `helm template` prints.

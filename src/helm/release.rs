@@ -6,11 +6,12 @@ use super::coalesce::{Coalescer, Nulls};
 use super::engine::Engine;
 use super::family::{Family, MemberId, ROOT, fits};
 use super::output::{self, Manifest, Rendered};
-use super::{Capabilities, Chart, Helm, schema};
-use crate::manifests::documents::Document;
-use crate::model::{Error, Map, Result, Source, Text, Value, Warnings, error, parallel, paths};
+use super::tracing::Tracer;
+use super::{Capabilities, Chart, Helm, Observed, schema};
+use crate::manifests::trace;
+use crate::model::{Error, FastMap, Map, Place, Result, Source, Text, Warnings, error, parallel, paths};
 use crate::templating::cells::{Dict, Val};
-use crate::templating::{Machine, MissingKey, Template};
+use crate::templating::{Machine, MissingKey, Observer, Template};
 use crate::values::sops;
 
 const LONGEST_NAME: usize = 53;
@@ -72,14 +73,17 @@ impl Helm {
         release.check_name()?;
         warnings.extend(misnamed_defaults(chart));
         sops::refuse_encrypted(user).and(check_defaults(chart))?;
-        let (family, values, machine) = self.prepare(chart, user, release, warnings)?;
-        let engine = Engine::new(machine, &family, &values, release);
+        let (family, values, mut machine) = self.prepare(chart, user, release, warnings)?;
+        if self.is_tracing {
+            machine.observer = Some(Box::new(Observer::new(self.world.limits())));
+        }
+        let mut engine = Engine::new(machine, &family, &values, release);
         let frozen = if release.skip_schema_validation {
             None
         } else {
             schema::values_to_check(&family, &values, engine.machine())?
         };
-        let run = || self.check_kube_version(chart, release).and_then(|()| engine.run());
+        let mut run = || self.check_kube_version(chart, release).and_then(|()| engine.run());
         let files = match frozen {
             None => run()?,
             Some(frozen) => {
@@ -93,19 +97,34 @@ impl Helm {
                 }
             }
         };
-        let (manifests, hooks) = output::sort(&files, self.version, self.world.limits(), warnings).map_err(|bad| {
-            // Tracing costs time, so only a release that has failed is run again with it.
-            let origin =
-                self.prepare(chart, user, release, &mut Warnings::new()).ok().and_then(|(family, values, machine)| {
-                    Engine::new(machine, &family, &values, release).origin(&bad.file, bad.offset)
-                });
-            bad.error.at(origin)
-        })?;
+        let sorted = output::sort(&files, self.version, self.world.limits(), warnings);
+        let (mut manifests, mut hooks) =
+            sorted.map_err(|bad| bad.error.at(self.origin(chart, user, release, &bad.file, bad.offset)))?;
+
+        let observed = engine.into_observer().map(|(mut observer, traces)| {
+            let outputs: FastMap<&Text, &Text> = files.iter().map(|(name, output)| (name, output)).collect();
+            let mut tracer = Tracer::new(&mut observer, &family, user);
+            for manifest in manifests.iter_mut().chain(&mut hooks) {
+                let (output, trace) = (outputs[&manifest.source], &traces[&manifest.source]);
+                tracer.trace(manifest, output, trace);
+            }
+            Observed::of(&observer)
+        });
         let mut crds = Vec::new();
         if release.include_crds {
             self.gather_crds(&family, ROOT, &mut crds)?;
         }
-        Ok(Rendered { crds, manifests, hooks, helm: self.version })
+        Ok(Rendered { crds, manifests, hooks, observed, helm: self.version })
+    }
+
+    /// The part of a template that wrote a byte of a file's output. Observing costs time, so a release is run
+    /// again for this only once it has failed.
+    fn origin(&self, chart: &Arc<Chart>, user: &Map, release: &Release, file: &Text, offset: usize) -> Option<Place> {
+        let (family, values, mut machine) = self.prepare(chart, user, release, &mut Warnings::new()).ok()?;
+        machine.observer = Some(Box::new(Observer::of_places(self.world.limits())));
+        let mut engine = Engine::new(machine, &family, &values, release);
+        engine.run().ok()?;
+        engine.into_observer()?.1.get(file)?.origin(offset)
     }
 
     /// The output of a chart whose CRD files and rendered templates are these, each under its name.
@@ -117,12 +136,8 @@ impl Helm {
     ) -> Result<Rendered> {
         let (manifests, hooks) =
             output::sort(templates, self.version, self.world.limits(), warnings).map_err(|bad| bad.error)?;
-        let whole = |(source, text): &(Text, Text)| Manifest {
-            source: source.clone(),
-            document: Document { text: text.clone(), head: Value::Null },
-            is_test: false,
-        };
-        Ok(Rendered { crds: crds.iter().map(whole).collect(), manifests, hooks, helm: self.version })
+        let crds = crds.iter().map(|(source, text)| Manifest::whole(source.clone(), text.clone())).collect();
+        Ok(Rendered { crds, manifests, hooks, observed: None, helm: self.version })
     }
 
     pub(super) fn prepare(
@@ -160,8 +175,13 @@ impl Helm {
         for file in
             family[id].chart.files.iter().filter(|file| file.name.starts_with("crds/") && is_manifest(&file.name))
         {
-            let document = Document { text: file.read(self.world.limits())?[..].into(), head: Value::Null };
-            crds.push(Manifest { source: paths::child(&family.path(id), &file.name).into(), document, is_test: false });
+            let source = file.source(self.world.limits())?;
+            let mut manifest =
+                Manifest::whole(paths::child(&family.path(id), &file.name).into(), source.bytes[..].into());
+            if self.is_tracing {
+                manifest.parts = trace::documents_of_file(&source, self.world.limits());
+            }
+            crds.push(manifest);
         }
         family[id].children.iter().try_for_each(|child| self.gather_crds(family, *child, crds))
     }

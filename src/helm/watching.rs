@@ -1,14 +1,13 @@
 //! Looking into a release: the values that its templates see, and what they do with them.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use super::engine::Engine;
-use super::family::{Family, MemberId, ROOT};
-use super::{Chart, Helm, Release};
+use super::{Chart, Helm, Observed, Release};
 use crate::model::{Map, Result, Text, Value, Warnings};
+use crate::templating::Observer;
 use crate::templating::cells::{Encoding, freeze};
-use crate::templating::watch::{Call, Reads, Watch};
+use crate::templating::observer::{Call, Reads};
 
 /// A day, an hour, a minute and a second.
 const LATER: i64 = 90_061;
@@ -38,17 +37,16 @@ impl Helm {
 
     pub fn watch(&self, chart: &Arc<Chart>, user: &Map, release: &Release, variation: Variation) -> Result<Watched> {
         let (family, values, mut machine) = self.prepare(chart, user, release, &mut Warnings::new())?;
-        let mut watch = Watch::new(&values, value_paths(&family, ROOT, Vec::new()));
-        watch.clock_shift = if variation == Variation::None { 0 } else { LATER };
-        machine.random_scope.extend((variation == Variation::LaterAndRedrawn).then(|| "redrawn".into()));
-        let watch = machine.watch.insert(Rc::new(watch)).clone();
-        let files = Engine::new(machine, &family, &values, release).run();
-        let (reads, calls) = watch.finish();
+        machine.observer = Some(Box::new(Observer::new(self.world.limits())));
+        machine.clock_shift = if variation == Variation::None { 0 } else { LATER };
+        if variation == Variation::LaterAndRedrawn {
+            machine.random_scope.push("redrawn".into());
+        }
+
+        let mut engine = Engine::new(machine, &family, &values, release);
+        let files = engine.run();
+        let (observer, _) = engine.into_observer().expect("the machine was given one");
+        let Observed { reads, calls, .. } = Observed::of(&observer);
         Ok(Watched { reads, calls, files })
     }
-}
-
-fn value_paths(family: &Family, id: MemberId, path: Vec<Text>) -> Vec<Vec<Text>> {
-    let below = |child: &MemberId| value_paths(family, *child, [&path[..], &[(&family[*child].name).into()]].concat());
-    family[id].children.iter().flat_map(below).chain([path.clone()]).collect()
 }

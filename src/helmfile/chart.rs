@@ -251,7 +251,7 @@ impl Run<'_> {
 fn to_documents(rendered: &Rendered, flags: &HelmFlags, run: &Run<'_>) -> Result<Vec<Document>> {
     let named = |source: &Text, document: &Document| Document {
         text: [b"# Source: ", &**source, b"\n", &document.text].concat().into(),
-        head: document.head.clone(),
+        ..document.clone()
     };
     let mut all = Vec::new();
     for file in &rendered.crds {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::model::{Result, Text, Value, error, nearest};
-use crate::templating::watch::ITEM;
+use crate::templating::observer::ITEM;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Step {

@@ -1,5 +1,8 @@
 //! One YAML document of a tool's output. Its text is kept as it is, and only its head is parsed into data.
 
+use std::sync::Arc;
+
+use super::trace::FieldTrace;
 use crate::formats::yaml::{self, Dialect, Fault, Layout, Reader};
 use crate::model::{Limits, Result, Text, Value};
 
@@ -9,6 +12,8 @@ pub struct Document {
     /// `apiVersion`, `kind`, `items` and the name, namespace and annotations of `metadata`, in any case of letters.
     /// Null for a document of only comments.
     pub head: Value,
+    /// Where its fields come from, if the render was asked to tell.
+    pub trace: Option<Arc<FieldTrace>>,
 }
 
 fn is_in_head(depth: usize, key: &[u8]) -> bool {
@@ -24,12 +29,12 @@ impl Document {
     /// Checks the whole text, as Kubernetes would read it.
     pub fn read(text: Text, limits: &Limits) -> Result<Document, Fault> {
         let head = Reader::new(Dialect::Kubernetes, limits).only(&is_in_head).first(&text)?;
-        Ok(Document { text, head })
+        Ok(Document { text, head, trace: None })
     }
 
     /// The document of an object that has no text of its own.
     pub fn write(object: &Value) -> Result<Document> {
-        Ok(Document { text: yaml::to_bytes(object, Layout::Kubernetes)?.into(), head: object.clone() })
+        Ok(Document { text: yaml::to_bytes(object, Layout::Kubernetes)?.into(), head: object.clone(), trace: None })
     }
 
     /// The whole object, as Kubernetes would read it.

@@ -20,6 +20,7 @@ mod schema;
 mod selector;
 pub mod stream;
 mod target;
+pub mod trace;
 
 pub use context::{Context, written_size};
 pub use fields::{Fields, Pairs, Strictness};

@@ -45,6 +45,12 @@ impl Scrubber {
         Scrubber::of(&locked(&KNOWN))
     }
 
+    /// `None` if this process knows no secret.
+    pub fn if_needed() -> Option<Scrubber> {
+        let known = locked(&KNOWN);
+        (!known.is_empty()).then(|| Scrubber::of(&known))
+    }
+
     fn of(secrets: &[Text]) -> Scrubber {
         let mut scrubber = Scrubber::default();
         for secret in secrets {

@@ -30,6 +30,12 @@ impl Source {
         Place { source: self.clone(), range: range.start.min(end)..range.end.max(range.start).min(end) }
     }
 
+    /// The offset of the last byte of each line break.
+    pub fn line_breaks(&self) -> impl Iterator<Item = usize> {
+        let ends_line = |at: &usize| self.bytes[*at] == b'\n' || self.bytes.get(at + 1) != Some(&b'\n');
+        memchr::memchr2_iter(b'\n', b'\r', &self.bytes).filter(ends_line)
+    }
+
     /// An id for [`Span`]s. The source then lives as long as the process, so register files and not generated
     /// texts. Equal files share one id.
     pub fn register(self: &Arc<Self>) -> SourceId {
@@ -102,9 +108,7 @@ pub struct Place {
 impl Place {
     /// Counted from one.
     pub fn line(&self) -> usize {
-        let bytes = &self.source.bytes;
-        let ends_line = |at: &usize| bytes[*at] == b'\n' || bytes.get(at + 1) != Some(&b'\n');
-        memchr::memchr2_iter(b'\n', b'\r', &bytes[..self.range.start]).filter(ends_line).count() + 1
+        self.source.line_breaks().take_while(|at| *at < self.range.start).count() + 1
     }
 }
 

@@ -64,6 +64,11 @@ pub fn write_new(path: &Path, bytes: &[u8]) -> Result<()> {
     write().map_err(|cause| failure("write", path, &cause))
 }
 
+/// Writes into the file as it is, so that it may be a pipe, or one that the caller holds open.
+pub fn write_in_place(path: &Path, bytes: &[u8]) -> Result<()> {
+    fs::write(path, bytes).map_err(|cause| failure("write", path, &cause))
+}
+
 /// A temporary file beside `path`, with the permissions that it has or would get.
 fn draft_of(path: &Path, parts: &[&[u8]]) -> io::Result<tempfile::NamedTempFile> {
     let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));

@@ -56,12 +56,19 @@ impl Budget {
     #[inline]
     pub fn allocated(&self, bytes: usize) -> Result<()> {
         self.allow(bytes)?;
+        self.watch_memory(bytes)?;
+        self.scan(bytes)
+    }
+
+    /// Counts memory that costs no steps, such as the observer's.
+    #[inline]
+    pub fn watch_memory(&self, bytes: usize) -> Result<()> {
         self.unchecked_bytes.set(self.unchecked_bytes.get() + bytes);
         if self.unchecked_bytes.get() > MEMORY_CHECK_INTERVAL {
             self.unchecked_bytes.set(0);
             self.limits.check(Limit::Memory, self.world.memory_in_use().unwrap_or(0), "the memory in use grows")?;
         }
-        self.scan(bytes)
+        Ok(())
     }
 
     /// Pays for one node of a walk over data. A map that holds itself ends here.

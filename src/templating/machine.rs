@@ -12,8 +12,7 @@ use rand_core::SeedableRng;
 use super::cells::Val;
 use super::functions::Library;
 use super::go::Body;
-use super::watch::Watch;
-use super::{Budget, Template, Trace};
+use super::{Budget, Observer, Template, Trace};
 use crate::model::{FastMap, HelmVersion, Result, Source, Text, World, error};
 
 const NO_VALUE: &[u8] = b"<no value>";
@@ -52,14 +51,16 @@ pub struct Machine {
     pub keeps_no_value: bool,
     /// What the functions that `library` adds need to know.
     pub surroundings: Option<Rc<dyn Any>>,
-    pub watch: Option<Rc<Watch>>,
+    /// Added to the time that templates see, in seconds.
+    pub clock_shift: i64,
+    /// Set it before the first template is added.
+    pub observer: Option<Box<Observer>>,
     definitions: FastMap<Text, Definition>,
     parsed_texts: FastMap<Text, Arc<Template>>,
     /// The file that is running, and its stream of random bytes once it has asked for one.
     pub(super) file: Text,
     random: Option<Box<ChaCha20Rng>>,
     includes: Vec<Text>,
-    trace: Option<Trace>,
     pub(super) out: Vec<u8>,
     /// The frames of all running bodies; the innermost starts at `frame`.
     pub(super) variables: Vec<Val>,
@@ -79,13 +80,13 @@ impl Machine {
             random_scope: Vec::new(),
             keeps_no_value: false,
             surroundings: None,
-            watch: None,
+            clock_shift: 0,
+            observer: None,
             definitions: FastMap::default(),
             parsed_texts: FastMap::default(),
             file: Text::EMPTY,
             random: None,
             includes: Vec::new(),
-            trace: None,
             out: Vec::new(),
             variables: Vec::new(),
             frame: 0,
@@ -96,6 +97,9 @@ impl Machine {
 
     /// Adds a file under `name`, with its definitions. A later one wins, unless it is blank.
     pub fn add(&mut self, name: Text, template: &Arc<Template>) {
+        if let Some(observer) = &mut self.observer {
+            observer.add_file(&template.source, || template.points());
+        }
         let template = Rc::new(template.clone());
         self.define(name, &template, template.main);
         for (name, body) in &template.defines {
@@ -114,18 +118,38 @@ impl Machine {
         (self.file, self.random) = (name.clone(), None);
     }
 
+    /// Makes the running file draw the same random values again.
+    pub(super) fn restart_file(&mut self) {
+        self.random = None;
+    }
+
     /// The output of the file that was added under `name`. A `trace` learns which part of a template wrote what.
     pub fn render(&mut self, name: &Text, root: Val, trace: Option<&mut Trace>) -> Result<Text> {
         self.enter_file(name);
         self.out.clear();
-        self.trace = trace.is_some().then(Trace::default);
+        if trace.is_some() && self.observer.is_none() {
+            self.observer = Some(Box::new(Observer::of_places(self.budget.limits())));
+        }
         self.invoke(name, root)?;
         self.budget.allocated(self.out.len())?;
-        if let (Some(wanted), Some(made)) = (trace, self.trace.take()) {
-            let deleted = memmem::find_iter(&self.out, NO_VALUE).filter(|_| !self.keeps_no_value);
-            *wanted = made.with_deletions(deleted.map(|at| at..at + NO_VALUE.len()));
+
+        if let Some(trace) = trace {
+            let deleted = self.deletions(0);
+            *trace = self.observing().end_file(&deleted);
         }
         Ok(self.finisher()(&self.out))
+    }
+
+    /// The observer, for code that runs only when there is one.
+    #[inline]
+    pub(super) fn observing(&mut self) -> &mut Observer {
+        self.observer.as_mut().expect("the caller has seen that the machine is observed")
+    }
+
+    /// The ranges that [`Machine::finisher`] takes out of the output from `start` on, counted from there.
+    fn deletions(&self, start: usize) -> Vec<Range<usize>> {
+        let found = memmem::find_iter(&self.out[start..], NO_VALUE).filter(|_| !self.keeps_no_value);
+        found.map(|at| at..at + NO_VALUE.len()).collect()
     }
 
     fn finisher(&self) -> fn(&[u8]) -> Text {
@@ -157,10 +181,15 @@ impl Machine {
 
     /// Runs `work` and takes what it wrote back out of the one output buffer.
     fn capture(&mut self, finish: fn(&[u8]) -> Text, work: impl FnOnce(&mut Machine) -> Result<()>) -> Result<Text> {
-        let (start, trace) = (self.out.len(), self.trace.take());
+        let start = self.out.len();
+        let first_piece = self.observer.as_ref().map(|observer| observer.written());
         let text = work(self).map(|()| finish(&self.out[start..]));
+
+        if let (Some(first), Ok(text)) = (first_piece, &text) {
+            let deleted = if text.len() < self.out.len() - start { self.deletions(start) } else { Vec::new() };
+            self.observing().capture(first, start, text, &deleted);
+        }
         self.out.truncate(start);
-        self.trace = trace;
         text
     }
 
@@ -188,8 +217,14 @@ impl Machine {
         let template = Rc::new(self.parse_text(text)?);
         let replaced: Vec<_> =
             template.defines.iter().map(|(name, body)| self.define(name.clone(), &template, *body)).collect();
+        if let Some(observer) = &mut self.observer {
+            observer.enter_tpl(&template.source);
+        }
         let output =
             self.capture(self.finisher(), |machine| machine.run_body(&template, template.main, as_dot(argument)));
+        if let Some(observer) = &mut self.observer {
+            observer.leave_tpl();
+        }
         for ((name, _), earlier) in template.defines.iter().zip(replaced) {
             match earlier {
                 Some(Some(definition)) => drop(self.definitions.insert(name.clone(), definition)),
@@ -211,14 +246,6 @@ impl Machine {
         let template = Template::parse(&source, self.library, self.budget.limits())?;
         self.parsed_texts.insert(text, template.clone());
         Ok(template)
-    }
-
-    /// Notes that the next output comes from `range` of a template: copied from there, or printed by it.
-    #[inline]
-    pub(super) fn mark(&mut self, template: &Template, range: Range<usize>, is_copy: bool) {
-        if let Some(trace) = &mut self.trace {
-            trace.mark(self.out.len(), template.source.place(range), is_copy);
-        }
     }
 }
 

@@ -9,11 +9,10 @@ pub mod functions;
 mod go;
 pub mod jinja;
 mod machine;
+pub mod observer;
 pub mod printf;
-mod trace;
-pub mod watch;
 
 pub use budget::Budget;
 pub use go::Template;
 pub use machine::{Machine, MissingKey};
-pub use trace::Trace;
+pub use observer::{Observer, Trace};

@@ -52,6 +52,8 @@ pub struct Reader<'a> {
     origin: (SourceId, usize),
     as_kustomize: bool,
     notes_typed_keys: bool,
+    /// See [`Reader::of_ranges`].
+    gives_ranges: bool,
 }
 
 /// In front of a key that its map repeats; the entry holds the last value. No key of a YAML text starts so.
@@ -122,6 +124,7 @@ impl<'a> Reader<'a> {
             origin: (SourceId::default(), 0),
             as_kustomize: false,
             notes_typed_keys: false,
+            gives_ranges: false,
         }
     }
 
@@ -136,6 +139,12 @@ impl<'a> Reader<'a> {
     /// Below the top level, a key that is no string gets a further entry that starts with [`TYPED_KEY`].
     pub fn noting_typed_keys(self) -> Self {
         Reader { notes_typed_keys: true, ..self }
+    }
+
+    /// Reads the outline of an object: each scalar, and each empty map or list, gives way to its place in the text,
+    /// which [`range_of`] tells. A scalar's place reaches to the next token.
+    pub fn of_ranges(limits: &'a Limits) -> Self {
+        Reader { gives_ranges: true, ..Reader::new(Dialect::Kubernetes, limits) }
     }
 
     pub fn only(self, filter: Filter<'a>) -> Self {
@@ -169,6 +178,17 @@ impl<'a> Reader<'a> {
     pub fn all_in(self, source: &Arc<Source>) -> Result<Vec<Document>> {
         self.with_origins(source.register(), 0).all(&source.bytes).map_err(|fault| fault.locate(source, 0))
     }
+}
+
+/// A leaf of an outline.
+fn range_as_value(start: usize, end: usize) -> Value {
+    Value::Uint((start as u64) << 32 | end.max(start) as u64)
+}
+
+/// The place of a leaf that [`Reader::of_ranges`] has read.
+pub fn range_of(leaf: &Value) -> std::ops::Range<usize> {
+    let Value::Uint(both) = *leaf else { return 0..0 };
+    (both >> 32) as usize..both as u32 as usize
 }
 
 /// The error for a text that breaks the grammar, with a hint where the cause is a common slip.

@@ -23,7 +23,7 @@ pub fn canonical(document: &Document, shows_secrets: bool, limits: &Limits) -> R
     let first_line = document.text.split_inclusive(|byte| *byte == b'\n').next();
     let source = first_line.filter(|line| line.starts_with(b"# Source: ")).unwrap_or_default();
     let text = faithful_text(&read_object(document, shows_secrets, limits)?, limits)?;
-    Ok(Document { text: [source, &text].concat().into(), head: document.head.clone() })
+    Ok(Document { text: [source, &text].concat().into(), ..document.clone() })
 }
 
 /// The most readable text that reads back as the object. Our layouts follow go-yaml, which writes some strings so

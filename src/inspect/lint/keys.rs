@@ -11,7 +11,7 @@ use crate::argocd::ChartUse;
 use crate::fleet::AppRender;
 use crate::inspect::key::{Key, nearest_key};
 use crate::model::{FastMap, FastSet, Map, OrderedMap, Span, Text, TreePath, Value, error};
-use crate::templating::watch::{ITEM, Reads};
+use crate::templating::observer::{ITEM, Reads};
 use crate::values::Stack;
 
 /// What this program reads itself beside `pattern`, each with all below it.

@@ -11,7 +11,7 @@ use crate::helm::{Variation, Watched};
 use crate::manifests::Gvk;
 use crate::manifests::documents;
 use crate::model::{OrderedMap, Place, Result, Text, Value, error};
-use crate::templating::watch::{Call, Unsettled};
+use crate::templating::observer::{Call, Unsettled};
 
 /// A field that differs between two runs, with the calls that may be the cause.
 struct Change<'a> {

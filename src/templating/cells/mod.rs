@@ -216,7 +216,7 @@ impl From<Vec<Val>> for Val {
 
 /// Frees the contents of a collection. A template can nest lists millions deep, so past some depth they are
 /// leaked rather than overflow the stack; so are maps that hold themselves.
-fn drop_nested<T>(contents: T) {
+pub(super) fn drop_nested<T>(contents: T) {
     const DEEPEST: u32 = 1_000;
     thread_local!(static DEPTH: Cell<u32> = const { Cell::new(0) });
     let depth = DEPTH.get();

@@ -65,9 +65,12 @@ enum Winner {
 }
 
 fn merge(machine: &mut Machine, mut target: Dict, sources: Rest<Dict>, winner: Winner) -> Result<Dict> {
-    for source in sources.0.iter().filter(|source| !source.kind().is_nil()) {
+    for (position, source) in (1..).zip(&sources.0).filter(|(_, source)| !source.kind().is_nil()) {
         if target.kind().is_nil() {
             target = Dict::new();
+        }
+        if let Some(observer) = &mut machine.observer {
+            observer.note_merge(&target, source, position, winner == Winner::Source);
         }
         merge_into(&target, source, winner, 0, &machine.budget)?;
     }

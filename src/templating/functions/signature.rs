@@ -89,6 +89,11 @@ impl<'a> Args<'a> {
         Args { has_receiver, ..self }
     }
 
+    /// All the arguments, before any is taken.
+    pub fn values(&self) -> &[Val] {
+        self.values
+    }
+
     #[inline(always)]
     fn take<T: FromVal>(&mut self) -> Result<T> {
         let is_literal = self.literals.unbounded_shr(self.taken as u32) & 1 == 1;

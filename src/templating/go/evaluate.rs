@@ -1,4 +1,6 @@
 //! Evaluates terms: fields, variables, and calls of functions and methods.
+//!
+//! Where `OBSERVED` is set, each function leaves the lineage of its result as the observer's last.
 
 use super::execute::called_from;
 use super::syntax::{Arguments, Flaw, Stretch, Template, TermId, TermKind};
@@ -6,13 +8,19 @@ use crate::formats::scan;
 use crate::model::{Error, Result, Text, error};
 use crate::templating::cells::Val;
 use crate::templating::functions::{self, Args, Function};
+use crate::templating::observer::{Cause, Lineage};
 use crate::templating::{Machine, MissingKey};
 
 impl Machine {
     /// A pipeline's value. Go takes it out of its interface, which turns nil into "no value".
     #[inline(always)]
-    pub(super) fn pipeline(&mut self, template: &Template, term: TermId, dot: &Val) -> Result<Val> {
-        let mut result = self.evaluate(template, term, dot);
+    pub(super) fn pipeline<const OBSERVED: bool>(
+        &mut self,
+        template: &Template,
+        term: TermId,
+        dot: &Val,
+    ) -> Result<Val> {
+        let mut result = self.evaluate::<OBSERVED>(template, term, dot);
         if let Ok(nil @ Val::Nil) = &mut result {
             *nil = Val::Missing;
         }
@@ -21,19 +29,30 @@ impl Machine {
 
     /// Inlined, so that the commonest terms cost no call, or only one.
     #[inline(always)]
-    fn evaluate(&mut self, template: &Template, id: TermId, dot: &Val) -> Result<Val> {
+    fn evaluate<const OBSERVED: bool>(&mut self, template: &Template, id: TermId, dot: &Val) -> Result<Val> {
         match template.term(id).kind {
             TermKind::Fields { receiver, names, arguments } => {
-                self.fields(template, id, receiver, names, arguments, dot)
+                self.fields::<OBSERVED>(template, id, receiver, names, arguments, dot)
             }
-            TermKind::Call { function, arguments } => self.call(template, id, function, None, arguments, dot),
-            _ => self.evaluate_other(template, id, dot),
+            TermKind::Call { function, arguments } => {
+                self.call::<OBSERVED>(template, id, function, None, arguments, dot)
+            }
+            _ => self.evaluate_other::<OBSERVED>(template, id, dot),
         }
     }
 
     #[inline(never)]
-    fn evaluate_other(&mut self, template: &Template, id: TermId, dot: &Val) -> Result<Val> {
+    fn evaluate_other<const OBSERVED: bool>(&mut self, template: &Template, id: TermId, dot: &Val) -> Result<Val> {
         let term = template.term(id);
+        if OBSERVED {
+            let frame = self.frame;
+            let observer = self.observing();
+            observer.last = match term.kind {
+                TermKind::Dot => observer.dot.clone(),
+                TermKind::Variable(slot) => observer.variables[frame + slot as usize].clone(),
+                _ => Lineage::default(),
+            };
+        }
         Ok(match term.kind {
             TermKind::Dot => dot.clone(),
             TermKind::Nil => Val::Missing,
@@ -47,12 +66,15 @@ impl Machine {
             TermKind::Variable(slot) => self.variables[self.frame + slot as usize].clone(),
             TermKind::Fields { .. } | TermKind::Call { .. } => unreachable!("`evaluate` takes these"),
             TermKind::ShortCircuit { until, arguments } => {
-                return self.short_circuit(template, id, until, arguments, dot);
+                return self.short_circuit::<OBSERVED>(template, id, until, arguments, dot);
             }
-            TermKind::Group(inner) => return self.pipeline(template, inner, dot),
+            TermKind::Group(inner) => return self.pipeline::<OBSERVED>(template, inner, dot),
             TermKind::Store { slot, value } => {
-                let value = self.pipeline(template, value, dot)?;
+                let value = self.pipeline::<OBSERVED>(template, value, dot)?;
                 self.variables[self.frame + slot as usize] = value.clone();
+                if OBSERVED {
+                    self.observe_store(template, id, slot);
+                }
                 value
             }
             TermKind::Invalid(flaw) => return Err(flaw_error(flaw, template.text(term.text)).at(template.place(id))),
@@ -61,20 +83,22 @@ impl Machine {
 
     /// The piped value if there is one, and the terms of the other arguments.
     #[inline(always)]
-    fn piped<'t>(
+    fn piped<'t, const OBSERVED: bool>(
         &mut self,
         template: &'t Template,
         arguments: Arguments,
         dot: &Val,
     ) -> Result<(Option<Val>, &'t [TermId])> {
         Ok(match template.arguments(arguments) {
-            [written @ .., last] if arguments.piped => (Some(self.pipeline(template, *last, dot)?), written),
+            [written @ .., last] if arguments.piped => {
+                (Some(self.pipeline::<OBSERVED>(template, *last, dot)?), written)
+            }
             written => (None, written),
         })
     }
 
     #[inline(never)]
-    fn short_circuit(
+    fn short_circuit<const OBSERVED: bool>(
         &mut self,
         template: &Template,
         id: TermId,
@@ -82,19 +106,31 @@ impl Machine {
         arguments: Arguments,
         dot: &Val,
     ) -> Result<Val> {
-        let (piped, written) = self.piped(template, arguments, dot)?;
+        let (piped, written) = self.piped::<OBSERVED>(template, arguments, dot)?;
+        let of_piped = (OBSERVED && piped.is_some()).then(|| self.observing().last.clone());
+        let mut passed = Cause::NONE;
         let mut last = None;
         for term in written {
-            let value = self.evaluate(template, *term, dot)?;
+            let value = self.evaluate::<OBSERVED>(template, *term, dot)?;
+            if OBSERVED {
+                // The operands that were passed over decided that this one is asked.
+                let observer = self.observing();
+                observer.last = observer.joined(observer.last.clone(), passed);
+                passed = observer.choice(&value, &observer.last.clone());
+            }
             if value.is_true() == until {
                 return Ok(value);
             }
             last = Some(value);
         }
+        if let Some(lineage) = of_piped {
+            let observer = self.observing();
+            observer.last = observer.joined(lineage, passed);
+        }
         piped.or(last).ok_or_else(|| error!("`and` and `or` need at least one argument").at(template.place(id)))
     }
 
-    fn call(
+    fn call<const OBSERVED: bool>(
         &mut self,
         template: &Template,
         id: TermId,
@@ -103,9 +139,16 @@ impl Machine {
         arguments: Arguments,
         dot: &Val,
     ) -> Result<Val> {
-        let (piped, written) = self.piped(template, arguments, dot)?;
         let has_receiver = receiver.is_some();
-        let mut values = Vec::with_capacity(usize::from(has_receiver) + usize::from(arguments.count));
+        let count = usize::from(has_receiver) + usize::from(arguments.count);
+        let mut lineages = Vec::with_capacity(if OBSERVED { count } else { 0 });
+        if OBSERVED && has_receiver {
+            lineages.push(self.observing().last.clone());
+        }
+        let (piped, written) = self.piped::<OBSERVED>(template, arguments, dot)?;
+        let of_piped = (OBSERVED && piped.is_some()).then(|| std::mem::take(&mut self.observing().last));
+
+        let mut values = Vec::with_capacity(count);
         if let Some(receiver) = receiver {
             values.push(receiver);
         }
@@ -116,19 +159,30 @@ impl Machine {
                 literals |= 1u64.unbounded_shl(values.len() as u32);
             }
             match kind {
-                TermKind::Int(integer) => values.push(Val::int(integer)),
-                TermKind::Dot => values.push(dot.clone()),
-                _ => values.push(self.evaluate(template, *term, dot)?),
+                TermKind::Int(integer) if !OBSERVED => values.push(Val::int(integer)),
+                TermKind::Dot if !OBSERVED => values.push(dot.clone()),
+                _ => values.push(self.evaluate::<OBSERVED>(template, *term, dot)?),
+            }
+            if OBSERVED {
+                lineages.push(std::mem::take(&mut self.observing().last));
             }
         }
         if let Some(piped) = piped {
             values.push(piped);
         }
-        if let Some(watch) = &self.watch {
-            watch.call(function.name(), &values, &self.file, Some(template.place(id)));
-        }
+
         let args = Args::new(&mut values, function).with_literals(literals).with_receiver(has_receiver);
-        function.call(self, args).map_err(|error| {
+        let result = if OBSERVED {
+            lineages.extend(of_piped);
+            // These two write the keys of fields, whose line is that of the action.
+            let writes_keys = matches!(function.name(), "dict" | "set");
+            let range = if writes_keys { template.action(id) } else { template.term(id).text.range() };
+            let spot = self.observing().spot(range);
+            self.call_observed(function, args, lineages, spot)
+        } else {
+            function.call(self, args)
+        };
+        result.map_err(|error| {
             let name =
                 written.first().and_then(|first| template.string(*first)).filter(|_| function.name() == "include");
             called_from(error, function.name(), name.unwrap_or_default(), template, id)
@@ -136,7 +190,7 @@ impl Machine {
     }
 
     /// Follows `.a.b.c` from `receiver`, or from dot.
-    fn fields(
+    fn fields<const OBSERVED: bool>(
         &mut self,
         template: &Template,
         id: TermId,
@@ -145,7 +199,11 @@ impl Machine {
         arguments: Arguments,
         dot: &Val,
     ) -> Result<Val> {
-        let mut receiver = receiver.map(|receiver| self.evaluate(template, receiver, dot)).transpose()?;
+        let mut receiver = receiver.map(|receiver| self.evaluate::<OBSERVED>(template, receiver, dot)).transpose()?;
+        if OBSERVED && receiver.is_none() {
+            let observer = self.observing();
+            observer.last = observer.dot.clone();
+        }
         let (source, text, mut start) = (&template.source.bytes[..], template.term(id).text, names as usize + 1);
         loop {
             let end = scan::until(source, start, ends_name);
@@ -153,9 +211,16 @@ impl Machine {
             let arguments = if is_last { arguments } else { Arguments::default() };
             let current = receiver.as_ref().unwrap_or(dot);
             let value = match functions::method(current, name) {
-                Some(method) => self.call(template, id, method, Some(current.clone()), arguments, dot)?,
+                Some(method) => self.call::<OBSERVED>(template, id, method, Some(current.clone()), arguments, dot)?,
                 None => match self.field(current, name, arguments.count > 0) {
-                    Ok(Some(value)) => value,
+                    Ok(Some(value)) => {
+                        if OBSERVED {
+                            let observer = self.observing();
+                            let holder = std::mem::take(&mut observer.last);
+                            observer.last = observer.look_up(current, &holder, name);
+                        }
+                        value
+                    }
                     failed => {
                         let before = template.text(Stretch { start: text.start, end: start as u32 - 1 });
                         let error =
@@ -173,9 +238,6 @@ impl Machine {
 
     #[inline]
     fn field(&self, receiver: &Val, name: &[u8], has_arguments: bool) -> Result<Option<Val>> {
-        if let Some(watch) = &self.watch {
-            watch.key(receiver, name);
-        }
         Ok(match receiver {
             Val::Missing => (self.missing_key != MissingKey::Error).then_some(Val::Missing),
             _ if has_arguments => None,

@@ -9,11 +9,11 @@ use minijinja::{ErrorKind, State, Value as Jinja};
 use super::library::call;
 use super::report::{Outcome, carry};
 use super::session::Session;
-use super::watched::Watched;
 use crate::formats::{number, yaml};
 use crate::model::{Map, Text, Value, error};
 use crate::templating::cells::{DictKind, Encoding, Val, freeze};
 use crate::templating::functions::{encodable, methods};
+use crate::templating::observer::{KeyId, Step};
 use crate::templating::printf;
 
 /// What an item of a collection takes in memory, roughly.
@@ -33,8 +33,48 @@ pub fn from_data(value: &Value) -> Jinja {
         Value::Written(written) => {
             yaml::resolve_written(written).map_or_else(|_| from_text(&written.text), |value| from_data(&value))
         }
-        Value::List(items) => Jinja::from_object(DataList(items.clone())),
-        Value::Map(map) => Jinja::from_object(DataMap(map.clone())),
+        Value::List(items) => Jinja::from_object(DataList(items.clone(), None)),
+        Value::Map(map) => Jinja::from_object(DataMap(map.clone(), None)),
+    }
+}
+
+/// The same for the value at `key` of an observed release, whose maps and lists tell what is looked up in them.
+pub fn from_observed(value: &Value, key: Option<KeyId>) -> Jinja {
+    match value {
+        Value::List(items) => Jinja::from_object(DataList(items.clone(), key)),
+        Value::Map(map) => Jinja::from_object(DataMap(map.clone(), key)),
+        scalar => from_data(scalar),
+    }
+}
+
+/// The key of a map or a list of the observed values.
+pub fn key_of(value: &Jinja) -> Option<KeyId> {
+    let of_map = value.downcast_object_ref::<DataMap>().and_then(|map| map.1);
+    of_map.or_else(|| value.downcast_object_ref::<DataList>()?.1)
+}
+
+/// The data behind a map or a list that no template has made.
+pub fn data_of(value: &Jinja) -> Option<Value> {
+    let of_map = value.downcast_object_ref::<DataMap>().map(|map| map.0.clone().into());
+    of_map.or_else(|| Some(Value::List(value.downcast_object_ref::<DataList>()?.0.clone())))
+}
+
+/// What a look-up in the collection at `holder` has found, if anything.
+fn looked_up(found: Option<&Value>, holder: Option<KeyId>, step: impl FnOnce() -> Step) -> Option<Jinja> {
+    let observed = holder.and_then(|holder| {
+        Session::current().observe(|observing, observer| {
+            let lineage = observing.look_up(holder, step(), observer);
+            let value = found.map(|found| from_observed(found, lineage.key));
+            observing.add_input(value.clone().unwrap_or_default(), lineage);
+            value
+        })
+    });
+    observed.unwrap_or_else(|| found.map(from_data))
+}
+
+fn note_listed(holder: Option<KeyId>) {
+    if let Some(key) = holder {
+        Session::current().observe(|observing, observer| observing.note_listed(key, observer));
     }
 }
 
@@ -43,7 +83,7 @@ fn from_text(text: &Text) -> Jinja {
 }
 
 #[derive(Debug)]
-struct DataList(Arc<Vec<Value>>);
+struct DataList(Arc<Vec<Value>>, Option<KeyId>);
 
 impl Object for DataList {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
@@ -51,16 +91,22 @@ impl Object for DataList {
     }
 
     fn get_value(self: &Arc<Self>, key: &Jinja) -> Option<Jinja> {
-        self.0.get(key.as_usize()?).map(from_data)
+        let index = key.as_usize()?;
+        looked_up(self.0.get(index), self.1, || Step::Index(index))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
+        note_listed(self.1);
         Enumerator::Seq(self.0.len())
+    }
+
+    fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
+        Some(self.0.len())
     }
 }
 
 #[derive(Debug)]
-struct DataMap(Map);
+struct DataMap(Map, Option<KeyId>);
 
 impl Object for DataMap {
     /// YAML's keys all became strings, so `ports[80]` looks for `"80"`.
@@ -72,7 +118,7 @@ impl Object for DataMap {
     }
 
     fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<Jinja> {
-        let found = self.0.get(key).map(from_data);
+        let found = looked_up(self.0.get(key), self.1, || Step::Key(key.into()));
         if found.is_none() {
             Session::current().missed(key, &self.0);
         }
@@ -80,6 +126,7 @@ impl Object for DataMap {
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
+        note_listed(self.1);
         Enumerator::Values(self.0.keys().map(from_text).collect())
     }
 
@@ -168,7 +215,7 @@ fn convert(state: &mut State<'_, '_>, value: &Jinja, depth: usize) -> Outcome<Va
     if let Some(held) = value.downcast_object_ref::<Held>() {
         return Ok(held.value());
     }
-    if let Some(DataMap(map)) = value.downcast_object_ref() {
+    if let Some(DataMap(map, _)) = value.downcast_object_ref() {
         return Ok(Val::thaw(&map.clone().into()));
     }
     Ok(match value.kind() {
@@ -206,9 +253,7 @@ pub fn snapshot(value: Jinja, depth: usize, bytes: &mut usize) -> Outcome {
         let budget = &session.machine.borrow().budget;
         budget.visit(depth).and(budget.allow(*bytes)).and(budget.allocated(ITEM_BYTES)).map_err(carry)?;
     }
-    let is_ours = value.downcast_object_ref::<DataMap>().is_some()
-        || value.downcast_object_ref::<Held>().is_some()
-        || value.downcast_object_ref::<Watched>().is_some();
+    let is_ours = value.downcast_object_ref::<DataMap>().is_some() || value.downcast_object_ref::<Held>().is_some();
     let mut copy = |item: Jinja| snapshot(item, depth + 1, bytes);
     match value.kind() {
         ValueKind::Seq | ValueKind::Iterable => value.try_iter()?.checked().map(|item| copy(item?)).collect(),

@@ -1,11 +1,14 @@
 //! What a Jinja template can call: Helm's functions, a few of Python's methods, and the hooks of the guard.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use minijinja::value::{Kwargs, Object, ObjectRepr, Rest, ValueKind, ValueOrKwargs, from_args};
 use minijinja::{Environment, ErrorKind, Output, State, Value as Jinja};
 
 use super::data::{from_data, from_go, hold, snapshot, to_data, to_go};
+use super::inputs::Input;
+use super::instrument::{HOOK, Hook};
 use super::prepare::{GUARD_BLOCK, GUARD_MACRO, OPERAND, SNAPSHOT};
 use super::report::{Outcome, carry};
 use super::session::Session;
@@ -13,6 +16,7 @@ use super::{guard, print};
 use crate::model::error;
 use crate::templating::cells::Val;
 use crate::templating::functions::{Args, Function, Library};
+use crate::templating::observer::Lineage;
 
 /// Filters that both languages have. Jinja's keep their meaning; Helm's are there as `helm.NAME(…)`.
 const JINJA_FILTERS: &[&str] = &[
@@ -65,7 +69,7 @@ pub fn install<'a>(environment: &mut Environment<'static>, library: Library, cal
 
     environment.set_formatter(print_placeholder);
     environment.add_filter(GUARD_MACRO, |inner: Jinja| Jinja::from_object(GuardedMacro(inner)));
-    environment.add_filter(GUARD_BLOCK, |output: &str| guarded(output));
+    environment.add_filter(GUARD_BLOCK, |output: &str| captured(output, Jinja::from));
     environment.add_filter(SNAPSHOT, |value: Jinja| snapshot(value, 0, &mut 0));
     environment.add_filter(OPERAND, |state: &mut State<'_, '_>, value: Jinja| match value.kind() {
         ValueKind::Bool | ValueKind::None => text(state, &value).map(Jinja::from),
@@ -73,10 +77,19 @@ pub fn install<'a>(environment: &mut Environment<'static>, library: Library, cal
     });
 }
 
+/// Adds the function that an instrumented template calls.
+pub fn install_hook(environment: &mut Environment<'static>) {
+    environment.add_function(HOOK, |hook: usize, site: usize, arguments: Rest<Jinja>| {
+        let hook = *Hook::ALL.get(hook).ok_or(ErrorKind::InvalidOperation)?;
+        let result = Session::current().observe(|observing, observer| observing.hook(hook, site, &arguments, observer));
+        Outcome::Ok(result.flatten().ok_or(ErrorKind::InvalidOperation)?)
+    });
+}
+
 pub fn call<'a>(
     state: &mut State<'_, '_>,
     function: &Function,
-    args: impl Iterator<Item = &'a Jinja>,
+    args: impl Iterator<Item = &'a Jinja> + Clone,
     has_receiver: bool,
 ) -> Outcome {
     let (session, name) = (Session::current(), function.name());
@@ -85,21 +98,39 @@ pub fn call<'a>(
         _ if value.is_undefined() && TAKE_UNDEFINED.contains(&name) => Ok(Val::Nil),
         _ => to_go(state, value),
     };
+    let lineages = session
+        .observe(|observing, observer| observing.arguments(&args.clone().cloned().collect::<Vec<_>>(), observer));
     let mut values = args.map(convert).collect::<Outcome<Vec<_>>>()?;
     if matches!(name, "include" | "tpl") && values.len() == 1 {
         values.push(session.dot.clone());
     }
-    let watch = session.machine.borrow().watch.clone();
-    if let Some(watch) = watch {
-        watch.call(name, &values, &session.machine.borrow().file, None);
-    }
     // Jinja has one type of integer, so each number takes the parameter's type, as a literal does in Go.
     let args = Args::new(&mut values, function).with_literals(u64::MAX).with_receiver(has_receiver);
-    let result = function.call(&mut session.machine.borrow_mut(), args).map_err(carry)?;
-    match result.as_text().and_then(|text| text.as_str()) {
-        Some(yaml) if WRITE_YAML.contains(&name) => Ok(Jinja::from_safe_string(yaml.to_owned())),
-        _ => from_go(result),
-    }
+    let position = session.observe(|observing, _| observing.position());
+    let result = match (lineages, position) {
+        (Some(mut lineages), Some((spot, guard))) => {
+            let mut machine = session.machine.borrow_mut();
+            lineages.resize(args.values().len(), Default::default());
+            machine.observing().guard = guard;
+            machine.call_observed(function, args, lineages, spot)
+        }
+        _ => function.call(&mut session.machine.borrow_mut(), args),
+    };
+    let result = result.map_err(carry)?;
+
+    let converted = match result.as_text().and_then(|text| text.as_str()) {
+        Some(yaml) if WRITE_YAML.contains(&name) => Jinja::from_safe_string(yaml.to_owned()),
+        _ => from_go(result.clone())?,
+    };
+    session.observe(|observing, observer| {
+        // Jinja gets a copy of a collection, in which the entries are no longer told apart.
+        let mut lineage = std::mem::take(&mut observer.last);
+        if result.as_text().is_none() {
+            lineage = Lineage::of_cause(observer.whole(&result, &lineage));
+        }
+        observing.add_input(converted.clone(), lineage);
+    });
+    Ok(converted)
 }
 
 /// `helm.NAME(…)` calls any function with Go's order of arguments, and `helm.dot` is Go's `.`.
@@ -177,18 +208,33 @@ fn python_method(state: &mut State<'_, '_>, receiver: &Jinja, name: &str, args: 
 }
 
 fn print_placeholder(out: &mut Output, state: &mut State<'_, '_>, value: &Jinja) -> Outcome<()> {
-    match value.as_str() {
-        _ if value.is_undefined() => Ok(()),
+    let session = Session::current();
+    let lineage = session.observe(|observing, observer| observing.lineage_of(value, observer));
+    let text = match value.as_str() {
+        _ if value.is_undefined() => Cow::Borrowed(""),
         // `super()` and a recursive loop hand back output that is still to be guarded.
-        Some(text) if value.is_safe() || guard::placeholders(text).next().is_some() => Ok(out.write_str(text)?),
-        None if value.kind() == ValueKind::Bytes => Err(carry(print::not_text())),
+        Some(text) if value.is_safe() || guard::placeholders(text).next().is_some() => Cow::Borrowed(text),
+        None if value.kind() == ValueKind::Bytes => return Err(carry(print::not_text())),
         _ => {
-            let (value, session) = (to_data(state, value)?, Session::current());
+            let data = to_data(state, value)?;
             let mut printed = session.printed.borrow_mut();
-            printed.push(value);
-            Ok(out.write_str(&guard::placeholder(printed.len() - 1))?)
+            printed.push(data);
+            Cow::Owned(guard::placeholder(printed.len() - 1))
         }
+    };
+    if let Some(lineage) = lineage {
+        session.observe(|observing, _| observing.print(&text, value, lineage));
     }
+    Ok(out.write_str(&text)?)
+}
+
+/// Ends a macro or a block whose output was captured. `as_value` gets that output with its values filled in.
+fn captured(output: &str, as_value: impl FnOnce(String) -> Jinja) -> Outcome {
+    let session = Session::current();
+    let edits = guard::settle(output, &session.printed.borrow(), &session.machine.borrow().budget).map_err(carry)?;
+    let result = as_value(edits.apply(output));
+    session.observe(|observing, observer| observing.finish_capture(output, &edits, &result, observer));
+    Ok(result)
 }
 
 /// Captured output, with its values filled in as if it were a file of its own.
@@ -216,12 +262,35 @@ impl Object for GuardedMacro {
             };
             *named = named.try_iter()?.map(entry).collect::<Outcome<Kwargs>>()?.into();
         }
+        let session = Session::current();
+        if session.observing.borrow().is_some() {
+            let given = with_named_arguments(&args);
+            session.observe(|observing, observer| {
+                let lineages = observing.arguments(&given, observer);
+                observing.enter(
+                    given.into_iter().zip(lineages).map(|(value, lineage)| Input::new(value, lineage)).collect(),
+                );
+            });
+        }
+
         let output = self.0.call(state, &args)?;
         let output = output.as_str().ok_or_else(|| carry(error!("`caller` must be a macro")))?;
         let only = guard::placeholders(output).next().filter(|(range, _)| range.len() == output.len());
-        match only.and_then(|(_, index)| Session::current().printed.borrow().get(index).cloned()) {
-            Some(value) => Ok(from_data(&value)),
-            None => guarded(output).map(Jinja::from_safe_string),
+        match only.and_then(|(_, index)| session.printed.borrow().get(index).cloned()) {
+            Some(value) => {
+                let value = from_data(&value);
+                session.observe(|observing, observer| observing.finish_expression(&value, observer));
+                Ok(value)
+            }
+            None => captured(output, Jinja::from_safe_string),
         }
     }
+}
+
+/// The arguments of a call, with the values of the named ones in the place of their map.
+fn with_named_arguments(args: &[Jinja]) -> Vec<Jinja> {
+    let named = args.iter().filter(|argument| argument.is_kwargs());
+    let values =
+        named.flat_map(|named| named.try_iter().into_iter().flatten().filter_map(|key| named.get_item(&key).ok()));
+    args.iter().filter(|argument| !argument.is_kwargs()).cloned().chain(values).collect()
 }

@@ -4,25 +4,31 @@
 mod data;
 mod edits;
 mod guard;
+mod inputs;
+mod instrument;
 mod library;
+mod observed;
 mod prepare;
 mod print;
 mod report;
 mod session;
-mod watched;
+mod tags;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::merge_maps;
 use minijinja::{AutoEscape, Environment, OutputSpan, OutputSpanKind, UndefinedBehavior};
 
 use self::edits::Offsets;
+use self::instrument::Site;
+use self::observed::Observing;
 use self::report::{Outcome, carry};
 use self::session::Session;
 use super::cells::Val;
 use super::functions::Library;
+use super::observer::PieceKind;
 use super::{Machine, Trace};
 use crate::model::{Limit, Limits, Map, OrderedMap, Place, Result, Source, Text, error};
 
@@ -33,7 +39,17 @@ const STACK_BYTES: usize = 256 << 20;
 /// Templates that can import and include each other. Each is compiled when first used, once for all threads.
 pub struct Jinja {
     environment: Environment<'static>,
-    files: Arc<OrderedMap<String, File>>,
+    files: Files,
+    /// Made when an observer first follows one of the templates.
+    instrumented: OnceLock<Instrumented>,
+}
+
+type Files = Arc<OrderedMap<String, File>>;
+
+/// The same templates in the version that tells an observer what it does.
+struct Instrumented {
+    environment: Environment<'static>,
+    sites: Arc<[Site]>,
 }
 
 struct File {
@@ -92,7 +108,7 @@ impl Jinja {
         let shared = files.clone();
         environment.set_loader(move |name| Ok(shared.get(name).map(|file| file.text.clone())));
         library::install(&mut environment, library, called.iter().map(String::as_str));
-        Ok(Jinja { environment, files })
+        Ok(Jinja { environment, files, instrumented: OnceLock::new() })
     }
 
     /// `dot` is what `include` and `tpl` pass to Go templates; its `Files` are `files`.
@@ -104,35 +120,100 @@ impl Jinja {
         dot: Val,
         trace: Option<&mut Trace>,
     ) -> Result<Text> {
-        let run = |session: &Session| {
-            let ran = self.run(name, variables, session, trace.is_some());
-            let (output, spans) = ran.map_err(|failure| self.report(&failure, session))?;
-            let budget = &session.machine.borrow().budget;
-            let edits = guard::settle(&output, &session.printed.borrow(), budget)?;
-            if let Some(trace) = trace {
-                let offsets = edits.offsets();
-                for span in &spans {
-                    let place = self.files[span.name()].place(span.source_range());
-                    trace.mark(offsets.after(span.output_range().start), place, span.kind() == OutputSpanKind::Raw);
-                }
-            }
-            let text = edits.apply(&output);
-            budget.allocated(text.len()).map(|()| text.into())
+        let follows_values = machine.observer.as_ref().is_some_and(|observer| observer.follows_values);
+        let run = |session: &Session| match trace {
+            Some(trace) if follows_values => self.run_observed(name, variables, session, trace),
+            trace => self.run_plain(name, variables, session, trace),
         };
         let output = stacker::grow(STACK_BYTES, || Session::run(machine, dot, run));
         output.map_err(|error| error.at(self.files.get(name).map(|file| file.place(0..0))))
     }
 
-    fn run(&self, name: &str, variables: &Map, session: &Session, traces: bool) -> Outcome<(String, Vec<OutputSpan>)> {
-        let files = session.dot.as_dict().and_then(|dot| dot.get("Files")).map(|files| ("files", data::hold(files)));
-        let context = merge_maps([minijinja::Value::from_pairs(files), watched::variables(variables, session)]);
-        let template = self.environment.get_template(name)?;
-        if traces {
-            return template.render_with_spans(context);
+    /// A `trace` gets minijinja's own account of which part of a template wrote what.
+    fn run_plain(&self, name: &str, variables: &Map, session: &Session, trace: Option<&mut Trace>) -> Result<Text> {
+        let context = context(data::from_data(&variables.clone().into()), session);
+        let ran = execute(&self.environment, name, context, session, trace.is_some());
+        let (output, spans) = ran.map_err(|failure| self.report(&failure, session))?;
+        let budget = &session.machine.borrow().budget;
+        let edits = guard::settle(&output, &session.printed.borrow(), budget)?;
+        if let Some(trace) = trace {
+            let offsets = edits.offsets();
+            for span in &spans {
+                let kind = if span.kind() == OutputSpanKind::Raw { PieceKind::Copied } else { PieceKind::Printed };
+                let place = self.files[span.name()].place(span.source_range());
+                trace.mark(offsets.after(span.output_range().start), place, kind);
+            }
         }
-        let rendered = template.render_captured(context)?;
-        let spent = rendered.state().fuel_levels().map_or(0, |(spent, _)| spent as usize);
-        session.machine.borrow().budget.spend(spent).map_err(carry)?;
-        Ok((rendered.into_output(), Vec::new()))
+        let text = edits.apply(&output);
+        budget.allocated(text.len()).map(|()| text.into())
     }
+
+    fn run_observed(&self, name: &str, variables: &Map, session: &Session, trace: &mut Trace) -> Result<Text> {
+        let Instrumented { environment, sites } = self.instrumented.get_or_init(|| self.instrument());
+        let (observing, values_key) = {
+            let mut machine = session.machine.borrow_mut();
+            let observer = machine.observing();
+            let key = observer.look_up(&session.dot, &Default::default(), b"Values").key;
+            (Observing::new(&self.files, sites, observer), key)
+        };
+        session.observing.replace(Some(observing));
+        let observed = variables.iter().map(|(name, value)| {
+            (name.to_string(), data::from_observed(value, values_key.filter(|_| *name == "values")))
+        });
+        let ran = execute(environment, name, context(minijinja::Value::from_pairs(observed), session), session, false);
+        let observing = session.observing.take();
+
+        let (Ok((output, _)), Some(mut observing)) = (ran, observing) else {
+            // The template as it was written tells what is wrong with it. If nothing is, the added calls have used
+            // up its fuel; then each field keeps its line, and may depend on any value.
+            session.machine.borrow_mut().restart_file();
+            let text = self.run_plain(name, variables, session, Some(trace))?;
+            session.machine.borrow_mut().observing().adopt(trace, values_key);
+            return Ok(text);
+        };
+        let mut machine = session.machine.borrow_mut();
+        let edits = guard::settle(&output, &session.printed.borrow(), &machine.budget)?;
+        let text = edits.apply(&output);
+        let observer = machine.observing();
+        let pieces = observing.finish(&output, &edits, &text, observer);
+        *trace = observer.end_file_with(pieces);
+        machine.budget.allocated(text.len()).map(|()| text.into())
+    }
+
+    fn instrument(&self) -> Instrumented {
+        let mut sites = Vec::new();
+        let instrumented = |(position, (name, file)): (usize, (&String, &File))| {
+            (name.clone(), instrument::instrument(&file.text, position, &mut sites))
+        };
+        let texts: OrderedMap<String, String> = self.files.iter().enumerate().map(instrumented).collect();
+        let mut environment = self.environment.clone();
+        environment.clear_templates();
+        environment.set_loader(move |name| Ok(texts.get(name).cloned()));
+        library::install_hook(&mut environment);
+        Instrumented { environment, sites: sites.into() }
+    }
+}
+
+/// What a template sees: its variables, and the chart's files.
+fn context(variables: minijinja::Value, session: &Session) -> minijinja::Value {
+    let files = session.dot.as_dict().and_then(|dot| dot.get("Files")).map(|files| ("files", data::hold(files)));
+    merge_maps([minijinja::Value::from_pairs(files), variables])
+}
+
+/// The output, with a placeholder for each value.
+fn execute(
+    environment: &Environment<'static>,
+    name: &str,
+    context: minijinja::Value,
+    session: &Session,
+    wants_spans: bool,
+) -> Outcome<(String, Vec<OutputSpan>)> {
+    let template = environment.get_template(name)?;
+    if wants_spans {
+        return template.render_with_spans(context);
+    }
+    let rendered = template.render_captured(context)?;
+    let spent = rendered.state().fuel_levels().map_or(0, |(spent, _)| spent as usize);
+    session.machine.borrow().budget.spend(spent).map_err(carry)?;
+    Ok((rendered.into_output(), Vec::new()))
 }

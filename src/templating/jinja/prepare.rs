@@ -9,6 +9,7 @@
 use std::ops::Range;
 
 use super::edits::Edits;
+use super::tags::{Tag, TagKind, Token, is_in_word, tags};
 
 pub const GUARD_MACRO: &str = "_guard_macro";
 pub const GUARD_BLOCK: &str = "_guard_block";
@@ -24,47 +25,16 @@ pub struct Prepared<'a> {
     pub bad_alias: Option<Range<usize>>,
 }
 
-/// A word, a string or one other character.
-#[derive(Clone, Copy)]
-struct Token<'a> {
-    text: &'a str,
-    start: usize,
-}
-
-impl Token<'_> {
-    fn end(&self) -> usize {
-        self.start + self.text.len()
-    }
-}
-
 /// A template that does not parse is left for minijinja to refuse.
 pub fn prepare(source: &str) -> Prepared<'_> {
-    let (mut prepared, mut macros, mut at) = (Prepared::default(), Vec::new(), 0);
-    let mut is_raw = false;
-    while let Some(start) = source[at..].find('{').map(|found| at + found) {
-        at = start + 1;
-        let (closer, is_statement) = match source.as_bytes().get(at) {
-            Some(b'%') if is_raw => {
-                is_raw = !source[at + 1..].trim_start_matches(['-', '+']).trim_start().starts_with("endraw");
-                continue;
-            }
-            _ if is_raw => continue,
-            Some(b'#') => {
-                at = source[at + 1..].find("#}").map_or(source.len(), |found| at + 3 + found);
-                continue;
-            }
-            Some(b'%') => ("%}", true),
-            Some(b'{') => ("}}", false),
-            _ => continue,
-        };
-        let Some((tokens, end)) = tag(source, start + 2, closer) else { break };
-        at = end;
+    let mut prepared = Prepared::default();
+    let mut macros = Vec::new();
+    for Tag { kind, start, tokens, .. } in tags(source) {
         prepared.expressions(&tokens);
         let words: Vec<&str> = tokens.iter().map(|token| token.text).collect();
         let Some(last) = tokens.last() else { continue };
         let edits = &mut prepared.edits;
-        match (is_statement, &words[..]) {
-            (true, ["raw"]) => is_raw = true,
+        match (kind == TagKind::Statement, &words[..]) {
             (true, ["import" | "from", ..]) => prepared.bad_alias = prepared.bad_alias.or_else(|| bad_alias(&tokens)),
             (true, ["macro", name, ..]) => macros.push(*name),
             (true, ["endmacro", ..]) => {
@@ -108,40 +78,6 @@ fn bad_alias(tokens: &[Token<'_>]) -> Option<Range<usize>> {
 
 fn starts_line(source: &str, tag: usize) -> bool {
     (tag == 0 || source[..tag].ends_with('\n')) && !source[tag..].starts_with("{{-")
-}
-
-/// The tokens of the tag whose inside starts at `at`, and the offset past its end.
-fn tag<'a>(source: &'a str, mut at: usize, closer: &str) -> Option<(Vec<Token<'a>>, usize)> {
-    at += usize::from(source[at..].starts_with(['-', '+']));
-    let (mut tokens, mut depth) = (Vec::new(), 0usize);
-    loop {
-        let rest = source[at..].trim_start();
-        at = source.len() - rest.len();
-        if let Some(after) = rest.strip_prefix(['-', '+']).unwrap_or(rest).strip_prefix(closer).filter(|_| depth == 0) {
-            return Some((tokens, source.len() - after.len()));
-        }
-        let length = match rest.chars().next()? {
-            quote @ ('"' | '\'') => {
-                let mut is_escaped = false;
-                2 + rest[1..].find(|character| {
-                    let ends = character == quote && !is_escaped;
-                    is_escaped = character == '\\' && !is_escaped;
-                    ends
-                })?
-            }
-            first if is_in_word(first) => rest.find(|character| !is_in_word(character))?,
-            other => {
-                depth = (depth + usize::from("([{".contains(other))).saturating_sub(usize::from(")]}".contains(other)));
-                other.len_utf8()
-            }
-        };
-        tokens.push(Token { text: &rest[..length], start: at });
-        at += length;
-    }
-}
-
-fn is_in_word(character: char) -> bool {
-    character.is_ascii_alphanumeric() || character == '_'
 }
 
 impl<'a> Prepared<'a> {

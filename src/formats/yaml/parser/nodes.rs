@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{Anchored, Content, OpenMap, Parser, Properties, Scanned, collection_as_key};
 use crate::formats::number;
 use crate::formats::yaml::resolve::{Resolved, Schema, resolve_plain, resolve_scalar};
-use crate::formats::yaml::{Dialect, Fault, Parsed, REPEATED_KEY, TYPED_KEY};
+use crate::formats::yaml::{Dialect, Fault, Parsed, REPEATED_KEY, TYPED_KEY, range_as_value};
 use crate::model::{Error, FastSet, Limit, Map, Span, Style, Tag, Text, Value, Written, error};
 
 enum Key<'a> {
@@ -68,7 +68,11 @@ impl<'a> Parser<'a> {
         self.depth += 1;
         self.deepest = self.deepest.max(self.depth);
         self.reader.limits.check(Limit::Depth, self.depth, "data is nested").map_err(at(self.cursor.at))?;
-        let value = read(self)?;
+        let start = self.cursor.at;
+        let mut value = read(self)?;
+        if self.reader.gives_ranges && value.items().is_empty() && value.as_map().is_none_or(Map::is_empty) {
+            value = range_as_value(start, self.cursor.at + 1);
+        }
         self.depth -= 1;
         if let Some(name) = properties.anchor {
             let anchored = Anchored {
@@ -86,6 +90,9 @@ impl<'a> Parser<'a> {
 
     #[inline]
     pub(super) fn value_of(&mut self, node: Scanned<'a>) -> Parsed<Value> {
+        if self.reader.gives_ranges {
+            return Ok(self.range_of(node));
+        }
         let value = self.typed(node, self.building)?;
         Ok(match value {
             Value::Int(integer) if self.reader.dialect == Dialect::Helm => Value::Float(integer as f64),
@@ -96,6 +103,19 @@ impl<'a> Parser<'a> {
             }
             value => value,
         })
+    }
+
+    #[inline(never)]
+    fn range_of(&mut self, node: Scanned<'a>) -> Value {
+        if let Content::Built(value) = node.content {
+            return value;
+        }
+        self.nodes += 1;
+        let range = range_as_value(node.start, self.cursor.at);
+        if let Some(name) = node.properties.anchor {
+            self.anchors.insert(name, Anchored { value: range.clone(), nodes: 1, bytes: 0, height: 0 });
+        }
+        range
     }
 
     /// Types a scalar, before the dialect's treatment of numbers.

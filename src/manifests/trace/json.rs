@@ -1,0 +1,219 @@
+//! Writes traces as the JSON of `--trace`, one field a line.
+//!
+//! A trace is many times as long as its objects, and most of it repeats. So it is written straight to bytes, and
+//! what repeats is spelled once.
+
+use std::sync::Arc;
+
+use super::{FieldTrace, Reasons, Step, Test, ValueOrigin};
+use crate::formats::json;
+use crate::manifests::documents::Document;
+use crate::model::secrets::Scrubber;
+use crate::model::{FastMap, Place, Source};
+use crate::templating::observer::Coverage;
+
+const FORMAT_VERSION: u32 = 1;
+
+/// The JSON of a trace, while objects are added to it.
+pub struct TraceWriter {
+    out: Vec<u8>,
+    has_objects: bool,
+    /// Names and keys may be made from secrets.
+    scrubber: Option<Scrubber>,
+    /// By their address. Holding each keeps its address its own.
+    files: FastMap<usize, File>,
+    origins: FastMap<usize, Written<Arc<ValueOrigin>>>,
+    reasons: FastMap<[usize; 2], Written<[Arc<Reasons>; 2]>>,
+}
+
+/// Something that many fields share, with its JSON.
+type Written<T> = (T, Vec<u8>);
+
+struct File {
+    _source: Arc<Source>,
+    /// As a JSON string.
+    name: Vec<u8>,
+    line_breaks: Vec<usize>,
+}
+
+fn number(out: &mut Vec<u8>, number: usize) {
+    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+}
+
+/// Writes the items with commas between them, in brackets.
+fn list<T>(out: &mut Vec<u8>, items: impl IntoIterator<Item = T>, mut write: impl FnMut(&mut Vec<u8>, T)) {
+    out.push(b'[');
+    for (index, item) in items.into_iter().enumerate() {
+        if index > 0 {
+            out.push(b',');
+        }
+        write(out, item);
+    }
+    out.push(b']');
+}
+
+impl TraceWriter {
+    pub fn new() -> TraceWriter {
+        TraceWriter {
+            out: format!("{{\"formatVersion\":{FORMAT_VERSION},\"objects\":[").into_bytes(),
+            has_objects: false,
+            scrubber: Scrubber::if_needed(),
+            files: FastMap::default(),
+            origins: FastMap::default(),
+            reasons: FastMap::default(),
+        }
+    }
+
+    /// Adds an object. `labels` are further keys of its entry, such as the application that it belongs to.
+    pub fn add(&mut self, document: &Document, labels: &[(&str, &str)]) {
+        let mut out = std::mem::take(&mut self.out);
+        out.extend_from_slice(if std::mem::replace(&mut self.has_objects, true) { b",\n{" } else { b"\n{" });
+        let names = [("kind", "kind"), ("name", "metadata.name"), ("namespace", "metadata.namespace")];
+        for (key, text) in names.map(|(key, path)| (key, document.field(path))).iter().chain(labels) {
+            json::write_string(&mut out, key.as_bytes(), false);
+            out.push(b':');
+            self.string(&mut out, text.as_bytes());
+            out.push(b',');
+        }
+
+        let trace = document.trace.clone().unwrap_or_default();
+        out.extend_from_slice(b"\"conditions\":");
+        list(&mut out, &trace.reasons.conditions, |out, origin| self.origin(out, origin));
+        out.extend_from_slice(b",\"tests\":");
+        list(&mut out, &trace.reasons.tests, |out, test| self.test(out, test));
+        out.extend_from_slice(b",\"fields\":[");
+        let mut pointer = Vec::new();
+        let mut separator: &[u8] = b"\n";
+        trace.for_each_leaf(&mut Vec::new(), &mut |path, field| {
+            if !path.is_empty() {
+                out.extend_from_slice(std::mem::replace(&mut separator, b",\n"));
+                write_pointer(&mut pointer, path);
+                self.field(&mut out, &pointer, field);
+            }
+        });
+        out.extend_from_slice(b"]}");
+        self.out = out;
+    }
+
+    /// The whole JSON, with what ran of these templates.
+    pub fn finish(mut self, templates: &[Coverage]) -> Vec<u8> {
+        let mut out = std::mem::take(&mut self.out);
+        out.extend_from_slice(b"],\n\"templates\":");
+        list(&mut out, templates, |out, template| {
+            out.extend_from_slice(b"\n{\"file\":");
+            json::write_string(out, template.source.name.as_bytes(), false);
+            out.extend_from_slice(b",\"linesNotRun\":");
+            list(out, template.lines.iter().filter(|(_, runs)| *runs == 0), |out, (line, _)| number(out, *line));
+            out.extend_from_slice(b",\"tests\":");
+            list(out, &template.branches, |out, branch| {
+                let counts = [
+                    (&b"{\"line\":"[..], branch.line),
+                    (b",\"held\":", branch.held as usize),
+                    (b",\"failed\":", branch.failed as usize),
+                ];
+                for (key, count) in counts {
+                    out.extend_from_slice(key);
+                    number(out, count);
+                }
+                out.extend_from_slice(b",\"reads\":");
+                list(out, &branch.reads, |out, key| self.key(out, key));
+                out.push(b'}');
+            });
+            out.push(b'}');
+        });
+        out.extend_from_slice(b"}\n");
+        out
+    }
+
+    fn string(&self, out: &mut Vec<u8>, text: &[u8]) {
+        match &self.scrubber {
+            Some(scrubber) => json::write_string(out, scrubber.scrub(&String::from_utf8_lossy(text)).as_bytes(), false),
+            None => json::write_string(out, text, false),
+        }
+    }
+
+    fn key(&self, out: &mut Vec<u8>, key: &[Step]) {
+        list(out, key, |out, step| match step {
+            Step::Key(name) => self.string(out, name),
+            Step::Index(index) => number(out, *index),
+        });
+    }
+
+    fn place(&mut self, out: &mut Vec<u8>, place: Option<&Place>) {
+        let Some(Place { source, range }) = place else { return out.extend_from_slice(b"\"file\":null,\"line\":null") };
+        let file = self.files.entry(Arc::as_ptr(source).addr()).or_insert_with(|| {
+            let mut name = Vec::new();
+            json::write_string(&mut name, source.name.as_bytes(), false);
+            File { _source: source.clone(), name, line_breaks: source.line_breaks().collect() }
+        });
+        out.extend_from_slice(b"\"file\":");
+        out.extend_from_slice(&file.name);
+        out.extend_from_slice(b",\"line\":");
+        number(out, file.line_breaks.partition_point(|at| *at < range.start) + 1);
+    }
+
+    fn origin(&mut self, out: &mut Vec<u8>, origin: &Arc<ValueOrigin>) {
+        let address = Arc::as_ptr(origin).addr();
+        if let Some((_, known)) = self.origins.get(&address) {
+            return out.extend_from_slice(known);
+        }
+        let start = out.len();
+        out.extend_from_slice(b"{\"key\":");
+        self.key(out, &origin.key);
+        out.push(b',');
+        self.place(out, origin.origin.place().as_ref());
+        out.push(b'}');
+        self.origins.insert(address, (origin.clone(), out[start..].to_vec()));
+    }
+
+    fn test(&mut self, out: &mut Vec<u8>, test: &Test) {
+        out.push(b'{');
+        self.place(out, test.place.as_ref());
+        out.extend_from_slice(if test.holds { b",\"holds\":true,\"reads\":" } else { b",\"holds\":false,\"reads\":" });
+        list(out, &test.reads, |out, origin| self.key(out, &origin.key));
+        out.push(b'}');
+    }
+
+    fn field(&mut self, out: &mut Vec<u8>, pointer: &[u8], field: &FieldTrace) {
+        out.extend_from_slice(b"{\"path\":");
+        self.string(out, pointer);
+        out.push(b',');
+        self.place(out, field.place.as_ref());
+        if let Some(caller) = &field.caller {
+            out.extend_from_slice(b",\"includedFrom\":{");
+            self.place(out, Some(caller));
+            out.push(b'}');
+        }
+        self.reasons(out, field);
+        out.extend_from_slice(b",\"patches\":[]}");
+    }
+
+    fn reasons(&mut self, out: &mut Vec<u8>, FieldTrace { reasons, shift, .. }: &FieldTrace) {
+        let addresses = [reasons, shift].map(|part| Arc::as_ptr(part).addr());
+        if let Some((_, known)) = self.reasons.get(&addresses) {
+            return out.extend_from_slice(known);
+        }
+        let start = out.len();
+        out.extend_from_slice(b",\"values\":");
+        list(out, &reasons.values, |out, origin| self.origin(out, origin));
+        out.extend_from_slice(b",\"conditions\":");
+        let is_new = |origin: &&Arc<ValueOrigin>| !reasons.conditions.iter().any(|own| Arc::ptr_eq(own, origin));
+        list(out, reasons.conditions.iter().chain(shift.conditions.iter().filter(is_new)), |out, origin| {
+            self.origin(out, origin)
+        });
+        self.reasons.insert(addresses, ([reasons.clone(), shift.clone()], out[start..].to_vec()));
+    }
+}
+
+/// Replaces the content of `pointer` by the JSON pointer of a path.
+fn write_pointer(pointer: &mut Vec<u8>, path: &[Step]) {
+    pointer.clear();
+    for step in path {
+        pointer.push(b'/');
+        match step {
+            Step::Index(index) => number(pointer, *index),
+            Step::Key(name) if memchr::memchr2(b'~', b'/', name).is_none() => pointer.extend_from_slice(name),
+            Step::Key(name) => pointer.extend(name.lossy().replace('~', "~0").replace('/', "~1").bytes()),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! The trace of an object: for each field, the text that wrote it, the values and conditions behind it, and the
+//! patches that changed it. `docs/trace.md` describes it.
+//!
+//! A trace is a tree with the shape of its object. Steps that leave a part of the object alone share that part.
+
+pub mod json;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::documents::Document;
+use crate::formats::yaml::split_documents;
+use crate::model::{Limits, Place, Source, Span, Text};
+pub use crate::templating::observer::{Inner, Step};
+use crate::templating::observer::{Layout, layout_of_file};
+
+/// A key of a release's values, which stands for all below it.
+#[derive(Debug)]
+pub struct ValueOrigin {
+    /// From the root chart's values.
+    pub key: Vec<Step>,
+    /// Where the layer that wins sets it. Nowhere if it is not set, or set by no file.
+    pub origin: Span,
+}
+
+/// One outcome of an `if`, a `with` or a loop, or the condition of a subchart.
+#[derive(Debug)]
+pub struct Test {
+    /// A test inside a value that `tpl` runs has none.
+    pub place: Option<Place>,
+    pub holds: bool,
+    pub reads: Vec<Arc<ValueOrigin>>,
+}
+
+/// What a field depends on.
+#[derive(Debug, Default)]
+pub struct Reasons {
+    /// The keys that its content was made from.
+    pub values: Vec<Arc<ValueOrigin>>,
+    /// The keys that decided whether it is there, or which content it got.
+    pub conditions: Vec<Arc<ValueOrigin>>,
+    /// The tests that read those keys.
+    pub tests: Vec<Arc<Test>>,
+}
+
+/// The trace of one field and of those below it. That of a whole object is the one of its `kind`.
+#[derive(Clone, Debug, Default)]
+pub struct FieldTrace {
+    /// The text that wrote the field's key, or a list item's dash.
+    pub place: Option<Place>,
+    /// The action of the object's own template that brought that text in, if it stands in a definition.
+    pub caller: Option<Place>,
+    pub reasons: Arc<Reasons>,
+    /// What decided about earlier items of the lists around it, and so about its position.
+    pub shift: Arc<Reasons>,
+    pub inner: Inner<Arc<FieldTrace>>,
+}
+
+impl FieldTrace {
+    /// The trace of the document at `range` of a file that is no template.
+    pub fn of_file(source: &Arc<Source>, range: Range<usize>, limits: &Limits) -> Option<Arc<FieldTrace>> {
+        fn convert(layout: Layout, source: &Arc<Source>, none: &Arc<Reasons>) -> Arc<FieldTrace> {
+            Arc::new(FieldTrace {
+                place: layout.spot.place(std::slice::from_ref(source)),
+                caller: None,
+                reasons: none.clone(),
+                shift: none.clone(),
+                inner: layout.inner.map(|inner| convert(inner, source, none)),
+            })
+        }
+        Some(convert(layout_of_file(&source.bytes, range, limits)?, source, &Arc::default()))
+    }
+
+    /// Visits each leaf, and each empty map or list, with its path.
+    pub fn for_each_leaf<'a>(&'a self, path: &mut Vec<Step>, visit: &mut impl FnMut(&[Step], &'a FieldTrace)) {
+        let mut below = |step: Step, field: &'a FieldTrace| {
+            path.push(step);
+            field.for_each_leaf(path, visit);
+            path.pop();
+        };
+        match &self.inner {
+            Inner::Map(fields) => fields.iter().for_each(|(name, field)| below(Step::Key(name.clone()), field)),
+            Inner::List(items) => items.iter().enumerate().for_each(|(index, item)| below(Step::Index(index), item)),
+            Inner::Leaf => visit(path, self),
+        }
+    }
+}
+
+/// The documents of a file that is no template, each with its trace. Those that cannot be read are left out.
+pub fn documents_of_file(source: &Arc<Source>, limits: &Limits) -> Vec<Document> {
+    let read = |range: Range<usize>| {
+        let document = Document::read(Text::from(&source.bytes[range.clone()]), limits).ok()?;
+        Some(Document { trace: Some(FieldTrace::of_file(source, range, limits)?), ..document })
+    };
+    split_documents(&source.bytes).unwrap_or_default().into_iter().filter_map(read).collect()
+}

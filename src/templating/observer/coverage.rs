@@ -1,0 +1,111 @@
+//! Which parts of each template ran, which way each test went, and which values it read.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Atom, Cause, Observer, Spot, Step};
+use crate::model::{FastMap, Source};
+
+/// A part of a template that runs as one: a text, an action or a test.
+#[derive(Clone)]
+pub struct Point {
+    /// The number under which its runs are counted, which is unique in its file.
+    pub index: u32,
+    pub range: Range<usize>,
+    pub is_test: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Counts {
+    /// Only files have them, and no text that `tpl` ran.
+    points: Option<Vec<Point>>,
+    runs: Vec<u32>,
+    tests: FastMap<u32, Outcomes>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Outcomes {
+    held: u32,
+    failed: u32,
+    reads: Cause,
+}
+
+/// What ran of one template file.
+#[derive(Clone)]
+pub struct Coverage {
+    pub source: Arc<Source>,
+    /// For each line that holds text or an action, in order: its number from one, and how often it ran.
+    pub lines: Vec<(usize, u32)>,
+    /// In the order of the text, whether they ran or not.
+    pub branches: Vec<Branch>,
+}
+
+/// An `if`, a `with` or a loop. A loop holds if it has at least one round.
+#[derive(Clone)]
+pub struct Branch {
+    pub line: usize,
+    pub held: u32,
+    pub failed: u32,
+    /// The keys that it read in any of its runs.
+    pub reads: Vec<Vec<Step>>,
+}
+
+impl Observer {
+    /// Declares a template file, so that it counts even if nothing of it runs.
+    pub(in crate::templating) fn add_file(&mut self, source: &Arc<Source>, points: impl FnOnce() -> Vec<Point>) {
+        let index = self.index_of(source) as usize;
+        self.counts[index].points.get_or_insert_with(points);
+    }
+
+    /// Counts one run of a point of the running text.
+    #[inline]
+    pub(in crate::templating) fn count(&mut self, point: u32) {
+        let runs = &mut self.counts[self.source as usize].runs;
+        if runs.len() <= point as usize {
+            runs.resize(point as usize + 1, 0);
+        }
+        runs[point as usize] = runs[point as usize].saturating_add(1);
+    }
+
+    /// Counts the outcome of a test whose subject depends on `subject`, and returns what stands under it.
+    pub(in crate::templating) fn test(&mut self, point: u32, spot: Spot, holds: bool, subject: Cause) -> Cause {
+        let reads = self.causes.keys_read(subject);
+        let outcomes = self.counts[self.source as usize].tests.entry(point).or_default();
+        let count = if holds { &mut outcomes.held } else { &mut outcomes.failed };
+        *count = count.saturating_add(1);
+        outcomes.reads = self.causes.union(outcomes.reads, reads);
+        self.causes.under_test(spot, holds, reads)
+    }
+
+    /// What ran of each template file.
+    pub fn coverage(&self) -> Vec<Coverage> {
+        let files = self.sources.iter().zip(&self.counts);
+        files.filter_map(|(source, counts)| Some(self.coverage_of(source, counts, counts.points.as_ref()?))).collect()
+    }
+
+    fn coverage_of(&self, source: &Arc<Source>, counts: &Counts, points: &[Point]) -> Coverage {
+        let breaks: Vec<usize> = memchr::memchr_iter(b'\n', &source.bytes).collect();
+        let mut coverage = Coverage { source: source.clone(), lines: Vec::new(), branches: Vec::new() };
+        for point in points {
+            let runs = counts.runs.get(point.index as usize).copied().unwrap_or(0);
+            let first = breaks.partition_point(|at| *at < point.range.start) + 1;
+            for (line, text) in (first..).zip(source.bytes[point.range.clone()].split(|byte| *byte == b'\n')) {
+                match coverage.lines.last_mut() {
+                    _ if text.trim_ascii().is_empty() => {}
+                    Some((last, most)) if *last >= line => *most = runs.max(*most),
+                    _ => coverage.lines.push((line, runs)),
+                }
+            }
+
+            if point.is_test {
+                let Outcomes { held, failed, reads } = counts.tests.get(&point.index).copied().unwrap_or_default();
+                let path = |atom: &Atom| {
+                    if let Atom::Condition(key) = atom { Some(self.causes.keys.path(*key)) } else { None }
+                };
+                let reads = self.causes.atoms(reads).iter().filter_map(path).collect();
+                coverage.branches.push(Branch { line: first, held, failed, reads });
+            }
+        }
+        coverage
+    }
+}
