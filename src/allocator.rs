@@ -130,6 +130,7 @@ pub struct Allocator;
 /// As for [`GlobalAlloc::alloc`].
 #[cold]
 unsafe fn from_system(layout: Layout) -> *mut u8 {
+    pattern::admit_allocation(layout.size());
     // SAFETY: the caller's.
     advised(unsafe { System.alloc(layout) }, layout.size())
 }
@@ -169,6 +170,7 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the caller vouches for the block and for the new size; the copy stays within both blocks.
         unsafe {
             if !is_in_arena(block) {
+                pattern::admit_allocation(size);
                 return advised(System.realloc(block, layout, size), size);
             }
             if class_of(size) == class_of(layout.size()) {

@@ -28,8 +28,11 @@ pub mod properties;
 mod properties;
 mod system;
 mod templating;
+mod unittest;
 mod values;
 
 #[doc(hidden)]
 pub use cli::main;
 pub use library::{Error, Manifests, Pattern, check_golden_files};
+#[doc(hidden)]
+pub use model::memory_gate::admit as admit_allocation;

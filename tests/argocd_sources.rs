@@ -33,7 +33,7 @@ const OBJECT: &str = "{apiVersion: v1, kind: A, metadata: {name: a}}";
 #[test]
 fn sources_give_the_objects_that_the_real_repo_server_made() {
     let recorded = std::fs::read_to_string(project("tests/argocd_sources/recorded.jsonl")).unwrap();
-    assert!(recorded.lines().count() > 25);
+    assert!(recorded.lines().count() > 40);
     let mut failures = Vec::new();
     for case in recorded.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
         let name = case["name"].as_str().unwrap();

@@ -30,6 +30,42 @@ fn facts_follow_from_one_another() {
 }
 
 #[test]
+fn the_operators_namespace_follows_the_values() {
+    let sandbox = Sandbox::with(&[
+        (
+            "values-global.yaml",
+            "main: {clusterGroupName: hub, patternsOperator: {subscriptionNamespace: openshift-operators}}",
+        ),
+        ("values-hub.yaml", "clusterGroup: {name: hub}"),
+    ]);
+    assert_eq!(facts(&sandbox, "", "")["gitOpsSubNamespace"], "openshift-operators");
+}
+
+#[test]
+fn two_versions_of_openshift_share_one_of_kubernetes() {
+    let sandbox = small_pattern();
+    for version in ["4.23", "5.0"] {
+        assert_eq!(facts(&sandbox, "", &format!("--fact clusterVersion={version}"))["kubeVersion"], "1.36.0");
+    }
+    let origin = |version: &str| {
+        let listed = sandbox.run(&format!("facts --fact kubeVersion={version}")).output();
+        listed.lines().find(|line| line.contains("clusterVersion:")).unwrap().to_owned()
+    };
+    assert!(origin("1.36.4").contains("made up") && !origin("1.35.4").contains("made up"));
+}
+
+#[test]
+fn helm_3_reads_global_values_that_are_utf_16() {
+    let sandbox = Sandbox::new();
+    sandbox.run("init").output();
+    let render = || sandbox.run("render --cluster oslo --app storefront --helm-version 3").output();
+    let before = render();
+    let text = format!("\u{feff}{}", sandbox.read("values/values-global.yaml"));
+    sandbox.write("values/values-global.yaml", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
+    assert_eq!(render(), before);
+}
+
+#[test]
 fn git_gives_the_remote_without_its_password_and_the_branch() {
     let sandbox = small_pattern();
     let repository = git2::Repository::init(sandbox.path()).unwrap();

@@ -18,6 +18,7 @@ const LAYERS: &[&[&str]] = &[
     // `inspect` sees a fleet, and never how a pattern makes one.
     &["patterns", "inspect"],
     &["system"],
+    &["unittest"],
     &["cli", "properties"],
 ];
 

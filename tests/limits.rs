@@ -148,3 +148,52 @@ fn a_lock_file_cannot_be_nested_without_end() {
     render(&sandbox, "Application", application(json!({"path": "app"})), "")
         .refused(&["invalid lock file", "`depth=500`"]);
 }
+
+fn jsonnet(expression: &str, flags: &str) -> Run {
+    let program = format!("{{apiVersion: 'v1', kind: 'A', metadata: {{name: 'a'}}, got: {expression}}}");
+    let sandbox = Sandbox::with(&[("app/main.jsonnet", &program), ("app/brackets.txt", &"[".repeat(3000))]);
+    render(&sandbox, "Application", application(json!({"path": "app"})), flags)
+}
+
+#[test]
+fn jsonnet_that_nests_too_deeply_never_reaches_the_parser() {
+    for link in ["!", "1+", "[/*]*/", "local a = 1, b = ", "if true then ", "function() "] {
+        jsonnet(&format!("{}1", link.repeat(30_000)), "").refused(&["nested too deeply", "main.jsonnet:1"]);
+    }
+    // What the guard lets pass must fit on the stack, whether it is valid or not.
+    for (link, count) in
+        [("function() ", 3_900), ("1+", 7_900), ("error ", 7_900), ("local a = ", 3_900), ("{a:", 1_500)]
+    {
+        let run = jsonnet(&format!("{}1", link.repeat(count)), "");
+        assert!(matches!(run.code, Some(0 | 1)) && !run.stderr.contains("too deeply"), "{link}: {}", run.stderr);
+    }
+
+    let flat = format!("std.length([{}] + std.stringChars(importstr 'brackets.txt'))", "'[' + '(',".repeat(30_000));
+    assert_eq!(jsonnet(&flat, "").objects()[0]["got"], 33_000);
+}
+
+#[test]
+fn jsonnet_cannot_ask_for_more_memory_than_the_limit() {
+    for expression in [
+        "std.repeat('0123456789abcdef', 2000000000)",
+        "std.makeArray(2000000000, function(i) i)",
+        "local twice(text, n) = if n == 0 then text else twice(text + text, n - 1); twice('x', 40)",
+    ] {
+        jsonnet(expression, "--limit memory=256Mi").refused(&["memory=256Mi"]);
+    }
+}
+
+#[test]
+fn many_threads_render_jinja_in_a_limited_address_space() {
+    let sandbox = Sandbox::new();
+    sandbox.run("init").output();
+    let facts = sandbox.read("values/clusters/oslo.yaml");
+    (0..24).for_each(|number| sandbox.write(&format!("values/clusters/store-{number}.yaml"), &facts));
+
+    let mut shell = std::process::Command::new("/bin/sh");
+    shell.current_dir(sandbox.path()).env_clear();
+    let script = r#"ulimit -v 3000000 && exec "$0" render --all --offline --fact repoURL=https://a.example/b -j 16"#;
+    assert!(
+        crate::sandbox::run(&mut shell, ["-c", script, env!("CARGO_BIN_EXE_pattern")]).output().contains("store-23")
+    );
+}

@@ -35,4 +35,5 @@ mod sandbox;
 mod sops;
 mod template;
 mod trace;
+mod unittest;
 mod web;

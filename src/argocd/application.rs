@@ -2,7 +2,7 @@
 
 use crate::formats::semver::Constraint;
 use crate::manifests::{Fields, Strictness};
-use crate::model::{Map, OrderedMap, Result, Value, error};
+use crate::model::{Error, Map, OrderedMap, Result, Value, error};
 
 pub const IN_CLUSTER_NAME: &str = "in-cluster";
 pub const IN_CLUSTER_SERVER: &str = "https://kubernetes.default.svc";
@@ -187,6 +187,28 @@ pub(super) struct Source {
 pub(super) const TOOL_BLOCKS: [&str; 4] = ["kustomize", "helm", "directory", "plugin"];
 
 impl Source {
+    /// The repository and the name of its chart, if it is one. After `oci://` Argo CD takes the address for the whole
+    /// name of the chart, and does not look at `chart`.
+    pub fn packaged_chart(&self) -> Option<(&str, &str)> {
+        match self.url.strip_prefix("oci://") {
+            Some(address) if matches!(&*self.path, "" | "." | "./") => address.trim_end_matches('/').rsplit_once('/'),
+            Some(_) => None,
+            None => (!self.chart.is_empty()).then_some((&self.url, &self.chart)),
+        }
+    }
+
+    /// Adds what may be behind a failure to get the chart of an `oci://` address.
+    pub fn explain_oci(&self, error: Error) -> Error {
+        match self.packaged_chart().filter(|_| self.url.starts_with("oci://")) {
+            // It may be an artifact of another type, which Argo CD reads and we do not.
+            Some(_) if self.chart.is_empty() => error.into_unavailable(),
+            Some((_, name)) if name != self.chart => error
+                .note("with `oci://` in `repoURL`, Argo CD does not look at `chart`")
+                .hint(format!("leave out `oci://`, or end `repoURL` with `/{}`", self.chart)),
+            _ => error,
+        }
+    }
+
     fn read(source: &Value) -> Result<Source> {
         Fields::read(source, Strictness::Pruned, |fields| {
             let mut blocks = Map::new();

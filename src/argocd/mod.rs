@@ -4,7 +4,6 @@ mod application;
 pub mod application_set;
 mod chart;
 pub mod directory;
-mod doublestar;
 mod helm_options;
 mod jsonnet;
 mod kube_version;

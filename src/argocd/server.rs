@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::application::{Source, TOOL_BLOCKS};
+use super::types::SOURCE;
 use super::{Application, ChartJob, HelmOptions, Output, Request, Roots, Site, Variables};
 use super::{directory, kustomization, output};
 use crate::formats::repository_url::{has_scheme, is_commit, redacted};
@@ -11,7 +12,9 @@ use crate::formats::yaml::{Dialect, Reader};
 use crate::helm::Versions;
 use crate::kustomize::{self, Kustomize};
 use crate::manifests::documents::Document;
-use crate::model::{Annotate, Checkout, FastSet, Map, OwnRepository, Result, TreePath, Value, error, warning};
+use crate::model::{
+    Annotate, Checkout, FastSet, Map, OwnRepository, Result, TreePath, Value, Warnings, error, warning,
+};
 
 /// What argocd-repo-server does for the applications of one cluster.
 pub struct RepoServer<'a> {
@@ -65,15 +68,16 @@ impl RepoServer<'_> {
         for (source, _) in sources.iter().filter(|(_, renders)| *renders) {
             let from_earlier_sources = output.documents.len();
             self.render_source(application, source, &referred, output)?;
+            output.documents[from_earlier_sources..].iter().try_for_each(check_annotations)?;
             drop_replaced(output, from_earlier_sources, &application.destination.namespace);
         }
         Ok(())
     }
 
     fn floats(&self, source: &Source) -> bool {
-        match source.chart.is_empty() {
-            true => !self.own.has_address(&source.url) && !is_commit(&source.revision),
-            false => !is_exact(&source.revision),
+        match source.packaged_chart() {
+            None => !self.own.has_address(&source.url) && !is_commit(&source.revision),
+            Some(_) => !is_exact(&source.revision),
         }
     }
 
@@ -83,15 +87,16 @@ impl RepoServer<'_> {
 
     fn locate(&self, source: &Source) -> Result<Located> {
         let helm = self.site.helm;
-        if !source.chart.is_empty() {
-            let found = helm.world.chart(&source.url, &source.chart, &source.revision)?;
+        if let Some((repository, name)) = source.packaged_chart() {
+            let found =
+                helm.world.chart(repository, name, &source.revision).map_err(|error| source.explain_oci(error))?;
             let folder = helm.chart(&found.archive)?.unpacked.clone().unwrap_or_else(|| found.archive.clone());
             return Ok(Located { folder, chart: found.archive, revision: found.version });
         }
         if source.url.starts_with("oci://") {
-            return Err(error!("the OCI source `{}` names no `chart`, which is not supported", redacted(&source.url))
+            return Err(error!("a folder inside the OCI source `{}` is not supported", redacted(&source.url))
                 .into_unavailable()
-                .hint("name the registry's folder in `repoURL`, and the chart in `chart`"));
+                .hint("only a Helm chart is read from a registry, with `path: .`"));
         }
         let Checkout { root, commit } = self.checkout(&source.url, &source.revision)?;
         let folder = source_folder(&root, &source.path)?;
@@ -111,7 +116,7 @@ impl RepoServer<'_> {
         output.uses.has_found_source = true;
 
         let name = application.instance_name();
-        let blocks = self.with_overrides(&source.blocks, &folder, &name)?;
+        let blocks = self.with_overrides(&source.blocks, &folder, &name, &mut output.warnings)?;
         let variables = Variables {
             name,
             namespace: application.destination.namespace.clone(),
@@ -165,20 +170,31 @@ impl RepoServer<'_> {
         }
     }
 
-    /// The tool blocks after the folder's `.argocd-source` files.
-    fn with_overrides(&self, blocks: &Map, folder: &TreePath, application: &str) -> Result<Map> {
+    /// The tool blocks after the folder's `.argocd-source` files. Argo CD patches the source as JSON, and then reads the
+    /// result over the source as it was. So a null removes no field, and a list's items keep what they do not restate.
+    fn with_overrides(
+        &self,
+        blocks: &Map,
+        folder: &TreePath,
+        application: &str,
+        warnings: &mut Warnings,
+    ) -> Result<Map> {
         let mut blocks = blocks.clone();
         for name in [".argocd-source.yaml".to_owned(), format!(".argocd-source-{application}.yaml")] {
             let file = folder.join(&name)?;
-            if file.is_file() {
-                let patch =
-                    Reader::new(Dialect::Kubernetes, self.site.helm.world.limits()).first_in(&file.source()?)?;
-                match patch {
-                    Value::Map(patch) => merge_patch(&mut blocks, &patch),
-                    Value::Null => {}
-                    other => return Err(error!("`{file}` must hold a map, not {}", other.describe())),
-                }
+            if !file.is_file() {
+                continue;
             }
+            let patch = Reader::new(Dialect::Kubernetes, self.site.helm.world.limits()).first_in(&file.source()?)?;
+            let Value::Map(patch) = patch else {
+                return Err(error!("`{file}` must hold a map, not {}", patch.describe())
+                    .hint("Argo CD fails on such a file: remove it, or write `{}` in it"));
+            };
+
+            let mut patched = blocks.clone();
+            merge_patch(&mut patched, &patch);
+            let read = SOURCE.read_over(&blocks.into(), &patched.into(), warnings).within(|| format!("`{file}`"))?;
+            blocks = read.as_map().cloned().unwrap_or_default();
         }
         Ok(blocks)
     }
@@ -195,6 +211,25 @@ impl RepoServer<'_> {
         };
         Err(error.into_unavailable().hint(format!("to leave the source unread, pass `--skip-app {application}`")))
     }
+}
+
+/// Argo CD adds its own annotation to each object but a CRD, and fails unless all the others are strings.
+fn check_annotations(document: &Document) -> Result<()> {
+    let kind = document.field("kind");
+    let name = document.field("metadata.name");
+    let error = match document.head.dig("metadata.annotations") {
+        _ if kind == "CustomResourceDefinition" => return Ok(()),
+        Value::Null => return Ok(()),
+        Value::Map(annotations) => match annotations.iter().find(|(_, value)| value.as_text().is_none()) {
+            None => return Ok(()),
+            Some((key, value)) => {
+                error!("the annotation `{key}` of the {kind} `{name}` is {}, and not a string", value.describe())
+                    .hint("put its value in quotes")
+            }
+        },
+        other => error!("the annotations of the {kind} `{name}` are {}, and not a map", other.describe()),
+    };
+    Err(error.note("Argo CD fails the whole Application over this"))
 }
 
 /// Drops those of the first `count` objects that a later source gives again. Argo CD applies only the last.

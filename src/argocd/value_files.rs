@@ -1,7 +1,7 @@
 //! Finds the files that an Application's `valueFiles` name: references to other sources, globs and repeats.
 
-use super::{ValueFile, Variables, doublestar};
-use crate::formats::glob::FileSearch;
+use super::{ValueFile, Variables};
+use crate::formats::glob::{FileSearch, doublestar};
 use crate::formats::repository_url::{has_scheme, redacted};
 use crate::model::{FastSet, MemoryTree, Result, TreePath, World, error};
 

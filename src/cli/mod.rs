@@ -7,6 +7,7 @@ mod cache;
 mod cluster_args;
 mod cmp;
 mod compared_args;
+mod coverage;
 mod diff;
 mod explain;
 mod facts;
@@ -26,6 +27,7 @@ mod service;
 mod survey;
 mod template;
 mod test;
+mod unittest;
 mod values;
 mod values_args;
 mod workspace_args;
@@ -70,6 +72,8 @@ enum Command {
     Diff(Box<diff::DiffArgs>),
     /// Check the fleet, or a chart, against its golden files
     Test(Box<test::TestArgs>),
+    /// Run the helm-unittest suites of charts, as `helm unittest` does
+    Unittest(Box<unittest::UnittestArgs>),
     /// Start a pattern, with golden files and a GitHub workflow
     Init(init::InitArgs),
     /// Record what each remote chart, git source and pinned image stands for, in pattern.lock
@@ -128,6 +132,7 @@ fn run(command: Command, warnings: &mut Warnings) -> Result<Outcome> {
     let output = match command {
         Command::Diff(args) => return args.run(warnings),
         Command::Test(args) => return args.run(warnings),
+        Command::Unittest(args) => return args.run(warnings),
         Command::Init(args) => args.run(warnings),
         Command::Render(args) => return args.run(warnings),
         Command::Clusters(args) => return args.run(warnings),

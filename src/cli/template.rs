@@ -111,7 +111,10 @@ pub fn run(args: &TemplateArgs, warnings: &mut Warnings) -> Result<Vec<u8>> {
     let cluster = host.cluster_facts()?.unwrap_or_default();
     let in_cluster = cluster.dig("apiVersions").items().iter().filter_map(|version| version.as_str());
     let version = helm_version(args.helm_version)?.unwrap_or_default();
-    let namespace = args.namespace.clone().or_else(|| crate::system::variable("HELM_NAMESPACE")).unwrap_or_default();
+    let namespace = match (args.namespace.clone().or_else(|| crate::system::variable("HELM_NAMESPACE")), &host.live) {
+        (None, Some(live)) => live.namespace(&host)?,
+        (named, _) => named.unwrap_or_default(),
+    };
     let mut helm = Helm::new(Arc::new(host), version);
     helm.is_tracing = args.trace.is_some();
     let release = Release {
@@ -122,6 +125,8 @@ pub fn run(args: &TemplateArgs, warnings: &mut Warnings) -> Result<Vec<u8>> {
         },
         namespace,
         is_upgrade: args.is_upgrade == Some(true),
+        revision: None,
+        has_only_listed_apis: args.world.live,
         capabilities: Capabilities {
             kube_version: args
                 .kube_version

@@ -6,8 +6,10 @@ use clap::Args;
 
 use super::cluster_args::with_progress;
 use super::compared_args::ComparedArgs;
+use super::coverage::CoverageArgs;
 use super::{Outcome, report, usage_error};
 use crate::fleet::{Fleet, Member, Reason};
+use crate::helm::CoverageTally;
 use crate::inspect::golden::{self, Mode, Results, Tester};
 use crate::model::{Result, Warnings, error, warning};
 use crate::system::disk;
@@ -31,6 +33,8 @@ pub struct TestArgs {
     junit: Option<PathBuf>,
     #[command(flatten)]
     compared: ComparedArgs,
+    #[command(flatten)]
+    coverage: CoverageArgs,
 }
 
 impl TestArgs {
@@ -44,7 +48,8 @@ impl TestArgs {
         }
 
         // The JUnit file is written whatever goes wrong, or CI would read that of an earlier run.
-        let results = self.test(warnings);
+        let tally = self.coverage.tally();
+        let results = self.test(tally.as_ref(), warnings);
         if let Some(file) = &self.junit {
             let xml = match &results {
                 Ok(results) => results.to_junit(&report::plain),
@@ -54,17 +59,22 @@ impl TestArgs {
         }
 
         let results = results?;
-        let text = if self.update { results.to_update_text(args.full) } else { results.to_text(args.full) };
-        let failure = results.left_out.check(true).err();
+        let mut text = if self.update { results.to_update_text(args.full) } else { results.to_text(args.full) };
+        self.coverage.report(tally.as_ref(), &mut text)?;
+        let failure = results.left_out.check(true).and_then(|()| self.coverage.check(tally.as_ref())).err();
         let has_failed = failure.is_some() || (!self.update && !results.all_match());
         Ok(Outcome { output: report::for_stdout(&text), status: has_failed.into(), failure })
     }
 
-    fn test(&self, warnings: &mut Warnings) -> Result<Results> {
+    fn test(&self, tally: Option<&CoverageTally>, warnings: &mut Warnings) -> Result<Results> {
         let args = &self.compared;
         let folder = args.workspace.folder_or_chart()?;
-        let (opening, host) = args.workspace.reading.repeatable_opening(&folder, args.secrets(), warnings)?;
+        let (mut opening, host) = args.workspace.reading.repeatable_opening(&folder, args.secrets(), warnings)?;
+        opening.options.coverage = tally.cloned();
         let workspace = opening.open(host, warnings)?;
+        if tally.is_some() {
+            workspace.repository.declare_charts_for_coverage()?;
+        }
         let fleet = args.workspace.reading.fleet(&workspace, args.fleet.clusters.facts.stated(&*workspace.host)?)?;
 
         let output = self.update.then(|| OutputFolder::new(&folder.join(golden::FOLDER))).transpose()?;

@@ -15,7 +15,9 @@ use crate::argocd::{Destination, Output, RepoServer, Request, Site};
 use crate::formats::json;
 use crate::helm::Helm;
 use crate::manifests::documents::Document;
-use crate::model::{Code, Diagnostic, FastMap, Memo, OwnRepository, Result, Value, error, locked, panics, warning};
+use crate::model::{
+    Code, Diagnostic, FastMap, Memo, OwnRepository, Result, SharedSteps, Value, error, locked, panics, warning,
+};
 
 /// Each walk can reveal clusters whose applications register more clusters. No real repository goes this deep.
 const MOST_WALKS: usize = 16;
@@ -66,6 +68,8 @@ struct Target<'a> {
     cluster: Cluster,
     site: Site<'a>,
     own: Arc<OwnRepository>,
+    /// Keeps a chart that runs away from being tried once for each application that uses it.
+    steps: SharedSteps,
 }
 
 /// The results of the last walk that are still true, by the namespace and name of their Application.
@@ -149,7 +153,7 @@ impl Controller<'_> {
 
         let mut own = self.repository.own_on(&cluster.facts);
         self.promoted.iter().for_each(|branch| own.add_branch(branch));
-        Ok(Target { cluster, site, own: Arc::new(own) })
+        Ok(Target { cluster, site, own: Arc::new(own), steps: SharedSteps::default() })
     }
 
     fn render(
@@ -176,7 +180,7 @@ impl Controller<'_> {
                 admit_stream(file, label.as_bytes(), &mut output.documents, self.repository.limits())
             }
             (None, Role::Set) => self.expand(app, target, destinations, &mut output),
-            (None, _) => self.render_sources(app, target, &mut output),
+            (None, _) => target.steps.run(self.repository.limits(), || self.render_sources(app, target, &mut output)),
         });
 
         let Output { documents, uses, warnings } = output;

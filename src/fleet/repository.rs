@@ -9,7 +9,7 @@ use super::footprint::Footprint;
 use super::kustomizations::Kustomization;
 use super::{AppRender, Cluster, Selection, Settings, ValuesFolder, assumed_apis, assumed_helm};
 use crate::argocd::{ChartJob, HelmOptions, Roots, Site, ValueFile, Variables, WhatIf};
-use crate::helm::{Chart, Helm};
+use crate::helm::{Chart, CoverageTally, Helm};
 use crate::kustomize;
 use crate::model::{Diagnostic, GitState, HelmVersion, Limits, Map, Memo, OwnRepository, Result, TreePath, warning};
 use crate::values::{Stack, sops};
@@ -33,6 +33,8 @@ pub struct Options {
     pub ignores_git: bool,
     /// `--pin-images`, which wins over `pattern.pinImages`.
     pub pins_images: bool,
+    /// Counts what runs of the templates.
+    pub coverage: Option<CoverageTally>,
 }
 
 /// A repository's files and settings, and what has been read of them so far.
@@ -119,7 +121,11 @@ impl Repository {
         if version == self.helm.version {
             return self.helm.clone();
         }
-        self.other_helms.get(version, || Arc::new(Helm::new(self.helm.world.clone(), version)))
+        self.other_helms.get(version, || {
+            let mut helm = Helm::new(self.helm.world.clone(), version);
+            helm.coverage.clone_from(&self.options.coverage);
+            Arc::new(helm)
+        })
     }
 
     pub(super) fn template_text(&self, chart: &Arc<Chart>) -> Arc<TemplateText> {

@@ -41,8 +41,12 @@ impl ValuesFolder {
         };
         let folder = root.join(prefix)?;
         let file = folder.join(GLOBAL)?;
-        let global =
-            if file.exists() { values::read(&file.source()?, HelmVersion::default(), limits)? } else { Map::new() };
+        // The file may itself choose the version of Helm. If that cannot read it, the render says so.
+        let read_as = |version| values::read(&file.source()?, version, limits);
+        let global = match file.exists() {
+            true => read_as(HelmVersion::V4).or_else(|error| read_as(HelmVersion::V3).map_err(|_| error))?,
+            false => Map::new(),
+        };
         let is_upstream =
             is_true(global.dig("main.multiSourceConfig.enabled")) || root.join("common/clustergroup")?.exists();
         if is_upstream && prefix != "/" {

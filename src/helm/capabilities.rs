@@ -104,7 +104,7 @@ impl Capabilities {
             .unwrap_or_else(|| KubeVersion { full: format!("v1.{minor}.0"), numbers: vec![1, minor, 0] })
     }
 
-    pub(super) fn to_object(&self, helm: HelmVersion) -> Val {
+    pub(super) fn to_object(&self, helm: HelmVersion, has_only_listed_apis: bool) -> Val {
         let build = build(helm);
         let mut helm_version = vec![
             Field::tagged("Version", "version", build.version),
@@ -119,7 +119,9 @@ impl Capabilities {
                 format!("v1.{}", build.kube_minor),
             ));
         }
-        let known = API_VERSIONS.split_ascii_whitespace().filter(|version| !build.lacks.contains(version));
+        let known = API_VERSIONS
+            .split_ascii_whitespace()
+            .filter(|version| !has_only_listed_apis && !build.lacks.contains(version));
         let versions = known.chain(self.api_versions.iter().map(String::as_str)).map(Val::from).collect();
         let fields = vec![
             Field::new(

@@ -55,11 +55,11 @@ impl<'a> Engine<'a> {
             ("Namespace", release.effective_namespace().into()),
             ("IsUpgrade", release.is_upgrade.into()),
             ("IsInstall", (!release.is_upgrade).into()),
-            ("Revision", Val::int(1)),
+            ("Revision", Val::int(release.revision.unwrap_or(1))),
             ("Service", "Helm".into()),
         ]);
-        let shared =
-            [("Release", release_object.into()), ("Capabilities", release.capabilities.to_object(machine.helm))];
+        let capabilities = release.capabilities.to_object(machine.helm, release.has_only_listed_apis);
+        let shared = [("Release", release_object.into()), ("Capabilities", capabilities)];
         let mut engine = Engine {
             machine,
             family,
@@ -156,8 +156,20 @@ impl<'a> Engine<'a> {
         parallel::map_if(files.len() >= FILES_WORTH_A_THREAD, &files, |file| drop(file.parsed(library, limits)));
     }
 
+    /// Leaves out each file whose name is not wanted, as if the chart did not have it. Partials always stay.
+    pub fn keep_only(&mut self, is_wanted: impl Fn(&str) -> bool) {
+        self.entries.retain(|entry| entry.file.is_partial() || is_wanted(&entry.name.lossy()));
+    }
+
     /// Each file's name and output, without partials and notes.
     pub fn run(&mut self) -> Result<Vec<(Text, Text)>> {
+        let mut outputs = self.run_with_notes()?;
+        outputs.retain(|(name, _)| !name.ends_with(b"NOTES.txt"));
+        Ok(outputs)
+    }
+
+    /// Each file's name and output, without partials.
+    pub fn run_with_notes(&mut self) -> Result<Vec<(Text, Text)>> {
         self.parse_on_spare_cores();
         self.define_all()?;
         let mut outputs = Vec::with_capacity(self.entries.len());
@@ -166,9 +178,7 @@ impl<'a> Engine<'a> {
             let Some(output) = self.run_file(index)? else { continue };
             total += output.len();
             self.machine.budget.allow(total)?;
-            if !self.entries[index].name.ends_with(b"NOTES.txt") {
-                outputs.push((self.entries[index].name.clone(), output));
-            }
+            outputs.push((self.entries[index].name.clone(), output));
         }
         Ok(outputs)
     }
@@ -222,7 +232,7 @@ impl<'a> Engine<'a> {
             .with("namespace", release.effective_namespace())
             .with("isInstall", !release.is_upgrade)
             .with("isUpgrade", release.is_upgrade)
-            .with("revision", 1)
+            .with("revision", release.revision.unwrap_or(1))
             .with("service", "Helm");
         let capabilities = frozen(scope.root.get("Capabilities").unwrap_or_default())?;
         let capabilities = Map::new()

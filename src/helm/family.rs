@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Chart;
 use super::coalesce::{Coalescer, Nulls};
-use super::metadata::Requirement;
+use super::metadata::{Metadata, Requirement};
 use crate::formats::semver::{Constraint, Version};
 use crate::model::{Limit, Map, Result, Value, Warnings, error};
 use crate::templating::Machine;
@@ -59,6 +59,11 @@ impl Family {
         family.choose_members(ROOT, &Dict::view(user.clone()), "", machine, warnings)?;
         family.import_values(ROOT, machine, warnings)?;
         Ok(family)
+    }
+
+    /// Changes what templates see of a member's `Chart.yaml`.
+    pub fn change_metadata(&mut self, id: MemberId, change: impl FnOnce(&mut Metadata)) {
+        change(&mut Arc::make_mut(&mut self.members[id].chart).metadata);
     }
 
     /// `top/charts/sub`, by names and not by folders.

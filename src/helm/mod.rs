@@ -6,6 +6,7 @@ mod capabilities;
 mod chart;
 mod chart_lock;
 mod coalesce;
+mod coverage;
 mod dependencies;
 mod engine;
 mod family;
@@ -18,18 +19,23 @@ mod release;
 mod schema;
 mod templated_values;
 mod tracing;
+mod trial;
+mod trial_failure;
 mod watching;
 
 use std::sync::Arc;
 
 pub use capabilities::{Capabilities, KubeVersion};
 pub use chart::Chart;
+pub use coverage::{CoverageTally, FileCoverage};
 pub use dependencies::Versions;
 pub use output::{Hooks, Manifest, Rendered};
 pub use release::{JinjaScope, Release, name_from_template};
 
 pub use schema::{Schema, Violation};
 pub use tracing::Observed;
+pub use trial::Trial;
+pub use trial_failure::TrialFailure;
 pub use watching::{Variation, Watched};
 
 use crate::model::{HelmVersion, Map, Memo, Result, TreePath, World};
@@ -42,6 +48,8 @@ pub struct Helm {
     pub version: HelmVersion,
     /// Each object that is rendered with this, by any tool, gets its trace.
     pub is_tracing: bool,
+    /// Counts what runs of the templates, if that is asked for.
+    pub coverage: Option<CoverageTally>,
     charts: Memo<TreePath, Result<Arc<Chart>>>,
     completed_charts: Memo<(TreePath, Versions), Result<Arc<Chart>>>,
     values_files: Memo<TreePath, Result<Map>>,
@@ -53,6 +61,7 @@ impl Helm {
             world,
             version,
             is_tracing: false,
+            coverage: None,
             charts: Memo::default(),
             completed_charts: Memo::default(),
             values_files: Memo::default(),

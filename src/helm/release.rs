@@ -15,6 +15,7 @@ use crate::templating::{Machine, MissingKey, Observer, Template};
 use crate::values::sops;
 
 const LONGEST_NAME: usize = 53;
+const NAME_PATTERN: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 
 /// What `helm template` learns from its flags, other than values.
 #[derive(Clone, Default)]
@@ -23,7 +24,11 @@ pub struct Release {
     /// `default` if empty.
     pub namespace: String,
     pub is_upgrade: bool,
+    /// 1 if `None`.
+    pub revision: Option<i64>,
     pub capabilities: Capabilities,
+    /// The APIs are those of `capabilities` alone, without the ones that Helm knows by itself.
+    pub has_only_listed_apis: bool,
     pub include_crds: bool,
     pub skip_schema_validation: bool,
     /// With the namespace and the name, this sets the release's random values apart from others under one seed.
@@ -44,7 +49,7 @@ impl Release {
         if self.namespace.is_empty() { "default" } else { &self.namespace }
     }
 
-    fn check_name(&self) -> Result<()> {
+    pub(super) fn check_name(&self) -> Result<()> {
         let is_edge = |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
         let is_label = |label: &[u8]| {
             label.first().is_some_and(is_edge)
@@ -54,7 +59,10 @@ impl Release {
         if self.name.len() <= LONGEST_NAME && self.name.split('.').map(str::as_bytes).all(is_label) {
             return Ok(());
         }
-        Err(error!("`{}` cannot be a release name", self.name).hint(format!(
+        let wording = format!(
+            "invalid release name, must match regex {NAME_PATTERN} and the length must not be longer than {LONGEST_NAME}"
+        );
+        Err(error!("`{}` cannot be a release name", self.name).worded_by_helm(wording).hint(format!(
             "use at most {LONGEST_NAME} lower-case letters, digits, `-` and `.`, with a letter or digit at each end"
         )))
     }
@@ -74,7 +82,7 @@ impl Helm {
         warnings.extend(misnamed_defaults(chart));
         sops::refuse_encrypted(user).and(check_defaults(chart))?;
         let (family, values, mut machine) = self.prepare(chart, user, release, warnings)?;
-        if self.is_tracing {
+        if self.is_tracing || self.coverage.is_some() {
             machine.observer = Some(Box::new(Observer::new(self.world.limits())));
         }
         let mut engine = Engine::new(machine, &family, &values, release);
@@ -101,7 +109,8 @@ impl Helm {
         let (mut manifests, mut hooks) =
             sorted.map_err(|bad| bad.error.at(self.origin(chart, user, release, &bad.file, bad.offset)))?;
 
-        let observed = engine.into_observer().map(|(mut observer, traces)| {
+        self.count_coverage(engine.machine());
+        let observed = engine.into_observer().filter(|_| self.is_tracing).map(|(mut observer, traces)| {
             let outputs: FastMap<&Text, &Text> = files.iter().map(|(name, output)| (name, output)).collect();
             let mut tracer = Tracer::new(&mut observer, &family, user);
             for manifest in manifests.iter_mut().chain(&mut hooks) {
@@ -168,7 +177,7 @@ impl Helm {
     }
 
     /// They are copied as they are: not rendered, split or parsed.
-    fn gather_crds(&self, family: &Family, id: MemberId, crds: &mut Vec<Manifest>) -> Result<()> {
+    pub(super) fn gather_crds(&self, family: &Family, id: MemberId, crds: &mut Vec<Manifest>) -> Result<()> {
         let is_manifest = |name: &str| {
             [".yaml", ".yml", ".json"].iter().any(|ending| paths::extension(name).eq_ignore_ascii_case(ending))
         };

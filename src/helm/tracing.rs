@@ -1,5 +1,6 @@
 //! From what an observer saw of a release to the traces of its objects: keys get the place where they are set.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::family::{Family, MemberId, ROOT};
@@ -57,8 +58,13 @@ impl<'a> Tracer<'a> {
     /// Gives a manifest its trace. `output` is all that its file wrote.
     pub fn trace(&mut self, manifest: &mut Manifest, output: &Text, trace: &Trace) {
         let range = manifest.offset..manifest.offset + manifest.document.text.len();
-        let layout = self.observer.layout(output, trace, range);
-        manifest.document.trace = layout.map(|layout| self.field(layout, None));
+        manifest.document.trace = self.of_document(output, trace, range);
+    }
+
+    /// The trace of the document at `range` of a file's output.
+    pub fn of_document(&mut self, output: &Text, trace: &Trace, range: Range<usize>) -> Option<Arc<FieldTrace>> {
+        let layout = self.observer.layout(output, trace, range)?;
+        Some(self.field(layout, None))
     }
 
     fn field(&mut self, layout: Layout, above: Option<&Place>) -> Arc<FieldTrace> {

@@ -233,6 +233,8 @@ impl Run<'_> {
                 .unwrap_or(&options.default_namespace)
                 .into(),
             is_upgrade: flags.is_upgrade,
+            revision: None,
+            has_only_listed_apis: false,
             capabilities: Capabilities {
                 kube_version: kube_version.or_else(|| options.cluster.kube_version.clone()),
                 api_versions: listed.flat_map(|entry| entry.split(',')).map(String::from).chain(others).collect(),

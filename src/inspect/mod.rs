@@ -1,10 +1,10 @@
 //! Looking at a repository before it ships. Nothing here is deployed, so secrets are masked.
 
 pub mod diff;
-mod escape;
+pub mod escape;
 pub mod explain;
 pub mod golden;
-mod key;
+pub mod key;
 pub mod lint;
 pub mod mask;
 pub mod questions;

@@ -92,6 +92,8 @@ pub(crate) struct Details {
     pub frames: Vec<Frame>,
     pub notes: Vec<String>,
     pub hints: Vec<String>,
+    /// How Helm words the message, where that differs and a chart's tests can compare it. No report shows this.
+    pub helms_wording: Option<String>,
     /// Further failures of the same run.
     pub others: Vec<Error>,
 }
@@ -211,6 +213,12 @@ impl Diagnostic {
     /// Adds a fact that helps to understand the error.
     pub(crate) fn note(mut self, note: impl Into<String>) -> Self {
         self.0.notes.push(note.into());
+        self
+    }
+
+    /// Notes how Helm words the same message.
+    pub(crate) fn worded_by_helm(mut self, wording: impl Into<String>) -> Self {
+        self.0.helms_wording = Some(wording.into());
         self
     }
 

@@ -4,8 +4,10 @@
 mod diagnostic;
 mod helm_version;
 mod helper_thread;
+pub mod large_stacks;
 mod limits;
 mod memo;
+pub mod memory_gate;
 mod memory_tree;
 mod own_repository;
 pub mod panics;

@@ -61,7 +61,8 @@ impl<'a> Opening<'a> {
 
         let own = self.own_repository(&host, root, &folder, &settings)?;
         let host = Arc::new(host);
-        let helm = Helm::new(host.clone(), self.options.helm_version.or(settings.helm_version).unwrap_or_default());
+        let mut helm = Helm::new(host.clone(), self.options.helm_version.or(settings.helm_version).unwrap_or_default());
+        helm.coverage.clone_from(&self.options.coverage);
         let repository = Arc::new(Repository::new(Arc::new(helm), own, values, settings, Arc::new(self.options))?);
         Ok(Workspace { plugin: Plugin::new(repository.clone()), repository, host, folder })
     }

@@ -13,7 +13,7 @@ use super::cells::Val;
 use super::functions::Library;
 use super::go::Body;
 use super::{Budget, Observer, Template, Trace};
-use crate::model::{FastMap, HelmVersion, Result, Source, Text, World, error};
+use crate::model::{FastMap, HelmVersion, Map, ObjectQuery, Result, Source, Text, World, error};
 
 const NO_VALUE: &[u8] = b"<no value>";
 /// Helm's `include` fails at the next nested call of one name.
@@ -28,6 +28,9 @@ pub enum MissingKey {
     NoValue,
     Error,
 }
+
+/// Finds the object or the list that a template asks for.
+pub type Lookup = Rc<dyn Fn(ObjectQuery<'_>) -> Result<Map>>;
 
 /// The outer count is local, so that threads which share a template do not fight over its count.
 type LocalTemplate = Rc<Arc<Template>>;
@@ -51,6 +54,8 @@ pub struct Machine {
     pub keeps_no_value: bool,
     /// What the functions that `library` adds need to know.
     pub surroundings: Option<Rc<dyn Any>>,
+    /// What answers `lookup` in place of the world's cluster.
+    pub lookup: Option<Lookup>,
     /// Added to the time that templates see, in seconds.
     pub clock_shift: i64,
     /// Set it before the first template is added.
@@ -80,6 +85,7 @@ impl Machine {
             random_scope: Vec::new(),
             keeps_no_value: false,
             surroundings: None,
+            lookup: None,
             clock_shift: 0,
             observer: None,
             definitions: FastMap::default(),
@@ -116,6 +122,11 @@ impl Machine {
     /// Starts the next file. Each has its own random stream, so that an edit to one changes no other's passwords.
     pub fn enter_file(&mut self, name: &Text) {
         (self.file, self.random) = (name.clone(), None);
+    }
+
+    /// The name of the file that is running, or that ran last. It is empty before the first.
+    pub fn running_file(&self) -> &Text {
+        &self.file
     }
 
     /// Makes the running file draw the same random values again.
@@ -174,7 +185,10 @@ impl Machine {
             let mut known: Vec<&str> = self.definitions.keys().filter_map(Text::as_str).collect();
             known.sort_unstable();
             let error = error!("no template is named `{name}`").suggest(&name, known);
-            return Err(error.note("a subchart that is disabled brings no definitions"));
+            let wording = format!("template: no template \"{name}\" associated with template \"gotpl\"");
+            return Err(error
+                .note("a subchart that is disabled brings no definitions")
+                .worded_by_helm(format!("error calling include: {wording}")));
         };
         self.run_body(&template, body, argument)
     }

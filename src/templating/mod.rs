@@ -14,5 +14,5 @@ pub mod printf;
 
 pub use budget::Budget;
 pub use go::Template;
-pub use machine::{Machine, MissingKey};
+pub use machine::{Lookup, Machine, MissingKey};
 pub use observer::{Observer, Trace};

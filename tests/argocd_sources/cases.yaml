@@ -19,6 +19,61 @@ _layers: &layers
   env/c.yml: "{c: 1, last: c}"
   more/a.yaml: "{more: 1, last: more}"
 
+# Override files
+override-keys-in-any-case:
+  files:
+    <<: *chart
+    .argocd-source-app.yaml: "Helm: {releasename: other, PARAMETERS: [{Name: tag, value: '20260101', forcestring: true}]}"
+override-two-spellings:
+  source: {helm: {releaseName: own, parameters: [{name: a, value: own}]}}
+  files:
+    <<: *chart
+    .argocd-source.yaml: "helm: {ReleaseName: upper, parameters: [{name: a, value: exact, VALUE: upper}], releasename: lower}"
+override-upper-case-loses:
+  source: {helm: {releaseName: own}}
+  files: {<<: *chart, .argocd-source.yaml: "helm: {ReleaseName: upper}"}
+override-null-removes-nothing:
+  source: {helm: {releaseName: own, parameters: [{name: a, value: own}], valuesObject: {gone: 1, kept: 2}}}
+  files: {<<: *chart, .argocd-source.yaml: "helm: {releaseName: null, parameters: null, valuesObject: {gone: null, added: 3}}"}
+override-null-block:
+  source: {helm: {releaseName: own}}
+  files: {<<: *chart, .argocd-source.yaml: "helm: null"}
+override-item-keeps-fields:
+  source: {helm: {parameters: [{name: a, value: "1", forceString: true}, {name: b, value: "2"}, {name: gone, value: "3"}]}}
+  files: {<<: *chart, .argocd-source.yaml: "helm: {parameters: [{name: c, value: '4'}, {name: d}]}"}
+override-both-files:
+  files:
+    <<: *chart
+    .argocd-source.yaml: "helm: {releaseName: shared, parameters: [{name: a, value: '1', forceString: true}]}"
+    .argocd-source-app.yaml: "helm: {parameters: [{name: b, value: '2'}]}"
+override-unknown-key:
+  files: {<<: *chart, .argocd-source.yaml: "{helm: {releaseName: other, colour: 1}, path: elsewhere, size: 2}"}
+override-number-for-text:
+  refusal: helm.parameters[0].value
+  files: {<<: *chart, .argocd-source.yaml: "helm: {parameters: [{name: a, value: 1}]}"}
+override-wrong-type-of-unused-field:
+  refusal: targetRevision
+  files: {<<: *chart, .argocd-source.yaml: "targetRevision: 1.2"}
+override-without-content:
+  refusal: .argocd-source.yaml
+  files: {<<: *chart, .argocd-source.yaml: "# to be filled in\n"}
+override-empty-map:
+  files: {<<: *chart, .argocd-source.yaml: "{}"}
+override-list:
+  refusal: .argocd-source.yaml
+  files: {<<: *chart, .argocd-source.yaml: "- helm: {}"}
+override-second-tool:
+  refusal: multiple application sources
+  source: {helm: {releaseName: own}}
+  files: {<<: *chart, .argocd-source.yaml: "Kustomize: {}"}
+override-helm-version:
+  refusal: v2
+  files: {<<: *chart, .argocd-source.yaml: "helm: {version: v2}"}
+override-kustomize:
+  path: app
+  source: {kustomize: {commonLabels: {kept: a}, replicas: []}}
+  files: {<<: *kustomization, app/.argocd-source.yaml: "kustomize: {nameprefix: p-, commonLabels: {kept: null, added: b}}"}
+
 # Value files
 values-braces:
   source: {helm: {valueFiles: ["env/*.{yml,yaml}"]}}
@@ -132,3 +187,33 @@ exclude-bad-pattern:
   files: *jobs
 windows-1252:
   files: {a.yaml: "# caf\xe9\n{apiVersion: v1, kind: A, metadata: {name: a}, data: {drink: caf\xe9 cr\xe8me}}"}
+annotation-number:
+  refusal: argocd.argoproj.io/sync-wave
+  files: {a.yaml: "{apiVersion: v1, kind: A, metadata: {name: a, annotations: {argocd.argoproj.io/sync-wave: 4}}}"}
+annotation-null:
+  refusal: owner
+  files: {a.yaml: "{apiVersion: v1, kind: A, metadata: {name: a, annotations: {owner: null}}}"}
+annotation-in-a-list:
+  refusal: scrape
+  files: {a.yaml: "{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: A, metadata: {name: a, annotations: {scrape: true}}}]}"}
+annotation-of-a-chart:
+  refusal: port
+  files: {<<: *chart, templates/a.yaml: "{apiVersion: v1, kind: A, metadata: {name: a, annotations: {port: 80}}}"}
+annotations-as-a-list:
+  refusal: annotations
+  files: {a.yaml: "{apiVersion: v1, kind: A, metadata: {name: a, annotations: [a]}}"}
+annotation-of-a-crd:
+  files: {a.yaml: "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: a, annotations: {wave: 4}}}"}
+label-number:
+  files: {a.yaml: "{apiVersion: v1, kind: A, metadata: {name: a, labels: {size: 4}}}"}
+
+# Jsonnet
+jsonnet-yaml:
+  files:
+    main.jsonnet: |
+      local sample = {lines: 'up\nor down', ended: 'a\nb\n', list: [[], [1, {a: 'x\ny'}], {}, {b: [2]}], 'no': 1.5, '': '', 'a b': null};
+      {apiVersion: 'v1', kind: 'A', metadata: {name: 'a'}, got: [
+        std.manifestYamlDoc(sample), std.manifestYamlDoc(sample, true, false), std.manifestYamlDoc('a\nb'),
+        std.manifestYamlStream([sample, 'a\nb']), std.manifestYamlStream([]), std.manifestYamlStream([[1]], c_document_end=false),
+        std.manifestYamlStream([sample], indent_array_in_object=true, quote_keys=false),
+      ]}

@@ -29,6 +29,7 @@ fn a_live_cluster_gives_objects_and_facts() {
     let cluster = Cluster { sandbox, folder, config: serde_json::from_str(&config).unwrap() };
     cluster.kubectl("create configmap one --from-literal=key=value");
     cluster.lookup_finds_what_helm_finds();
+    cluster.a_release_goes_to_the_namespace_of_the_context();
     cluster.each_kind_of_login_works();
     cluster.a_pattern_renders_from_live_facts_as_from_recorded_ones();
     cluster.a_sidecar_asks_only_with_the_flag();
@@ -58,6 +59,7 @@ impl Cluster {
             r#"lookup "v1" "ConfigMap" "" "one""#,
             r#"lookup "v1" "Nonsense" "" "one""#,
             r#"lookup "config.openshift.io/v1" "Ingress" "ignored" "cluster""#,
+            r#".Capabilities.APIVersions.Has "policy/v1beta1""#,
             r#"typeOf (lookup "config.openshift.io/v1" "Ingress" "" "cluster").metadata.generation"#,
         ] {
             let ours = self.evaluate(expression, "HOME=.", "--live").output();
@@ -70,6 +72,15 @@ impl Cluster {
         assert!(self.evaluate(known, "HOME=.", "--live").output().contains(r#"["34",true]"#));
         let object = r#"lookup "v1" "ConfigMap" "default" "one""#;
         assert!(self.evaluate(object, "HOME=.", "--kubeconfig .kube/config").output().contains("found: {}"));
+    }
+
+    fn a_release_goes_to_the_namespace_of_the_context(&self) {
+        self.kubectl("config set-context --current --namespace=shop");
+        let ours = self.evaluate(".Release.Namespace", "HOME=.", "--live").output();
+        assert!(ours.contains("found: \"shop\""));
+        assert_eq!(ours, tool_in(&self.sandbox, "helm template a chart --dry-run=server"));
+        assert!(self.evaluate(".Release.Namespace", "HOME=.", "--live -n till").output().contains("\"till\""));
+        self.sandbox.write(".kube/config", self.config.to_string());
     }
 
     fn each_kind_of_login_works(&self) {

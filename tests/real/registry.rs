@@ -27,6 +27,18 @@ fn charts_come_from_a_registry_as_helm_gets_them() {
     }
     assert_version(&run(&sandbox, &format!("template app --repo {host}/charts --version 1.9.0")), "1.9.0");
     run(&sandbox, &format!("template oci://{host}/charts/app:3.0.0")).refused(&["404"]);
+
+    // In an Application, `oci://` names the chart itself.
+    let render = |address: &str, chart: &str| {
+        let source = format!("{{repoURL: 'oci://{host}/{address}', path: ., targetRevision: 1.9.0, chart: '{chart}'}}");
+        let spec = format!("{{project: default, destination: {{name: in-cluster}}, source: {source}}}");
+        let head = "apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: a}";
+        sandbox.write("root.yaml", format!("{{{head}, spec: {spec}}}"));
+        run(&sandbox, "render --application root.yaml --app a")
+    };
+    ["", "other"].iter().for_each(|chart| assert_version(&render("charts/app", chart), "1.9.0"));
+    assert!(render("charts", "app").stderr.contains("leave out `oci://`"));
+
     let line = format!("template oci://{host}/charts/app --version 1.x --offline");
     drop(server);
     assert_version(&run(&sandbox, &line), "1.10.0+build.7");

@@ -9,17 +9,16 @@ use rsjsonnet_lang::program::{
 };
 use rsjsonnet_lang::span::{SpanContextId, SpanId};
 
-use super::{Program, Variable, library, messages};
-use crate::model::{Error, FastMap, OrderedMap, Place, Result, Source, TreePath, bail, error};
+use super::{Program, Variable, library, messages, nesting};
+use crate::model::memory_gate::{self, MemoryGate};
+use crate::model::{Error, FastMap, OrderedMap, Place, Result, Source, TreePath, error};
 
 /// go-jsonnet allows 500 frames, but makes none for some of what rsjsonnet counts.
 const MOST_FRAMES: usize = 5_000;
-/// The parser recurses without a bound, so texts that nest deeper than this are kept from it.
-const DEEPEST_BRACKETS: usize = 2_000;
 const FRAMES_SHOWN: usize = 8;
 
 /// The program's result, as JSON.
-pub fn run(program: Program) -> Result<String> {
+pub fn run(program: Program, gate: &MemoryGate) -> Result<String> {
     let arena = Arena::new();
     let mut machine = Machine::new(&arena);
     machine.set_max_stack(MOST_FRAMES);
@@ -32,14 +31,14 @@ pub fn run(program: Program) -> Result<String> {
     let arguments = files.bind(&mut machine, "tlas", program.arguments)?;
     let main = files.load_file(&mut machine, program.file)?;
 
-    let mut evaluate = || {
+    let evaluate = || {
         let mut value = machine.eval_value(&main, &mut files)?;
         if value.is_function() {
             value = machine.eval_call(&main, &[], &arguments, &mut files)?;
         }
         machine.manifest_json(&value, false)
     };
-    evaluate().map_err(|failure| files.report(&machine, &failure))
+    gate.guard(evaluate).map_err(|failure| files.report(&machine, &failure))
 }
 
 /// A text that the machine has parsed.
@@ -116,8 +115,12 @@ impl<'p> Files<'p> {
     }
 
     fn parse(&mut self, machine: &mut Machine<'p>, source: Arc<Source>, file: Option<TreePath>) -> Result<Thunk<'p>> {
-        if nesting(&source.bytes) > DEEPEST_BRACKETS {
-            bail!("the brackets of `{}` are nested more than {DEEPEST_BRACKETS} deep", source.name);
+        if let Some(offset) = nesting::excess(&source.bytes) {
+            let most_brackets = nesting::DEEPEST / (nesting::BRACKET + 1);
+            return Err(error!("the Jsonnet is nested too deeply").at(source.place(offset..offset + 1)).note(format!(
+                "there is room for {most_brackets} brackets, or a chain of {} operators",
+                nesting::DEEPEST
+            )));
         }
         let text = [library::PRELUDE.as_bytes(), &source.bytes].concat();
         let (context, _) = machine.span_manager_mut().insert_source_context(text.len());
@@ -169,7 +172,7 @@ impl<'p> Files<'p> {
 
 impl<'p> Callbacks<'p> for Files<'p> {
     fn import(&mut self, machine: &mut Machine<'p>, from: SpanId, path: &str) -> Result<Thunk<'p>, ImportError> {
-        let loaded = self.load(machine, from, path);
+        let loaded = memory_gate::lifted(|| self.load(machine, from, path));
         self.keep_failure(loaded).ok_or(ImportError)
     }
 
@@ -178,7 +181,7 @@ impl<'p> Callbacks<'p> for Files<'p> {
     }
 
     fn import_bin(&mut self, machine: &mut Machine<'p>, from: SpanId, path: &str) -> Result<Vec<u8>, ImportError> {
-        let bytes = self.find(machine, from, path).and_then(|file| file.read());
+        let bytes = memory_gate::lifted(|| self.find(machine, from, path)?.read());
         self.keep_failure(bytes).map(Vec::from).ok_or(ImportError)
     }
 
@@ -191,14 +194,7 @@ impl<'p> Callbacks<'p> for Files<'p> {
         name: InternedStr<'p>,
         arguments: &[Value<'p>],
     ) -> Result<Value<'p>, NativeError> {
-        self.keep_failure(library::call(name.value(), arguments)).ok_or(NativeError)
+        let result = memory_gate::lifted(|| library::call(name.value(), arguments));
+        self.keep_failure(result).ok_or(NativeError)
     }
-}
-
-fn nesting(text: &[u8]) -> usize {
-    let depths = text.iter().scan(0usize, |depth, byte| {
-        *depth = (*depth + usize::from(b"([{".contains(byte))).saturating_sub(usize::from(b")]}".contains(byte)));
-        Some(*depth)
-    });
-    depths.max().unwrap_or(0)
 }

@@ -1,26 +1,29 @@
 //! A directory source's `.jsonnet` files, through rsjsonnet.
 //!
 //! rsjsonnet counts no steps and cannot be interrupted. So it runs on a thread of its own, and the caller gives up on
-//! it when time or memory runs out, which fails the render.
+//! it when time or memory runs out, which fails the render. A [`MemoryGate`] stops the thread from growing any further.
 
 mod evaluator;
 mod library;
 mod messages;
+mod nesting;
 
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
 use super::Variables;
 use crate::formats::json::{self, Numbers};
-use crate::model::{Annotate, Limit, Result, TreePath, Value, World, error, panics};
+use crate::model::memory_gate::MemoryGate;
+use crate::model::{Annotate, Limit, Result, TreePath, Value, World, error, large_stacks, panics, report_steps};
 
-/// The evaluator keeps its frames on the heap, but the parser recurses. This is reserved and not used, unless a file
-/// nests deeply.
-const STACK_BYTES: usize = 64 << 20;
 const TICK: Duration = Duration::from_millis(20);
 /// What a tick counts as against the limit `steps`, whose default so allows 20 seconds.
 const STEPS_PER_TICK: usize = 100_000;
+
+/// One request may take this part of the limit `memory`. A text that doubles holds about four times its last request.
+const LARGEST_SHARE: usize = 4;
 
 /// An entry of `extVars` or `tlas`.
 struct Variable {
@@ -63,7 +66,7 @@ pub fn evaluate(
         arguments: variables("tlas"),
     };
     let objects = || {
-        let text = supervise(program, world)?;
+        let text = large_stacks::with_room(|| supervise(program, world))?;
         world.limits().check(Limit::Bytes, text.len(), "the output grows")?;
         let output = json::read(text.as_bytes(), Numbers::Exact, world.limits())?;
         let listed = output.as_list().unwrap_or(std::slice::from_ref(&output));
@@ -79,11 +82,22 @@ pub fn evaluate(
 
 fn supervise(program: Program, world: &dyn World) -> Result<String> {
     let (sender, receiver) = mpsc::channel();
-    let work = move || drop(sender.send(panics::catch(|| evaluator::run(program))));
+    let gate = Arc::new(MemoryGate::new(world.limits().get(Limit::Memory) / LARGEST_SHARE));
+    let own_gate = gate.clone();
+    let work = move || drop(sender.send(panics::catch(|| evaluator::run(program, &own_gate))));
+    // The evaluator keeps its frames on the heap, but the parser recurses.
     thread::Builder::new()
-        .stack_size(STACK_BYTES)
+        .stack_size(large_stacks::BYTES)
         .spawn(work)
         .map_err(|cause| error!("cannot start Jsonnet: {cause}"))?;
+
+    let result = wait(&receiver, &gate, world);
+    gate.close();
+    result
+}
+
+fn wait(receiver: &Receiver<Result<String>>, gate: &MemoryGate, world: &dyn World) -> Result<String> {
+    let limits = world.limits();
     let mut steps = 0usize;
     loop {
         match receiver.recv_timeout(TICK) {
@@ -93,7 +107,12 @@ fn supervise(program: Program, world: &dyn World) -> Result<String> {
             }
             Err(RecvTimeoutError::Timeout) => steps = steps.saturating_add(STEPS_PER_TICK),
         }
-        world.limits().check(Limit::Steps, steps, "Jsonnet runs")?;
-        world.limits().check(Limit::Memory, world.memory_in_use().unwrap_or(0), "the memory in use grows")?;
+        report_steps(STEPS_PER_TICK);
+
+        if gate.has_stopped_its_thread() {
+            return Err(limits.exceeded(Limit::Memory, "one value of the Jsonnet would take the memory"));
+        }
+        limits.check(Limit::Steps, steps, "Jsonnet runs")?;
+        limits.check(Limit::Memory, world.memory_in_use().unwrap_or(0), "the memory in use grows")?;
     }
 }

@@ -50,7 +50,7 @@ impl Root {
             }
             None => Application::named("root"),
         };
-        root.app.file = Some(yaml::as_plain_utf8(source)?);
+        root.app.file = Some(yaml::as_kubectl_reads(source)?);
         Ok(root)
     }
 

@@ -4,6 +4,7 @@
 
 use bstr::ByteSlice;
 
+use crate::fleet::Repository;
 use crate::formats::yaml;
 use crate::kustomize;
 use crate::model::{FastSet, Kind, Result, TreePath, parallel, paths};
@@ -51,6 +52,15 @@ pub(super) fn is_passed_over(path: &str) -> bool {
     parents
         .zip(path.split('/'))
         .any(|(parent, name)| PASSED_OVER.contains(&name) && !ENVIRONMENT_FOLDERS.contains(&parent))
+}
+
+impl Repository {
+    /// Makes every chart of the repository count in the coverage, whether a cluster uses it or not.
+    pub fn declare_charts_for_coverage(&self) -> Result<()> {
+        let mut scan = Scan::default();
+        scan.list_files(&self.root)?;
+        scan.all_charts.iter().try_for_each(|folder| self.helm.declare_for_coverage(&*self.helm.chart(folder)?))
+    }
 }
 
 impl Scan {

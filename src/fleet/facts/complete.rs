@@ -7,6 +7,8 @@ use crate::model::{GitState, Map, Result, Value, error, paths};
 
 /// OpenShift 4.N runs Kubernetes 1.(N + 13).
 const MINOR_OFFSET: i64 = 13;
+/// OpenShift 5.N runs Kubernetes 1.(N + 36), so from there on the version of Kubernetes fits two of OpenShift.
+const MINOR_OFFSET_OF_5: i64 = 36;
 
 pub struct Basis<'a> {
     /// What `values-global.yaml` holds.
@@ -103,12 +105,20 @@ impl Facts {
 
     fn complete_versions(&mut self, basis: &Basis<'_>) -> Result<()> {
         let kube = self.cut_version("kubeVersion", 3, "1.33.4")?;
-        if let Some((1, minor)) = kube.filter(|(_, minor)| *minor >= MINOR_OFFSET) {
-            self.derive("clusterVersion", "kubeVersion", |_| format!("4.{}", minor - MINOR_OFFSET));
+        match kube {
+            Some((1, minor @ MINOR_OFFSET_OF_5..)) => {
+                let candidates = [format!("4.{}", minor - MINOR_OFFSET), format!("5.{}", minor - MINOR_OFFSET_OF_5)];
+                self.make_up("clusterVersion", candidates.each_ref().map(String::as_str), basis);
+            }
+            Some((1, minor @ MINOR_OFFSET..)) => {
+                self.derive("clusterVersion", "kubeVersion", |_| format!("4.{}", minor - MINOR_OFFSET));
+            }
+            _ => {}
         }
         self.make_up("clusterVersion", ["4.20", "4.19"], basis);
         let fitting = match self.cut_version("clusterVersion", 2, "4.20")? {
             Some((4, minor)) => Some(minor + MINOR_OFFSET),
+            Some((5, minor)) => Some(minor + MINOR_OFFSET_OF_5),
             _ => None,
         };
         self.derive("kubeVersion", "clusterVersion", |_| {
@@ -122,12 +132,13 @@ impl Facts {
                 if actual != expected && !is_as_recorded(actual) =>
             {
                 let (recorded, kube) = (self.text("clusterVersion"), self.text("kubeVersion"));
+                let fitting = match recorded.starts_with("5.") && actual >= MINOR_OFFSET_OF_5 {
+                    true => format!("5.{}", actual - MINOR_OFFSET_OF_5),
+                    false => format!("4.{}", actual - MINOR_OFFSET),
+                };
                 Err(error!("the recorded `clusterVersion` {recorded} does not fit the cluster's Kubernetes {kube}")
                     .at_span(span)
-                    .hint(format!(
-                        "change it to 4.{}, or remove it so that it follows the cluster",
-                        actual - MINOR_OFFSET
-                    )))
+                    .hint(format!("change it to {fitting}, or remove it so that it follows the cluster")))
             }
             _ => Ok(()),
         }
@@ -141,6 +152,7 @@ impl Facts {
 
     fn complete_installation(&mut self, global: &Map) {
         self.default_from_values("pattern", global, "global.pattern");
+        self.default_from_values("namespace", global, "main.patternsOperator.subscriptionNamespace");
         self.fill("namespace", "patterns-operator", Origin::Default);
         self.derive("gitOpsSubNamespace", "namespace", |namespace| {
             if namespace == "openshift-operators" { namespace } else { "openshift-gitops-operator" }.into()

@@ -3,6 +3,7 @@
 //!
 //! All compile to a small automaton that is run on all paths at once, so no pattern takes exponential time.
 
+pub mod doublestar;
 mod gobwas;
 mod search;
 

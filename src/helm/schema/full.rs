@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 
 use super::formats::FORMATS;
 use super::patterns::Respelled;
-use super::{Draft, Violation};
+use super::{Draft, Violation, wording};
 use crate::helm::Helm;
 use crate::model::{HelmVersion, Result, Value, World, error};
 
@@ -65,6 +65,11 @@ pub fn violations(Validator(validator, patterns): &Validator, values: &Value) ->
         Violation { path, problem }
     };
     validator.iter_errors(&values).map(describe).collect()
+}
+
+/// The lines that Helm prints for the violations. Unlike our messages, they may hold values.
+pub fn in_helms_words(Validator(validator, patterns): &Validator, values: &Value) -> String {
+    validator.iter_errors(&to_json(values)).map(|found| wording::lines(&found, patterns)).collect()
 }
 
 fn to_json(value: &Value) -> Json {

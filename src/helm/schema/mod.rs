@@ -10,6 +10,7 @@ mod patterns;
 #[cfg(test)]
 mod property_tests;
 mod quick;
+mod wording;
 
 use std::sync::{Arc, OnceLock};
 
@@ -67,18 +68,23 @@ impl Schema {
     }
 
     pub fn violations(&self, values: &Value, helm: &Helm) -> Result<Vec<Violation>> {
+        Ok(self.validator_for(values, helm)?.map_or_else(Vec::new, |validator| full::violations(validator, values)))
+    }
+
+    /// `None` if the values are valid without it.
+    fn validator_for(&self, values: &Value, helm: &Helm) -> Result<Option<&full::Validator>> {
         let parsed = self.json.get_or_init(|| {
             let json = json::read_file(&self.source, Numbers::Exact, helm.world.limits())?;
             Ok((json.clone(), quick::Prover::new(json)))
         });
         let (json, prover) = parsed.as_ref().map_err(Clone::clone)?;
         if prover.as_ref().is_some_and(|prover| prover.proves_valid(values)) {
-            return Ok(Vec::new());
+            return Ok(None);
         }
         cost::check(json, values, helm.world.limits()).map_err(|error| error.at(self.source.place(0..0)))?;
         let compiled =
             self.compiled.get_or_init(|| full::compile(json, helm).map_err(|error| error.at(self.source.place(0..0))));
-        Ok(full::violations(compiled.as_ref().map_err(Clone::clone)?, values))
+        compiled.as_ref().map(Some).map_err(Clone::clone)
     }
 }
 
@@ -115,8 +121,15 @@ fn check_chart(
     errors: &mut Vec<Error>,
 ) -> Result<()> {
     let member = &family[id];
-    if let Some(schema) = &member.chart.schema {
-        let violations = schema.violations(values, helm)?;
+    if let Some(schema) = &member.chart.schema
+        && let Some(validator) = schema.validator_for(values, helm)?
+    {
+        let violations = full::violations(validator, values);
+        // The chart's first error carries what Helm says about the whole chart.
+        let mut wording = match violations.len() {
+            0 => String::new(),
+            _ => format!("{}:\n{}", member.name, full::in_helms_words(validator, values)),
+        };
         for Violation { path, problem } in violations.iter().take(MOST_REPORTED) {
             let whole = [prefix, path].concat();
             let subject = if whole.is_empty() { "the values".into() } else { format!("`{}`", whole.join(".")) };
@@ -124,7 +137,8 @@ fn check_chart(
             errors.push(
                 error!("the schema of `{}` refuses {subject}: {problem}", member.name)
                     .at(place)
-                    .note(format!("the schema is `{}`", schema.source.name)),
+                    .note(format!("the schema is `{}`", schema.source.name))
+                    .worded_by_helm(std::mem::take(&mut wording)),
             );
         }
         if let (Some(last), more @ 1..) = (errors.last_mut(), violations.len().saturating_sub(MOST_REPORTED)) {

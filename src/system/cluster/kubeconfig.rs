@@ -16,6 +16,8 @@ const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 #[derive(Default)]
 pub struct Access {
     pub server: String,
+    /// Where a command goes that names no namespace. It may be empty.
+    pub namespace: String,
     pub tls: Tls,
     pub proxy: Option<String>,
     pub headers: Vec<(&'static str, String)>,
@@ -42,6 +44,7 @@ struct Named<T> {
 struct Context {
     cluster: String,
     user: String,
+    namespace: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -144,7 +147,9 @@ fn bearer(token: &[u8]) -> (&'static str, String) {
 fn in_pod(host: &str) -> Result<Access> {
     let folder = PathBuf::from(variable("PATTERN_SERVICE_ACCOUNT_DIR").unwrap_or_else(|| SERVICE_ACCOUNT.into()));
     let port = variable("KUBERNETES_SERVICE_PORT").unwrap_or_else(|| "443".into());
+    let own_namespace = || Some(std::fs::read_to_string(folder.join("namespace")).ok()?.trim().to_owned());
     Ok(Access {
+        namespace: variable("POD_NAMESPACE").or_else(own_namespace).unwrap_or_default(),
         server: if host.contains(':') { format!("https://[{host}]:{port}") } else { format!("https://{host}:{port}") },
         headers: vec![bearer(&read(&folder.join("token"))?)],
         tls: Tls { authorities: read(&folder.join("ca.crt"))?, only_these: true, ..Tls::default() },
@@ -182,7 +187,8 @@ fn from_context(files: &Files, name: &str) -> Result<Access> {
         skip_verification: cluster.insecure_skip_tls_verify,
     };
     let proxy = cluster.proxy_url.clone().filter(|url| !url.is_empty());
-    let mut access = Access { server, tls, proxy, headers: Vec::new() };
+    let namespace = context.namespace.clone().unwrap_or_default();
+    let mut access = Access { server, namespace, tls, proxy, headers: Vec::new() };
     if !context.user.is_empty() {
         let (folder, user) = files.find("user", &context.user, |file| &file.users)?;
         user.sign_in(folder, &mut access)?;

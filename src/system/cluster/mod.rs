@@ -24,6 +24,7 @@ pub struct Live {
 struct Connection {
     client: Client,
     server: String,
+    namespace: String,
     headers: Vec<(&'static str, String)>,
     /// By path, so that a whole run sees one state of each object.
     answers: Memo<String, Result<Option<Value>>>,
@@ -46,11 +47,17 @@ impl Live {
             Ok(Arc::new(Connection {
                 client,
                 server: access.server,
+                namespace: access.namespace,
                 headers: access.headers,
                 answers: Memo::default(),
             }))
         });
         Ok(Cluster { host, connection: connection.clone()? })
+    }
+
+    /// The namespace of the kubeconfig's context, or of the pod. It may be empty.
+    pub fn namespace(&self, host: &Host) -> Result<String> {
+        Ok(self.cluster(host)?.connection.namespace.clone())
     }
 
     pub(super) fn facts(&self, host: &Host) -> Result<Map> {
@@ -126,7 +133,7 @@ impl Cluster<'_> {
     }
 
     fn get(&self, path: &str, permission: Option<Permission<'_>>) -> Result<Option<Value>> {
-        let Connection { client, server, headers, answers } = &*self.connection;
+        let Connection { client, server, headers, answers, .. } = &*self.connection;
         answers.get(path.to_owned(), || {
             let request = Request::get(&format!("{server}{path}"))?.header("accept", "application/json").compressed();
             let request = headers.iter().fold(request, |request, (name, value)| match *name {

@@ -24,5 +24,8 @@ fn required(message: Text, value: Val) -> Result<Val> {
 
 fn lookup(machine: &mut Machine, api_version: String, kind: String, namespace: String, name: String) -> Result<Dict> {
     let query = ObjectQuery { api_version: &api_version, kind: &kind, namespace: &namespace, name: &name };
-    machine.world.lookup(query).map(Dict::view)
+    match &machine.lookup {
+        Some(stand_in) => stand_in(query).map(Dict::view),
+        None => machine.world.lookup(query).map(Dict::view),
+    }
 }

@@ -265,7 +265,8 @@ fn no_such_field(receiver: &Val, path: &[u8], name: &[u8], has_arguments: bool) 
     let methods = functions::methods(receiver).iter().map(|method| method.name().to_owned());
     match receiver {
         Val::Missing | Val::Nil => error!("`{path}` is not set, so it has no `{name}`")
-            .hint(format!("set it in the values, or write `({path}).{name}` to allow for its absence")),
+            .hint(format!("set it in the values, or write `({path}).{name}` to allow for its absence"))
+            .worded_by_helm(format!("nil pointer evaluating interface {{}}.{name}")),
         Val::Dict(_) | Val::Object(_) if has_arguments => {
             error!("`{name}` is not a method, so it takes no arguments").suggest(&name, methods)
         }
@@ -277,9 +278,13 @@ fn no_such_field(receiver: &Val, path: &[u8], name: &[u8], has_arguments: bool) 
             let fields = object.fields().unwrap_or_default().into_iter().filter(|field| field.is_exported());
             error!("`{path}` has no field `{name}`")
                 .suggest(&name, fields.map(|field| field.name.to_owned()).chain(methods))
+                .worded_by_helm(format!("can't evaluate field {name} in type interface {{}}"))
         }
         other => {
-            let error = error!("`{path}` is {}, so it has no `{name}`", other.describe());
+            // What was taken out of a map has the type of the map's values.
+            let held_as = if path == "." { other.type_name() } else { "interface {}" };
+            let error = error!("`{path}` is {}, so it has no `{name}`", other.describe())
+                .worded_by_helm(format!("can't evaluate field {name} in type {held_as}"));
             match &*path {
                 "." => error.hint(format!("`range` and `with` change the dot; `$.{name}` starts from the top")),
                 _ => error.hint("give it a map in the values, or change the template to use it as it is"),

@@ -29,12 +29,8 @@ use self::session::Session;
 use super::cells::Val;
 use super::functions::Library;
 use super::observer::PieceKind;
-use super::{Machine, Trace};
-use crate::model::{Limit, Limits, Map, OrderedMap, Place, Result, Source, Text, error};
-
-/// minijinja frees and compares nested values by recursion, as deep as a template's text nests them.
-/// Only the pages that are touched cost anything.
-const STACK_BYTES: usize = 256 << 20;
+use super::{Machine, Observer, Trace};
+use crate::model::{Limit, Limits, Map, OrderedMap, Place, Result, Source, Text, error, large_stacks};
 
 /// Templates that can import and include each other. Each is compiled when first used, once for all threads.
 pub struct Jinja {
@@ -125,7 +121,8 @@ impl Jinja {
             Some(trace) if follows_values => self.run_observed(name, variables, session, trace),
             trace => self.run_plain(name, variables, session, trace),
         };
-        let output = stacker::grow(STACK_BYTES, || Session::run(machine, dot, run));
+        // minijinja frees and compares nested values by recursion, as deep as a template's text nests them.
+        let output = large_stacks::with_room(|| stacker::grow(large_stacks::BYTES, || Session::run(machine, dot, run)));
         output.map_err(|error| error.at(self.files.get(name).map(|file| file.place(0..0))))
     }
 
@@ -178,6 +175,11 @@ impl Jinja {
         let pieces = observing.finish(&output, &edits, &text, observer);
         *trace = observer.end_file_with(pieces);
         machine.budget.allocated(text.len()).map(|()| text.into())
+    }
+
+    /// Tells an observer of all the templates, so that they count in its coverage even if none runs.
+    pub fn declare_to(&self, observer: &mut Observer) {
+        Observing::new(&self.files, &self.instrumented.get_or_init(|| self.instrument()).sites, observer);
     }
 
     fn instrument(&self) -> Instrumented {

@@ -2,7 +2,7 @@
 //!
 //! The order of the matches is the order of Helm's layers, so it is doublestar's too.
 
-use crate::formats::glob::{FileSearch, Glob};
+use super::{FileSearch, Glob};
 use crate::model::{Annotate, Kind, Result, TreePath, error, paths};
 
 /// Braces are expanded by recursion.
