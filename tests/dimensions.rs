@@ -89,6 +89,32 @@ fn a_group_means_its_real_clusters() {
 }
 
 #[test]
+fn an_application_out_of_reach_is_touched_by_the_layers_and_not_by_other_charts() {
+    let sandbox = fleet();
+    let far = "    far: {name: far, namespace: shop, chart: far, repoURL: 'https://charts.example.com', chartVersion: 1.0.0}\n";
+    sandbox.write("values-shop.yaml", sandbox.read("values-shop.yaml") + far);
+    commit_all(sandbox.path());
+    let status = || sandbox.run("diff --offline --cluster dublin").code;
+
+    sandbox.write("README.md", "new");
+    sandbox.edit("charts/web/templates/deployment.yaml", "PUBLIC_URL", "URL");
+    assert_eq!(status(), Some(1));
+    sandbox.edit("values-dublin.yaml", "2.4.1", "2.5.0");
+    assert_eq!(status(), Some(2));
+}
+
+#[test]
+fn a_root_out_of_reach_may_lead_to_any_chart() {
+    let global = "global: {pattern: shop}\nmain: {clusterGroupName: hub, multiSourceConfig: {enabled: true}}";
+    let sandbox = Sandbox::with(&[("values-global.yaml", global), ("values-hub.yaml", "clusterGroup: {name: hub}")]);
+    commit_all(sandbox.path());
+    sandbox.write("README.md", "new");
+    sandbox.run("diff --offline").output();
+    sandbox.write("charts/web/templates/a.yaml", "kind: A");
+    assert_eq!(sandbox.run("diff --offline").code, Some(2));
+}
+
+#[test]
 fn a_report_names_clusters_by_their_labels() {
     let sandbox = fleet();
     sandbox.edit("values-stage-prod.yaml", "replicas: 3", "replicas: 4");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 
 use super::{App, AppRender, Outcome, Repository, Role};
-use crate::argocd::{Application, Uses};
+use crate::argocd::{Application, Standing, Uses};
 use crate::formats::yaml::{Dialect, Reader};
 use crate::model::{Error, Limits, Map, OwnRepository, Place, Source, Span, Value};
 use crate::values::Layer;
@@ -137,12 +137,8 @@ impl Repository {
         // Helm names a template from its chart's name on.
         let (_, in_chart) = app.written_in.as_ref()?.split_once('/')?;
         app.parent.as_ref()?.application.written_sources().iter().find_map(|source| {
-            let text = |key: &str| source.dig(key).as_str().unwrap_or_default();
-            let chart = self
-                .root
-                .join(text("path"))
-                .ok()
-                .filter(|_| own.is_working_tree(text("repoURL"), text("targetRevision")))?;
+            let path = source.dig("path").as_str().filter(|_| Standing::of(source, own) == Standing::WorkingTree)?;
+            let chart = self.root.join(path).ok()?;
             chart.join(in_chart).ok()?.source().ok().map(Declaration::Template)
         })
     }
@@ -160,10 +156,7 @@ impl Repository {
     /// That takes a search, which a server that is merely out of reach is not worth. But a tag that the clone lacks may
     /// well be a slip.
     pub fn locate_failure(&self, app: &mut AppRender) {
-        let is_pinned = |source: &Value| {
-            let [url, revision] = ["repoURL", "targetRevision"].map(|key| source.dig(key).as_str().unwrap_or_default());
-            app.own.has_address(url) && !app.own.tracks(revision)
-        };
+        let is_pinned = |source: &Value| Standing::of(source, &app.own) == Standing::Pinned;
         let is_worth_it =
             matches!(app.outcome, Outcome::Broken(_)) || app.application().written_sources().iter().any(is_pinned);
         let Some(failure) = app.outcome.failure().filter(|failure| is_worth_it && failure.diagnostic().place.is_none())
@@ -176,9 +169,8 @@ impl Repository {
     /// A failure with no place of its own comes from finding the source, so one of the fields that name it is at fault.
     fn fields_at_fault(&self, app: &AppRender) -> &'static [&'static str] {
         let lacks_folder = |source: &Value| {
-            let text = |key: &str| source.dig(key).as_str().unwrap_or_default();
-            app.own.is_working_tree(text("repoURL"), text("targetRevision"))
-                && !self.root.join(text("path")).is_ok_and(|folder| folder.is_folder())
+            let folder = self.root.join(source.dig("path").as_str().unwrap_or_default());
+            Standing::of(source, &app.own) == Standing::WorkingTree && !folder.is_ok_and(|folder| folder.is_folder())
         };
         if app.application().destination.check().is_err() {
             &["destination"]

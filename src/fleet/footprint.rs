@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::Repository;
-use crate::argocd::{Application, Tool, directory};
+use crate::argocd::{Application, Standing, Tool, directory};
 use crate::formats::yaml::{Dialect, Reader};
 use crate::model::{FastSet, Kind, OwnRepository, TreePath, Value, paths};
 
@@ -16,14 +16,6 @@ pub(super) struct Footprint {
     pub files: FastSet<String>,
     /// Everything at or below these counts. The root is the empty path.
     pub folders: FastSet<String>,
-}
-
-/// Which of an application's sources count.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Sources {
-    InWorkingTree,
-    /// Those that name another revision of this repository, as if they were read from the working tree.
-    Pinned,
 }
 
 impl Footprint {
@@ -74,18 +66,19 @@ impl Repository {
     pub(super) fn source_footprint(&self, application: &Application, own: &OwnRepository) -> Footprint {
         let mut footprint = Footprint::default();
         for source in application.written_sources() {
-            if counts(source, own, Sources::InWorkingTree) {
+            if Standing::of(source, own) == Standing::WorkingTree {
                 self.add_source_folder(&mut footprint, source, own);
             }
         }
         footprint
     }
 
-    /// All that an Application or an ApplicationSet reads of the working tree, or may lead to there.
-    pub(super) fn footprint(&self, application: &Application, own: &OwnRepository, which: Sources) -> Footprint {
+    /// All that an Application or an ApplicationSet reads of the working tree, or may lead to there. Only the sources
+    /// with the standing `which` count, and pinned ones count as if they were read from the working tree.
+    pub(super) fn footprint(&self, application: &Application, own: &OwnRepository, which: Standing) -> Footprint {
         let mut footprint = Footprint::default();
         if application.is_set() {
-            if which == Sources::InWorkingTree {
+            if which == Standing::WorkingTree {
                 self.add_set(&mut footprint, application.object.dig("spec"), own);
             }
             return footprint;
@@ -93,7 +86,7 @@ impl Repository {
 
         let sources = application.written_sources();
         for source in sources {
-            let is_counted = counts(source, own, which);
+            let is_counted = Standing::of(source, own) == which;
             if is_counted {
                 self.add_source_folder(&mut footprint, source, own);
             }
@@ -104,7 +97,9 @@ impl Repository {
                 let is_referred =
                     |other: &&Value| first.strip_prefix('$').is_some_and(|name| name == text(other, "ref"));
                 match (sources.iter().find(is_referred), &folder) {
-                    (Some(referred), _) if counts(referred, own, which) => footprint.add_pattern(&self.root, rest),
+                    (Some(referred), _) if Standing::of(referred, own) == which => {
+                        footprint.add_pattern(&self.root, rest)
+                    }
                     (None, Some(folder)) => footprint.add_pattern(folder, path),
                     _ => {}
                 }
@@ -235,11 +230,6 @@ impl Repository {
 
 fn text<'a>(source: &'a Value, key: &str) -> &'a str {
     source.dig(key).as_str().unwrap_or_default()
-}
-
-fn counts(source: &Value, own: &OwnRepository, which: Sources) -> bool {
-    let is_own = text(source, "chart").is_empty() && own.has_address(text(source, "repoURL"));
-    is_own && own.tracks(text(source, "targetRevision")) == (which == Sources::InWorkingTree)
 }
 
 /// The paths of the value files and file parameters, without a scheme such as helm-secrets' in front.

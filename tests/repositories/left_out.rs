@@ -54,6 +54,25 @@ fn diff_fails_if_the_change_touches_it() {
 }
 
 #[test]
+fn it_may_lead_to_a_changed_manifest_that_no_known_application_reads() {
+    let more = application("more", &format!("repoURL: '{URL}', path: more, plugin: {{name: tanka}}"), HERE);
+    let (hidden, red) = (app("hidden", "hidden"), map("hidden", "red"));
+    let repo = Repo::with_web(&[("apps/more.yaml", &more), ("more/hidden.yaml", &hidden), ("hidden/map.yaml", &red)]);
+    repo.write("README.md", "new");
+    repo.assert_sees_edit("");
+
+    repo.write("hidden/map.yaml", map("hidden", "blue"));
+    assert_eq!(repo.json("diff")["leftOut"][0]["touched"], "hidden/map.yaml, which it may lead to");
+}
+
+#[test]
+fn a_new_version_of_kubernetes_touches_it() {
+    let repo = with_foreign_plugin();
+    repo.write("pattern.yaml", "clusters: {in-cluster: {kubeVersion: '1.30'}}");
+    assert_eq!(repo.json("diff")["leftOut"][0]["touched"], "its cluster's `kubeVersion`");
+}
+
+#[test]
 fn skipping_an_application_does_not_hide_the_change_that_comes_with_it() {
     let repo = Repo::with_web(&[]);
     repo.write("pattern.yaml", "skipApps: [web]");

@@ -17,6 +17,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use root::Root;
 pub(super) use root::THIS_CHECKOUT;
+pub(super) use scan::paths_with_applications;
 
 use self::instance::{InstanceRender, with_own_argo_cds};
 use self::registry::{Record, Registry};

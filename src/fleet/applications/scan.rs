@@ -63,6 +63,11 @@ impl Repository {
     }
 }
 
+/// The files that hold an Application or register a cluster. There are none if the repository cannot be searched.
+pub(in crate::fleet) fn paths_with_applications(root: &TreePath) -> Vec<String> {
+    Scan::of(root).unwrap_or_default().telling_paths
+}
+
 impl Scan {
     pub fn of(root: &TreePath) -> Result<Scan> {
         let mut scan = Scan::default();

@@ -1,6 +1,7 @@
 //! The values that the user has written for one application, each key with the line of the working tree that holds it.
 
 use super::places::View;
+use crate::argocd::Standing;
 use crate::fleet::{AppRender, Declaration, members, scalar_text};
 use crate::model::{Map, Span, TreePath, Value};
 use crate::values::{Layer, Parameter, Stack};
@@ -48,7 +49,7 @@ impl View<'_> {
     pub fn pinned_roots(&self, app: &AppRender) -> Vec<TreePath> {
         let pinned = |source: &Value| {
             let [url, revision] = ["repoURL", "targetRevision"].map(|key| source.dig(key).as_str().unwrap_or_default());
-            let is_pinned = app.own.has_address(url) && !app.own.tracks(revision);
+            let is_pinned = Standing::of(source, &app.own) == Standing::Pinned;
             is_pinned.then(|| app.own.resolve(url, revision, &*self.linter.repository.helm.world).ok())?
         };
         app.application().written_sources().iter().filter_map(pinned).map(|checkout| checkout.root).collect()

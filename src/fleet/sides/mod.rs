@@ -1,13 +1,14 @@
 //! Two revisions of a fleet side by side: which applications can be compared, and what to say about the others.
 //!
 //! An application that is left out on either side cannot be compared. Whether that matters depends on whether the change
-//! touches it, which its [`Footprint`] tells.
+//! touches it, which `touches` works out.
 
-use std::sync::{Arc, Mutex};
+mod touches;
 
-use super::footprint::{Footprint, Sources};
-use super::{App, AppRender, ClusterRender, Fleet, LayoutKind, Member, Outcome, ROOTS, Role};
-use crate::model::{Code, Error, FastMap, FastSet, OrderedMap, Result, Value, error, locked, paths};
+use std::sync::{Arc, OnceLock};
+
+use super::{App, AppRender, Cluster, ClusterRender, Fleet, Member, Outcome, ROOTS, Role};
+use crate::model::{Code, Error, FastMap, FastSet, OrderedMap, Result, error};
 
 /// The old and the new side of a change.
 pub struct Sides<'a> {
@@ -16,8 +17,10 @@ pub struct Sides<'a> {
     after: &'a Fleet,
     /// The paths of the files that differ, from the repository's root.
     changed_files: &'a [String],
-    /// Those of them that some application reads, on the clusters so far.
-    read_files: Mutex<FastSet<&'a str>>,
+    /// The manifests among them that some application of the fleet reads.
+    read_by_fleet: OnceLock<FastSet<&'a str>>,
+    /// The files of the new side that hold Applications.
+    paths_with_applications: OnceLock<Vec<String>>,
 }
 
 /// One cluster on both sides.
@@ -65,6 +68,7 @@ impl Effect {
 /// One side of one cluster.
 struct Side<'a> {
     fleet: Option<&'a Fleet>,
+    cluster: Option<&'a Cluster>,
     by_name: FastMap<&'a str, &'a AppRender>,
     /// What keeps this side from knowing any application of the cluster.
     total_failure: Option<Outcome>,
@@ -76,7 +80,7 @@ impl<'a> Sides<'a> {
         let before = before.and_then(|fleet| fleet.layout.names().map(|_| Some(fleet)));
         let before =
             before.or_else(|failure| if failure.code() == Code::NothingFound { Ok(None) } else { Err(failure) });
-        Sides { before, after, changed_files, read_files: Mutex::default() }
+        Sides { before, after, changed_files, read_by_fleet: OnceLock::new(), paths_with_applications: OnceLock::new() }
     }
 
     /// The fleets that have clusters, the new one first.
@@ -105,8 +109,6 @@ impl<'a> Sides<'a> {
         let uncompared: Vec<Uncompared> =
             applications.values().filter_map(|app| self.uncompared(app, &prefix, &old, &new)).collect();
         let notes = after.iter().flat_map(|render| render.rendered()).filter_map(|app| self.pin_note(app)).collect();
-        self.note_read_files(&old);
-        self.note_read_files(&new);
 
         let is_hidden_on_a_side = (before.is_none() || after.is_none()) && uncompared.len() == applications.len();
         Ok(ClusterPair { before, after, uncompared, notes, is_hidden_on_a_side })
@@ -134,88 +136,12 @@ impl<'a> Sides<'a> {
         };
         Some(Uncompared { app: app.app.clone(), outcome, effect })
     }
-
-    /// What has changed of all that an application reads, if anything has.
-    fn touched_by(&self, name: &str, old: &Side<'_>, new: &Side<'_>) -> Option<String> {
-        let (Some(was), Some(is)) = (old.by_name.get(name), new.by_name.get(name)) else {
-            return Some("its Application".into());
-        };
-        if !is_same_application(was, is) {
-            return Some("its Application".into());
-        }
-        if !self.after.repository.options.what_if.is_empty() {
-            return Some("its values, by `-f` or `--set`".into());
-        }
-
-        let footprints = [old.footprint(was, Sources::InWorkingTree), new.footprint(is, Sources::InWorkingTree)];
-        let is_read = |path: &&String| footprints.iter().any(|footprint| footprint.is_touched_by(path));
-        self.changed_files.iter().find(is_read).cloned()
-    }
-
-    /// Tells of an application that would read a changed file, were it not pinned to another revision.
-    fn pin_note(&self, app: &AppRender) -> Option<String> {
-        let text = |source: &'_ Value, key: &str| source.dig(key).as_str().unwrap_or_default().to_owned();
-        let is_pinned = |source: &&Value| {
-            app.own.has_address(&text(source, "repoURL")) && !app.own.tracks(&text(source, "targetRevision"))
-        };
-        let pinned = app.application().written_sources().iter().find(is_pinned)?;
-
-        let footprint = self.after.repository.footprint(app.application(), &app.own, Sources::Pinned);
-        let file = self.changed_files.iter().find(|path| footprint.covers(path))?;
-        locked(&self.read_files)
-            .extend(self.changed_files.iter().map(String::as_str).filter(|path| footprint.covers(path)));
-        Some(format!(
-            "`{}` is pinned to `{}`, so the change of `{file}` does not reach it",
-            app.name(),
-            text(pinned, "targetRevision")
-        ))
-    }
-
-    /// Only where roots are searched for can a changed manifest belong to one that was not found.
-    fn unread_candidates(&self) -> impl Iterator<Item = &'a str> {
-        let is_manifest = |path: &&str| {
-            let is_hidden = path.split('/').any(|part| part.starts_with('.'));
-            let is_ours = path.starts_with("tests/golden/") || *path == super::settings::SETTINGS_FILE;
-            matches!(paths::extension(path), ".yaml" | ".yml" | ".tpl" | ".jsonnet") && !is_hidden && !is_ours
-        };
-        let files = if self.after.kind() == LayoutKind::Applications { self.changed_files } else { &[] };
-        files.iter().map(String::as_str).filter(is_manifest)
-    }
-
-    fn note_read_files(&self, side: &Side<'_>) {
-        let mut unread: Vec<&str> =
-            self.unread_candidates().filter(|path| !locked(&self.read_files).contains(path)).collect();
-        for app in side.by_name.values() {
-            if unread.is_empty() {
-                break;
-            }
-            let footprint = side.footprint(app, Sources::InWorkingTree);
-            locked(&self.read_files).extend(unread.extract_if(.., |path| footprint.covers(path)));
-        }
-    }
-
-    /// The changed manifests that no application reads on either side. Ask once the whole fleet has been paired.
-    pub fn unread_files(&self) -> Vec<&'a str> {
-        let is_facts_file = |path: &&str| {
-            let mut files =
-                self.fleets().into_iter().flat_map(|fleet| fleet.repository.cluster_files().unwrap_or_default());
-            files.any(|facts| facts.file.path() == *path)
-        };
-        self.unread_candidates()
-            .filter(|path| !locked(&self.read_files).contains(path) && !is_facts_file(path))
-            .collect()
-    }
 }
 
 /// A message names files by their side, as in `HEAD:web`, so what it quotes is left out of the comparison.
 fn is_same_failure(one: &Error, other: &Error) -> bool {
     let line = |failure: &Error| failure.diagnostic().place.as_ref().map(|place| place.line());
     one.message().split('`').step_by(2).eq(other.message().split('`').step_by(2)) && line(one) == line(other)
-}
-
-fn is_same_application(one: &AppRender, other: &AppRender) -> bool {
-    let entry = |app: &AppRender| app.entry.as_ref().map(|entry| entry.fields.clone());
-    one.application().object.dig("spec") == other.application().object.dig("spec") && entry(one) == entry(other)
 }
 
 impl<'a> Side<'a> {
@@ -225,6 +151,7 @@ impl<'a> Side<'a> {
         let applications = render.into_iter().flat_map(|render| &render.applications);
         Side {
             fleet,
+            cluster: render.map(|render| &render.cluster),
             by_name: applications.map(|app| (app.name(), &**app)).collect(),
             total_failure: failure.map(Outcome::of_failure).or(of_cluster),
             gaps: fleet.map(|fleet| fleet.layout.gaps()).unwrap_or_default(),
@@ -266,18 +193,6 @@ impl<'a> Side<'a> {
                 .find(|gap| gap.name() == wanted.name && gap.app.top().name == wanted.top().name)
         };
         here.or_else(anywhere).filter(|app| !app.is_rendered()).map(|app| app.outcome.clone())
-    }
-
-    fn footprint(&self, app: &AppRender, which: Sources) -> Footprint {
-        let Some(fleet) = self.fleet else { return Footprint::default() };
-        let mut footprint = fleet.repository.footprint(app.application(), &app.own, which);
-
-        // Our plugin gives an application of a pattern the values files that its root has, and those are in no source.
-        let uses_plugin = app.application().written_sources().iter().any(|source| !source.dig("plugin").is_null());
-        if let Some(values) = fleet.repository.values.as_ref().filter(|_| uses_plugin || app.app.role == Role::Root) {
-            footprint.folders.insert(values.folder.path().to_owned());
-        }
-        footprint
     }
 }
 

@@ -1,0 +1,167 @@
+//! Which changed files concern which application, where no render can tell. In doubt a file does.
+
+use std::sync::Arc;
+
+use super::{Side, Sides};
+use crate::argocd::Standing;
+use crate::fleet::applications::paths_with_applications;
+use crate::fleet::footprint::Footprint;
+use crate::fleet::{AppRender, Fleet, LayoutKind, Role, SETTINGS_FILE};
+use crate::kustomize;
+use crate::model::{FastSet, TreePath, Value, paths};
+
+/// The facts that reach an application without showing in its Application.
+const FACTS_FOR_HELM: [&str; 2] = ["kubeVersion", "apiVersions"];
+
+impl<'a> Sides<'a> {
+    /// What has changed of all that a left-out application reads, if anything has.
+    pub(super) fn touched_by(&self, name: &str, old: &Side<'_>, new: &Side<'_>) -> Option<String> {
+        let both = old.by_name.get(name).zip(new.by_name.get(name));
+        let Some((was, is)) = both.filter(|(was, is)| is_same_application(was, is)) else {
+            return Some("its Application".into());
+        };
+        if !self.after.repository.options.what_if.is_empty() {
+            return Some("its values, by `-f` or `--set`".into());
+        }
+        if let Some(fact) = FACTS_FOR_HELM.iter().find(|fact| old.fact(fact) != new.fact(fact)) {
+            return Some(format!("its cluster's `{fact}`"));
+        }
+
+        let footprints = [old.footprint(was), new.footprint(is)];
+        let is_read = |path: &&String| {
+            footprints.iter().any(|footprint| footprint.is_touched_by(path)) || self.may_be_read_by_plugin(is, path)
+        };
+        if let Some(file) = self.changed_files.iter().find(is_read) {
+            return Some(file.clone());
+        }
+
+        // Nobody knows which applications it leads to, so a manifest that no known one reads may be theirs.
+        let mut manifests = self.changed_files.iter().filter(|path| is_manifest(path)).peekable();
+        if manifests.peek().is_none() || !self.may_lead_on(is, &footprints[1]) {
+            return None;
+        }
+        manifests
+            .find(|path| !self.is_read_by_any(path, [old, new]))
+            .map(|path| format!("{path}, which it may lead to"))
+    }
+
+    /// In a pattern our plugin reads the layers, the patches and the lock, which are in no source. Any of those lies
+    /// outside the charts and kustomizations, unless the application's own layers say otherwise.
+    fn may_be_read_by_plugin(&self, app: &AppRender, path: &str) -> bool {
+        let repository = &self.after.repository;
+        if repository.values.is_none() || !(uses_plugin(app) || app.app.role == Role::Root) {
+            return false;
+        }
+        let is_source = |folder: &TreePath| {
+            let mut marks = kustomize::FILE_NAMES.iter().chain(&["Chart.yaml"]);
+            !folder.path().is_empty() && marks.any(|name| folder.join(name).is_ok_and(|file| file.exists()))
+        };
+        let mut above = std::iter::successors(repository.root.join(&paths::dir(path)).ok(), TreePath::parent);
+
+        let is_layer = app.stacks().flat_map(|stack| stack.files()).any(|file| file.path() == path);
+        let is_shared = (is_manifest(path) || matches!(path, SETTINGS_FILE | "pattern.lock"))
+            && !above.any(|folder| is_source(&folder));
+        is_layer || is_shared
+    }
+
+    /// Whether there may be Applications among its objects.
+    fn may_lead_on(&self, app: &AppRender, footprint: &Footprint) -> bool {
+        let is_apps_chart = |source: &Value| source.dig("chart").as_str() == Some("argocd-apps");
+        let with_applications =
+            || self.paths_with_applications.get_or_init(|| paths_with_applications(&self.after.repository.root));
+        app.app.parent.is_none()
+            || app.application().written_sources().iter().any(is_apps_chart)
+            || with_applications().iter().any(|path| footprint.covers(path))
+    }
+
+    /// A pattern's clusters are rendered one by one, so there only this cluster's applications are known.
+    fn is_read_by_any(&self, path: &str, sides: [&Side<'_>; 2]) -> bool {
+        if self.after.kind() == LayoutKind::Applications {
+            return self.read_by_fleet.get_or_init(|| self.files_read_by_fleet()).contains(path);
+        }
+        sides.iter().any(|side| side.by_name.values().any(|app| side.footprint(app).covers(path)))
+    }
+
+    /// The changed manifests that an application on any cluster reads, or would read were it not pinned.
+    fn files_read_by_fleet(&self) -> FastSet<&'a str> {
+        let mut unread: Vec<&str> =
+            self.changed_files.iter().map(String::as_str).filter(|path| is_manifest(path)).collect();
+        let mut read = FastSet::default();
+        for fleet in self.fleets() {
+            let is_facts_file = |path: &mut &str| {
+                fleet.repository.cluster_files().unwrap_or_default().iter().any(|one| one.file.path() == *path)
+            };
+            read.extend(unread.extract_if(.., is_facts_file));
+
+            for app in applications_of(fleet) {
+                if unread.is_empty() {
+                    return read;
+                }
+                for standing in [Standing::WorkingTree, Standing::Pinned] {
+                    let footprint = fleet.repository.footprint(app.application(), &app.own, standing);
+                    read.extend(unread.extract_if(.., |path| footprint.covers(path)));
+                }
+            }
+        }
+        read
+    }
+
+    /// The changed manifests that no application reads on either side. Where roots are searched for, such a file may
+    /// belong to one that was not found.
+    pub fn unread_files(&self) -> Vec<&'a str> {
+        if self.after.kind() != LayoutKind::Applications {
+            return Vec::new();
+        }
+        let read = self.read_by_fleet.get_or_init(|| self.files_read_by_fleet());
+        self.changed_files.iter().map(String::as_str).filter(|path| is_manifest(path) && !read.contains(path)).collect()
+    }
+
+    /// Tells of an application that would read a changed file, were it not pinned to another revision.
+    pub(super) fn pin_note(&self, app: &AppRender) -> Option<String> {
+        let mut sources = app.application().written_sources().iter();
+        let pinned = sources.find(|source| Standing::of(source, &app.own) == Standing::Pinned)?;
+
+        let footprint = self.after.repository.footprint(app.application(), &app.own, Standing::Pinned);
+        let file = self.changed_files.iter().find(|path| footprint.covers(path))?;
+        let revision = pinned.dig("targetRevision").as_str()?;
+        Some(format!("`{}` is pinned to `{revision}`, so the change of `{file}` does not reach it", app.name()))
+    }
+}
+
+impl Side<'_> {
+    fn footprint(&self, app: &AppRender) -> Footprint {
+        let Some(fleet) = self.fleet else { return Footprint::default() };
+        let mut footprint = fleet.repository.footprint(app.application(), &app.own, Standing::WorkingTree);
+
+        // At a pattern's top folder our plugin renders the cluster group's chart or a remote one, and not that folder.
+        if fleet.repository.values.is_some() && uses_plugin(app) && footprint.folders.remove("") {
+            footprint.folders.extend(app.is_root_application().then(|| "charts/clustergroup".to_owned()));
+        }
+        footprint
+    }
+
+    fn fact(&self, name: &str) -> Option<&Value> {
+        Some(&self.cluster?.facts.get(name)?.value)
+    }
+}
+
+fn applications_of(fleet: &Fleet) -> impl Iterator<Item = Arc<AppRender>> {
+    let clusters = fleet.all_members().unwrap_or_default().into_iter().filter_map(|member| fleet.cluster(&member).ok());
+    clusters.filter_map(|cluster| fleet.layout.render(&cluster, None).ok()).flat_map(|render| render.applications)
+}
+
+fn uses_plugin(app: &AppRender) -> bool {
+    app.application().written_sources().iter().any(|source| !source.dig("plugin").is_null())
+}
+
+fn is_same_application(one: &AppRender, other: &AppRender) -> bool {
+    let entry = |app: &AppRender| app.entry.as_ref().map(|entry| entry.fields.clone());
+    one.application().object.dig("spec") == other.application().object.dig("spec") && entry(one) == entry(other)
+}
+
+/// Whether the file is of a kind that gets deployed, and neither hidden nor our own.
+fn is_manifest(path: &str) -> bool {
+    let is_hidden = path.split('/').any(|part| part.starts_with('.'));
+    let is_ours = path.starts_with("tests/golden/") || path == SETTINGS_FILE;
+    matches!(paths::extension(path), ".yaml" | ".yml" | ".tpl" | ".j2" | ".jsonnet") && !is_hidden && !is_ours
+}
