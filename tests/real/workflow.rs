@@ -35,10 +35,12 @@ fn its_diff_step_passes_a_difference_and_stops_at_a_failure() {
             .current_dir(sandbox.path())
             .env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
         shell.env("GITHUB_BASE_REF", "trunk").env("RUNNER_TEMP", ".git").env("GITHUB_STEP_SUMMARY", ".git/summary.md");
+        shell.env("GITHUB_OUTPUT", ".git/outputs");
         run(&mut shell, ["-ec", step["run"].as_str().unwrap()])
     };
     run_after("2.4.10").output();
     assert_holds(&sandbox.read(".git/summary.md"), &["2 objects changed across 2 clusters", "<code>trunk</code>"]);
     assert_holds(&sandbox.read(".git/diff.html"), &["<mark>10</mark>"]);
+    assert_eq!(sandbox.read(".git/outputs"), "has-report=true\n");
     run_after("\"[").refused(&["invalid YAML"]);
 }
