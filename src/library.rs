@@ -1,14 +1,14 @@
 //! The public surface. Every type is opaque, so that the inside stays free to change.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anstream::adapter::strip_str;
 
 use crate::cli::report;
 use crate::fleet::{ClusterFilter, Fleet, LeftOut, Options, Selection};
 use crate::inspect::golden::{Mode, Tester};
-use crate::model::{self, Warnings};
+use crate::model::{self, Warnings, parallel, secrets, withholding};
 use crate::system::workspace::Opening;
 use crate::system::{Host, environment};
 
@@ -17,6 +17,7 @@ use crate::system::{Host, environment};
 /// It obeys the repository's settings, its lock and the `PATTERN_*` variables as the program does, except that facts
 /// come from the repository alone. Threads may share it.
 pub struct Pattern {
+    folder: PathBuf,
     fleet: Fleet,
     warnings: Warnings,
 }
@@ -24,16 +25,18 @@ pub struct Pattern {
 impl Pattern {
     /// Opens the repository whose root is `folder`.
     pub fn open(folder: impl AsRef<Path>) -> Result<Pattern, Error> {
+        let folder = folder.as_ref();
+        parallel::on_own_thread(|| Pattern::open_with(folder, Host::from_environment()?)).map_err(Error::of)
+    }
+
+    fn open_with(folder: &Path, host: Host) -> model::Result<Pattern> {
         let mut warnings = Warnings::new();
-        let mut open = || {
-            let options = Options { helm_version: environment::helm_version()?, ..Options::default() };
-            let fleet = open_fleet(folder.as_ref(), Host::from_environment()?, options, &mut warnings)?;
-            if fleet.repository.values.is_none() {
-                fleet.layout.names()?;
-            }
-            Ok(fleet)
-        };
-        Ok(Pattern { fleet: open().map_err(Error::of)?, warnings })
+        let options = Options { helm_version: environment::helm_version()?, ..Options::default() };
+        let fleet = open_fleet(folder, host, options, &mut warnings)?;
+        if fleet.repository.values.is_none() {
+            fleet.layout.names()?;
+        }
+        Ok(Pattern { folder: folder.to_owned(), fleet, warnings })
     }
 
     /// What `pattern render --cluster-group GROUP` prints.
@@ -47,17 +50,35 @@ impl Pattern {
     }
 
     fn render(&self, filter: &ClusterFilter) -> Result<Manifests, Error> {
+        let rendered = parallel::on_own_thread(|| self.manifests(filter));
+        rendered.map_err(|failure| Error::of(self.without_secrets(failure, filter)))
+    }
+
+    fn manifests(&self, filter: &ClusterFilter) -> model::Result<Manifests> {
         let mut warnings = self.warnings.clone();
-        let member = filter.one(&self.fleet, None, &mut warnings).map_err(Error::of)?;
+        let member = filter.one(&self.fleet, None, &mut warnings)?;
         let render = self.fleet.render(&member, None);
-        LeftOut::of(&render).check(false).map_err(Error::of)?;
+        LeftOut::of(&render).check(false)?;
 
         warnings.extend(self.fleet.remarks());
         warnings.extend(render.all_warnings());
         Ok(Manifests {
-            yaml: String::from_utf8(render.to_yaml(false)).map_err(|_| Error("the output is not UTF-8".into()))?,
+            yaml: String::from_utf8(render.to_yaml(false)).map_err(|_| model::error!("the output is not UTF-8"))?,
             warnings: warnings.iter().map(report::plain).collect(),
         })
+    }
+
+    /// The failure as it may be shown. If secrets are known, the render runs again with stand-ins for them.
+    fn without_secrets(&self, failure: model::Error, filter: &ClusterFilter) -> model::Error {
+        if !secrets::are_any_remembered() {
+            return failure;
+        }
+        let rehearsed = parallel::on_own_thread(|| {
+            let mut host = Host::from_environment()?;
+            host.reveals_secrets = false;
+            Pattern::open_with(&self.folder, host)?.manifests(filter)
+        });
+        withholding::safe_failure(failure, rehearsed.err())
     }
 }
 
@@ -93,17 +114,18 @@ impl Manifests {
 /// # }
 /// ```
 pub fn check_golden_files(folder: impl AsRef<Path>) -> Result<(), Error> {
+    let folder = folder.as_ref();
     let test = || {
         let mut host = Host::from_environment()?;
         host.make_repeatable();
         host.reveals_secrets = false;
         let options = Options { ignores_git: true, ..Options::default() };
-        let fleet = open_fleet(folder.as_ref(), host, options, &mut Warnings::new())?;
+        let fleet = open_fleet(folder, host, options, &mut Warnings::new())?;
 
         let results = Tester::new(&fleet, Mode::default())?.test_all()?;
         results.left_out.check(true).map(|()| results)
     };
-    let results = test().map_err(Error::of)?;
+    let results = parallel::on_own_thread(test).map_err(Error::of)?;
     if results.all_match() {
         return Ok(());
     }

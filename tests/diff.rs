@@ -339,8 +339,11 @@ fn secrets_are_masked_unless_they_are_asked_for() {
     sandbox.write(EXTRA, secret.replace("hunter2", "hunter3") + &config_map("leak", &leak));
     for format in ["text", "markdown", "json", "html"] {
         let output = sandbox.run(&format!("SOPS_AGE_KEY_FILE=key.txt diff --full -o {format}")).differences();
-        assert_holds(&output, &["f52fbd32b2b3", "encrypted-"]);
-        assert!(["hunter", PASSWORD, IN_BASE64].iter().all(|secret| !output.contains(secret)), "{output}");
+        assert_holds(&output, &["masked-", "encrypted-"]);
+        assert!(
+            ["hunter", "f52fbd32b2b3", PASSWORD, IN_BASE64].iter().all(|secret| !output.contains(secret)),
+            "{output}"
+        );
     }
     assert_holds(&sandbox.run("SOPS_AGE_KEY_FILE=key.txt diff --show-secrets").differences(), &["hunter3", PASSWORD]);
 }

@@ -13,6 +13,7 @@ use crate::helm::Helm;
 use crate::inspect::golden::{Mode, Tester};
 use crate::model::{Checkout, Code, HelmVersion, MemoryTree, OwnRepository, Result, Warnings, error, warning};
 use crate::patterns::{PatternLayout, Plugin, starter};
+use crate::system::changes::Changes;
 use crate::system::workspace::Opening;
 use crate::system::{disk, workspace};
 
@@ -38,9 +39,10 @@ impl InitArgs {
 
         files.extend(golden_files(&files)?);
         self.leave_out_present(&mut files, warnings)?;
-        for (path, bytes) in &files {
-            disk::write_new(&self.folder.join(path), bytes)?;
-        }
+        let changes = Changes::in_folder(&self.folder)?;
+        files.iter().try_for_each(|(path, bytes)| changes.write(path, bytes))?;
+        changes.commit()?;
+
         let (_, folder) = disk::confined(&self.folder)?;
         let top = workspace::git_top(&folder);
         if top.is_some_and(|top| top != folder) {
@@ -82,15 +84,17 @@ impl InitArgs {
         }
         warnings.extend(fleet.layout.remarks());
 
+        let changes = Changes::in_folder(&self.folder)?;
         let mut written = Vec::new();
         for (path, bytes) in files {
             if disk::is_taken(&self.folder.join(&path)) {
                 warnings.push(warning!("`{path}` is there already, and stays as it is"));
             } else {
-                disk::write_new(&self.folder.join(&path), &bytes)?;
+                changes.write(&path, &bytes)?;
                 written.push(format!("`{path}`"));
             }
         }
+        changes.commit()?;
 
         let what = if fleet.kind() == LayoutKind::Pattern { "a pattern" } else { "Argo CD Applications" };
         let written = if written.is_empty() { "nothing".to_owned() } else { written.join(" and ") };

@@ -11,6 +11,7 @@ use crate::helm::Helm;
 use crate::kustomize::{Built, ChartOutput, HelmOptions, Kustomize, Options, chart_output_file};
 use crate::manifests::{Id, placeholders, stream};
 use crate::model::{FastSet, HelmVersion, Result, Warnings, World, error};
+use crate::system::changes::{self, Changes};
 use crate::system::disk;
 
 #[derive(Args)]
@@ -104,7 +105,7 @@ impl KustomizeArgs {
                 return Err(error!("`--pin-images` writes one file, and `{}` is a folder", folder.display()));
             }
             Some(folder) if disk::is_folder(&folder) => write_each(built, &folder, &*helm.world)?,
-            Some(file) => disk::write_atomically(&file, &finished(built.into_yaml()?)?)?,
+            Some(file) => changes::write_file(&file, &finished(built.into_yaml()?)?)?,
         }
         Ok(Vec::new())
     }
@@ -125,7 +126,8 @@ pub fn post_render(helm: &Helm, folder: &str, manifests: Vec<u8>, warnings: &mut
 fn write_each(built: Built, folder: &Path, world: &dyn World) -> Result<()> {
     let namespaced = built.objects.iter().map(|object| object.id()).filter(|id| !id.is_cluster_wide);
     let has_several_namespaces = namespaced.map(Id::scope).collect::<FastSet<_>>().len() > 1;
-    let (mut files, mut names) = (Vec::new(), FastSet::default());
+    let files = Changes::in_folder(folder)?;
+    let mut names = FastSet::default();
     for object in built.objects {
         let id = object.id();
         let namespace = if has_several_namespaces && !id.is_cluster_wide { id.scope() } else { b"" };
@@ -136,7 +138,7 @@ fn write_each(built: Built, folder: &Path, world: &dyn World) -> Result<()> {
         if name.contains(['/', '\\', '\0']) || !names.insert(name.clone()) {
             return Err(error!("{id} cannot have the file `{name}` to itself").hint("write all objects to one file"));
         }
-        files.push((folder.join(name), placeholders::fill_stream(stream::to_yaml(object)?, world)?));
+        files.write(&name, &placeholders::fill_stream(stream::to_yaml(object)?, world)?)?;
     }
-    files.iter().try_for_each(|(path, bytes)| disk::write_atomically(path, bytes))
+    files.commit()
 }

@@ -7,8 +7,8 @@ use clap::Args;
 use super::survey::{Survey, SurveyArgs};
 use super::usage_error;
 use crate::model::{Result, Warnings, error};
-use crate::system::disk;
 use crate::system::sources::{LOCK_FILE, Renewal, vendor};
+use crate::system::{changes, disk};
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  pattern lock\n  pattern lock --update vault\n  pattern lock --check")]
@@ -46,8 +46,8 @@ impl LockArgs {
             let failure = changes.iter().fold(error!("`{LOCK_FILE}` {state}"), |failure, change| failure.note(change));
             return Err(failure.hint("run this command without `--check`, and commit the file"));
         }
-        if !self.check && (sources.lock.is_none() || !changes.is_empty()) {
-            disk::write_atomically(&args.folder()?.join(LOCK_FILE), new.to_text().as_bytes())?;
+        if !self.check && (sources.lock.is_none() || !changes.is_empty() || new.has_queries()) {
+            changes::write_file(&args.folder()?.join(LOCK_FILE), new.to_text().as_bytes())?;
         }
         Ok(lines(&changes))
     }

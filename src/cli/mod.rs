@@ -37,7 +37,8 @@ use std::io::{ErrorKind, Write};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::model::{Error, Result, Warnings, error, panics, parallel};
+use crate::model::{Error, Result, Warnings, error, panics, parallel, secrets, withholding};
+use crate::system::rehearsal;
 
 #[derive(Parser)]
 #[command(name = "pattern", version, about, after_help = "Example:\n  pattern render --cluster-group hub")]
@@ -114,11 +115,13 @@ pub fn main() -> u8 {
 
     // As with diff(1), 1 is taken: it says that something differs.
     let failure = if matches!(command, Command::Diff(_)) { 2 } else { 1 };
-    let outcome = parallel::on_own_thread(|| run(command, &mut warnings));
+    let outcome = parallel::on_own_thread(|| run(command, &mut warnings)).map_err(without_secrets);
     report::warnings(&warnings);
     match outcome.and_then(|outcome| print(&outcome.output).map(|()| outcome)) {
         Ok(outcome) => {
-            outcome.failure.iter().for_each(report::failure);
+            if let Some(failure) = outcome.failure {
+                report::failure(&without_secrets(failure));
+            }
             outcome.status
         }
         Err(error) => {
@@ -126,6 +129,16 @@ pub fn main() -> u8 {
             failure
         }
     }
+}
+
+/// The failure as it may be shown. If the run knew secrets, the command runs again with stand-ins for them.
+fn without_secrets(failure: Error) -> Error {
+    if !secrets::are_any_remembered() {
+        return failure;
+    }
+    rehearsal::begin();
+    let rehearsed = parallel::on_own_thread(|| run(Arguments::parse().command, &mut Warnings::new()));
+    withholding::safe_failure(failure, rehearsed.map_or_else(Some, |outcome| outcome.failure))
 }
 
 fn run(command: Command, warnings: &mut Warnings) -> Result<Outcome> {
@@ -169,6 +182,9 @@ fn usage_error(message: &str) -> ! {
 
 /// A reader that has seen enough, such as `head`, is no failure.
 fn print(output: &[u8]) -> Result<()> {
+    if rehearsal::is_on() {
+        return Ok(());
+    }
     let mut stdout = std::io::stdout().lock();
     match stdout.write_all(output).and_then(|()| stdout.flush()) {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(error!("cannot write the output: {cause}")),

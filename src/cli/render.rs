@@ -8,12 +8,14 @@ use clap::{Args, ValueEnum};
 use super::cluster_args::{FleetArgs, with_progress};
 use super::workspace_args::{Secrets, WorkspaceArgs};
 use super::{Outcome, usage_error};
-use crate::fleet::{ClusterRender, Fleet, LayoutKind, LeftOut, Member, Role};
-use crate::formats::json;
+use crate::argocd::Application;
+use crate::argocd::output::admit_stream;
+use crate::fleet::{Cause, ClusterRender, Fleet, LayoutKind, LeftOut, Member, Role};
+use crate::formats::{json, yaml};
 use crate::manifests::documents::to_stream;
-use crate::model::{Diagnostic, Error, Result, Warnings, error, warning};
-use crate::system::disk;
+use crate::model::{Code, Diagnostic, Error, FastSet, Result, Source, Warnings, error, warning};
 use crate::system::output_folder::{OutputFolder, Sweep};
+use crate::system::{disk, workspace};
 
 /// A fleet's output waits in a temporary file once it is larger than this.
 const HELD_IN_MEMORY: usize = 16 << 20;
@@ -87,12 +89,10 @@ impl RenderArgs {
             false => vec![filter.one(fleet, self.app.as_deref(), warnings)?],
         };
 
-        let folder = self.output_dir.as_deref().map(OutputFolder::new).transpose()?;
+        let folder = self.output_dir.as_deref().map(|folder| self.open_output(folder)).transpose()?;
         let mut spool = Spool::new(is_for_several && self.output == Format::Json)?;
         let mut totals = Totals::default();
-        let task = |member: &Member| {
-            self.write(fleet, fleet.render(member, self.app.as_deref()), is_for_several, folder.as_ref())
-        };
+        let task = |member: &Member| self.write(fleet, member, is_for_several, folder.as_ref());
         with_progress(&members, task, |member, written| {
             warnings.extend(written.warnings);
             totals.has_applications |= written.has_applications;
@@ -117,11 +117,28 @@ impl RenderArgs {
 
         let output = match folder {
             Some(folder) => {
-                folder.commit(&self.sweep(&totals, is_for_several && filter.takes_all())).map(|()| Vec::new())?
+                let mut sweep = self.sweep(&totals, is_for_several && filter.takes_all());
+                if !matches!(sweep, Sweep::Nowhere)
+                    && let Some(parent) = skipped_parent(&folder, &totals.left_out, fleet)?
+                {
+                    warnings.push(
+                        warning!("no stale file is removed, since the skipped `{parent}` leads to other applications")
+                            .note("their files cannot be told from stale ones"),
+                    );
+                    sweep = Sweep::Nowhere;
+                }
+                folder.commit(&sweep).map(|()| Vec::new())?
             }
             None => spool.finish()?,
         };
         Ok(Outcome { output, status: failure.is_some().into(), failure })
+    }
+
+    /// A root is known by its path in the repository, so that it is the same one from any current folder.
+    fn open_output(&self, folder: &Path) -> Result<OutputFolder> {
+        let repository = self.workspace.folder()?;
+        let name = |root: &String| workspace::path_from(&repository, Path::new(root)).unwrap_or_else(|| root.clone());
+        Ok(OutputFolder::new(folder)?.for_roots(self.workspace.reading.application.iter().map(name).collect()))
     }
 
     /// Whether the output may hold several clusters, and so says which is which.
@@ -139,16 +156,15 @@ impl RenderArgs {
     fn write(
         &self,
         fleet: &Fleet,
-        render: ClusterRender,
+        member: &Member,
         is_for_several: bool,
         folder: Option<&OutputFolder>,
     ) -> Result<Written> {
+        let render = fleet.render(member, self.app.as_deref());
         let name = &render.cluster.name;
         let mut text = Vec::new();
         match (folder, self.output) {
-            (Some(folder), _) => {
-                render.deployed().try_for_each(|app| folder.stage(name, app.name(), &to_stream(app.documents())))?
-            }
+            (Some(folder), _) => stage(folder, member, &render)?,
             (None, Format::Yaml) => text = render.to_yaml(is_for_several),
             (None, Format::Json) if is_for_several => {
                 let key = json::to_bytes(&name.into(), json::Layout::RAW)?;
@@ -164,7 +180,7 @@ impl RenderArgs {
 
     /// Ends the report with the count of what was left out, or with how to see the rest.
     fn with_summary(&self, failure: Error, left_out: &LeftOut) -> Error {
-        let summary = error!("{}", left_out.summary().unwrap_or_default());
+        let summary = error!("{}", left_out.summary().unwrap_or_default()).with_code(Code::Summary);
         let last = match (self.keep_going, &self.app) {
             (true, _) => summary,
             (false, None) if failure.all().count() > 1 => summary.hint("`--keep-going` prints the others"),
@@ -190,6 +206,32 @@ impl RenderArgs {
             (None, false) => Sweep::Clusters(&totals.whole_clusters),
         }
     }
+}
+
+/// Makes the files of one cluster ready. Those of applications that were left out stay as they are.
+fn stage(folder: &OutputFolder, member: &Member, render: &ClusterRender) -> Result<()> {
+    let cluster = &render.cluster.name;
+    let stage = if member.is_in_fleet { OutputFolder::stage } else { OutputFolder::stage_outside_the_fleet };
+    render.left_out().for_each(|app| folder.keep(cluster, app.name()));
+    render.deployed().try_for_each(|app| stage(folder, cluster, app.name(), &to_stream(app.documents())))
+}
+
+/// An application that was left out, and whose file from an earlier run shows that it leads to others.
+fn skipped_parent<'a>(folder: &OutputFolder, left_out: &'a LeftOut, fleet: &Fleet) -> Result<Option<&'a str>> {
+    let leads_on = |file: Vec<u8>| {
+        let mut objects = Vec::new();
+        let read = yaml::as_plain_utf8(&Source::generated("", file))
+            .and_then(|file| admit_stream(&file, b"", &mut objects, fleet.limits()));
+        read.is_err() || objects.iter().any(|object| Application::is_one(&object.head))
+    };
+
+    let mut seen = FastSet::default();
+    for (_, name) in left_out.causes().into_iter().flat_map(Cause::each_place) {
+        if seen.insert(name) && folder.earlier_files(name)?.into_iter().any(leads_on) {
+            return Ok(Some(name));
+        }
+    }
+    Ok(None)
 }
 
 /// Warns of the applications that go to other clusters than the one that was rendered for want of a choice.

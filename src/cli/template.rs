@@ -16,6 +16,7 @@ use crate::helm::{self, Capabilities, Chart, Helm, Hooks, JinjaScope, KubeVersio
 use crate::manifests::placeholders;
 use crate::manifests::trace::json::TraceWriter;
 use crate::model::{HelmVersion, Map, MemoryTree, OrderedMap, Result, Warnings, World, bail, paths};
+use crate::system::changes::{self, Changes};
 use crate::system::disk;
 use crate::system::sources::Credentials;
 use crate::values;
@@ -185,7 +186,7 @@ impl TemplateArgs {
         };
         let mut writer = TraceWriter::new();
         documents.iter().for_each(|document| writer.add(document, &[]));
-        disk::write_in_place(Path::new(file), &writer.finish(&observed.coverage))
+        changes::overwrite_file(Path::new(file), &writer.finish(&observed.coverage))
     }
 
     fn user_values(&self, helm: &Helm, release: &Release) -> Result<Map> {
@@ -241,21 +242,24 @@ impl TemplateArgs {
 
     /// Helm appends a hook to a file from an earlier run, so that each run repeats it. We replace the file.
     fn write_files(&self, rendered: &Rendered, folder: &str, release: &str, world: &dyn World) -> Result<Vec<u8>> {
-        let own_folder =
-            if self.release_name { format!("{}/{release}", paths::clean(folder)) } else { folder.to_owned() };
+        let own_folder = if self.release_name { release } else { "" };
         let others = rendered.manifests.iter().chain(rendered.chosen_hooks(self.hooks()));
-        let entries =
-            rendered.crds.iter().map(|crd| (folder, crd)).chain(others.map(|manifest| (&*own_folder, manifest)));
-        let (mut files, mut log) = (OrderedMap::<String, Vec<u8>>::default(), String::new());
-        for (folder, manifest) in entries {
-            let path = format!("{folder}/{}", manifest.source);
-            log += &format!("wrote {path}\n");
-            manifest.write_entry(files.entry(path).or_default());
+        let entries = rendered.crds.iter().map(|crd| ("", crd)).chain(others.map(|manifest| (own_folder, manifest)));
+
+        let mut files = OrderedMap::<String, Vec<u8>>::default();
+        let mut log = String::new();
+        for (inner, manifest) in entries {
+            let shown = if inner.is_empty() { folder.to_owned() } else { paths::child(&paths::clean(folder), inner) };
+            log += &format!("wrote {shown}/{}\n", manifest.source);
+            manifest
+                .write_entry(files.entry(paths::clean(&paths::child(inner, &manifest.source.lossy()))).or_default());
         }
-        for bytes in files.values_mut() {
-            *bytes = placeholders::fill_stream(std::mem::take(bytes), world)?;
+
+        let changes = Changes::in_folder(Path::new(folder))?;
+        for (path, bytes) in files {
+            changes.write(&path, &placeholders::fill_stream(bytes, world)?)?;
         }
-        files.iter().try_for_each(|(path, bytes)| disk::write_atomically(Path::new(path), bytes))?;
+        changes.commit()?;
         Ok((log + "\n").into_bytes())
     }
 }

@@ -12,7 +12,7 @@ use crate::fleet::{Fleet, Member, Reason};
 use crate::helm::CoverageTally;
 use crate::inspect::golden::{self, Mode, Results, Tester};
 use crate::model::{Result, Warnings, error, warning};
-use crate::system::disk;
+use crate::system::changes;
 use crate::system::output_folder::{OutputFolder, Sweep};
 
 /// What these flags describe is not in the repository, so it has no golden files.
@@ -55,7 +55,7 @@ impl TestArgs {
                 Ok(results) => results.to_junit(&report::plain),
                 Err(failure) => golden::junit_of_failure(&report::plain(failure)),
             };
-            disk::write_atomically(file, xml.as_bytes())?;
+            changes::write_file(file, xml.as_bytes())?;
         }
 
         let results = results?;

@@ -10,7 +10,7 @@ use crate::formats::repository_url::{has_scheme, redacted};
 use crate::model::{Annotate, HelmVersion, Limits, Result, TreePath, parallel};
 use crate::system::environment::{self, parse_time, parse_timeout};
 use crate::system::sources::LOCK_FILE;
-use crate::system::{Host, Live, disk};
+use crate::system::{Host, Live, disk, rehearsal};
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Sources and repeatable output")]
@@ -60,7 +60,9 @@ impl WorldArgs {
     /// A flag wins over its variable.
     pub fn host(&self) -> Result<Host> {
         let mut host = Host::from_environment()?;
-        host.warn = |warning| super::report::warnings(&[warning]);
+        if !rehearsal::is_on() {
+            host.warn = |warning| super::report::warnings(&[warning]);
+        }
         host.live = self.live.then(|| Live::new(self.kubeconfig.clone(), self.context.clone()));
         if let Some(jobs) = self.jobs {
             parallel::limit_threads(jobs.get());
@@ -104,9 +106,10 @@ impl WorldArgs {
     /// For the commands that have no repository: the lock is the nearest at or above the current folder.
     pub fn stand_in_host(&self) -> Result<Host> {
         let mut host = self.host()?;
-        let has = |folder: &TreePath, name: &str| folder.join(name).is_ok_and(|found| found.exists());
-        let mut folders = std::iter::successors(Some(disk::current_folder()?), TreePath::parent);
-        if let Some(top) = folders.find(|folder| has(folder, LOCK_FILE) || has(folder, ".git")) {
+        let current = disk::current_path()?;
+        let is_top = |folder: &Path| disk::is_taken(&folder.join(LOCK_FILE)) || disk::is_taken(&folder.join(".git"));
+        let folders = std::iter::successors(Some(disk::current_folder()?), TreePath::parent);
+        if let Some((top, _)) = folders.zip(current.ancestors()).find(|(_, path)| is_top(path)) {
             host.obey_lock_in(&top)?;
         }
         Ok(host)

@@ -13,8 +13,8 @@ use crate::formats::url;
 use crate::formats::yaml::{Dialect, Reader};
 use crate::helm::{self, Capabilities, Chart, KubeVersion, Rendered, Versions};
 use crate::manifests::documents::{self, Document};
-use crate::model::{Annotate, Limit, Map, Result, Text, TreePath, Value, Warnings, error, paths};
-use crate::values::{self, Assignments, SetKind, sops};
+use crate::model::{Annotate, Limit, Map, Result, Text, TreePath, Value, Warnings, error, paths, stand_ins};
+use crate::values::{self, Assignments, SetKind};
 
 /// What `helmfile deps` wrote.
 pub struct Lock {
@@ -157,7 +157,7 @@ impl Run<'_> {
                 given.or_else(|| self.options.variables.get(variable)?.as_str()).filter(|text| !text.is_empty())?;
             // A secret that stays hidden is no login, and would displace the user's own.
             let is_hidden = !self.helm.world.reveals_secrets()
-                && [sops::STAND_IN_START, references::MARK].iter().any(|start| text.starts_with(start));
+                && (stand_ins::appear_in_text(text) || text.starts_with(references::MARK));
             (!is_hidden).then(|| String::from_utf8_lossy(&url::escape(text.as_bytes(), b"")).into_owned())
         };
         match (address.split_once("://"), part("username"), part("password")) {

@@ -210,7 +210,9 @@ impl ListReader<'_> {
                 };
                 let output = run.render_source(&plain, scene(), &scope, data())?.source;
                 // Only now are the single values known. A fault in the YAML is told when the job reads it.
-                first_document(&output, run).iter().for_each(secrets::remember);
+                if world.reveals_secrets() {
+                    first_document(&output, run).iter().for_each(secrets::remember);
+                }
                 Layer::Rendered(Output::plain(output))
             }
         }))

@@ -32,6 +32,8 @@ pub enum Code {
     DuplicateApplication,
     /// An ApplicationSet generates no Application.
     EmptySet,
+    /// A file or a folder cannot be read or written.
+    FileAccess,
     /// A values file has nearly the name that a cluster looks for, and is not read.
     FilePassedOver,
     /// Nothing told us, so we have assumed something that a setting can state.
@@ -52,6 +54,12 @@ pub enum Code {
     NothingFound,
     /// A server could not be asked, as opposed to having said no.
     Outage,
+    /// Values do not fit their chart's schema.
+    SchemaViolation,
+    /// A file cannot be decrypted, or a secret cannot be had from Vault.
+    SecretUnavailable,
+    /// It only counts the failures before it.
+    Summary,
     /// Argo CD may well render this, but it needs a program, a service or a login that we lack.
     Unavailable,
     /// A key among the settings is none that we know.
@@ -144,6 +152,7 @@ impl Diagnostic {
         if self.0.code == Code::General {
             self.0.code = code;
         }
+        self.0.others = self.0.others.drain(..).map(|other| other.with_code(code)).collect();
         self
     }
 

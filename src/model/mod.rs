@@ -18,9 +18,11 @@ pub mod secrets;
 pub mod seeded;
 mod shared_steps;
 mod source;
+pub mod stand_ins;
 mod text;
 mod tree;
 mod value;
+pub mod withholding;
 mod world;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -1,5 +1,6 @@
 //! What this process has decrypted or fetched, so that no message shows it. A chart can put any value into a
-//! failure, cut, quoted or encoded, so reports are cleaned on their way out.
+//! failure, cut, quoted or encoded, so reports are cleaned on their way out. [`withholding`](super::withholding) deals
+//! with the forms that cannot be searched for.
 //!
 //! Output that people read or keep needs no cleaning: its world does not [reveal secrets](super::World::reveals_secrets),
 //! so each encrypted value is a stand-in that derives from its ciphertext.
@@ -31,6 +32,11 @@ pub fn remember(value: &Value) {
         Value::Written(written) => written.text.clone(),
     };
     locked(&KNOWN).push(text);
+}
+
+/// Whether this process has decrypted or fetched a secret, so that whatever it made since may hold one.
+pub fn are_any_remembered() -> bool {
+    !locked(&KNOWN).is_empty()
 }
 
 /// The forms in which the secrets may show.

@@ -1,13 +1,15 @@
-//! Folders on disk as trees, and files written so that a reader never sees half of one.
+//! Folders on disk as trees, and the files that the user names. [`changes`](super::changes) does the writing.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, FileType};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 
-use crate::model::{Error, Kind, Result, Tree, TreePath, error, paths};
+use super::rehearsal;
+use crate::model::{Code, Error, Kind, Result, Tree, TreePath, error, locked, paths};
 
 struct Disk {
     /// Absolute and without links.
@@ -38,50 +40,25 @@ pub fn current_path() -> Result<PathBuf> {
 
 /// A file that the user named on the command line. It may be a pipe, and `-` is standard input.
 pub fn read_argument(path: &str) -> Result<Bytes> {
+    /// A pipe can be read only once, and a [rehearsal](super::rehearsal) asks for it again.
+    static FROM_PIPES: Mutex<BTreeMap<String, Bytes>> = Mutex::new(BTreeMap::new());
+    if let Some(bytes) = locked(&FROM_PIPES).get(path).filter(|_| rehearsal::is_on()) {
+        return Ok(bytes.clone());
+    }
+
+    let is_stdin = path.trim() == "-";
     let mut bytes = Vec::new();
-    let read = match path.trim() {
-        "-" => io::stdin().read_to_end(&mut bytes),
-        _ => File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
+    let read = match is_stdin {
+        true => io::stdin().read_to_end(&mut bytes),
+        false => File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
     };
-    read.map(|_| bytes.into()).map_err(|cause| failure("read", Path::new(path), &cause))
-}
+    read.map_err(|cause| failure("read", Path::new(path), &cause))?;
 
-/// Replaces the file in one step, making its folders. A file that already holds these bytes is left untouched.
-pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    let has_that_size = fs::metadata(path).is_ok_and(|found| found.len() == bytes.len() as u64);
-    if has_that_size && fs::read(path).is_ok_and(|found| found == bytes) { Ok(()) } else { replace(path, &[bytes]) }
-}
-
-/// The same in any case, from parts that need not be joined in memory.
-pub(super) fn replace(path: &Path, parts: &[&[u8]]) -> Result<()> {
-    let write = || draft_of(path, parts)?.persist(path).map(drop).map_err(io::Error::from);
-    write().map_err(|cause| failure("write", path, &cause))
-}
-
-/// The same for a file that must not exist yet.
-pub fn write_new(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || draft_of(path, &[bytes])?.persist_noclobber(path).map(drop).map_err(io::Error::from);
-    write().map_err(|cause| failure("write", path, &cause))
-}
-
-/// Writes into the file as it is, so that it may be a pipe, or one that the caller holds open.
-pub fn write_in_place(path: &Path, bytes: &[u8]) -> Result<()> {
-    fs::write(path, bytes).map_err(|cause| failure("write", path, &cause))
-}
-
-/// A temporary file beside `path`, with the permissions that it has or would get.
-fn draft_of(path: &Path, parts: &[&[u8]]) -> io::Result<tempfile::NamedTempFile> {
-    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(
-        fs::metadata(path)
-            .map_or_else(|_| std::os::unix::fs::PermissionsExt::from_mode(0o666), |found| found.permissions()),
-    );
-    let mut draft = builder.prefix(".pattern-").tempfile_in(folder)?;
-    parts.iter().try_for_each(|part| draft.write_all(part))?;
-    Ok(draft)
+    let bytes = Bytes::from(bytes);
+    if is_stdin || !Path::new(path).is_file() {
+        locked(&FROM_PIPES).entry(path.to_owned()).or_insert_with(|| bytes.clone());
+    }
+    Ok(bytes)
 }
 
 /// Whether anything is at the path, be it a broken link, or a file where one of its folders belongs.
@@ -101,15 +78,17 @@ pub fn is_folder(path: &Path) -> bool {
     path.is_dir()
 }
 
-pub fn remove_file(path: &Path) -> Result<()> {
-    fs::remove_file(path).map_err(|cause| failure("remove", path, &cause))
-}
-
 pub fn failure(verb: &str, path: &Path, cause: &io::Error) -> Error {
-    match cause.kind() {
+    let error = match cause.kind() {
         ErrorKind::NotFound if verb != "write" => error!("`{}` does not exist", path.display()),
         _ => error!("cannot {verb} `{}`: {cause}", path.display()),
-    }
+    };
+    error.with_code(Code::FileAccess)
+}
+
+/// `.git` is no part of a repository's content, and can hold a CI job's token. Some file systems ignore case.
+fn is_git_folder(name: &str) -> bool {
+    name.eq_ignore_ascii_case(".git")
 }
 
 fn is_absence(cause: &io::Error) -> bool {
@@ -138,6 +117,10 @@ impl Disk {
 impl Tree for Disk {
     fn kind(&self, path: &str) -> Result<Option<Kind>> {
         match fs::symlink_metadata(self.root.join(path)) {
+            Ok(_) if is_git_folder(paths::base(path)) => {
+                Err(error!("`{}` belongs to git, and a repository cannot read it", self.label(path))
+                    .hint("remove the link or the path that leads there"))
+            }
             Ok(found) => Ok(Some(kind_of(found.file_type()))),
             Err(cause) if is_absence(&cause) => Ok(None),
             Err(cause) => Err(self.unreadable(path)(cause)),
@@ -147,6 +130,7 @@ impl Tree for Disk {
     fn list(&self, path: &str) -> Result<Vec<(String, Kind)>> {
         let entries = fs::read_dir(self.root.join(path)).map_err(self.unreadable(path))?;
         entries
+            .filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.file_name().to_str().is_some_and(is_git_folder)))
             .map(|entry| {
                 let entry = entry.map_err(self.unreadable(path))?;
                 let kind = kind_of(entry.file_type().map_err(self.unreadable(path))?);

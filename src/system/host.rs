@@ -18,8 +18,8 @@ use super::vault::Vault;
 use super::{disk, git};
 use crate::formats::yaml;
 use crate::model::{
-    ChartVersion, Checkout, Error, GitState, ImageQuery, Limits, Map, Memo, ObjectQuery, Result, SecretQuery, Source,
-    TreePath, World, error,
+    ChartVersion, Checkout, Code, Error, GitState, ImageQuery, Limits, Map, Memo, ObjectQuery, Result, SecretQuery,
+    Source, TreePath, World, error,
 };
 
 pub struct Host {
@@ -205,7 +205,7 @@ impl World for Host {
     }
 
     fn reveals_secrets(&self) -> bool {
-        self.reveals_secrets
+        self.reveals_secrets && !super::rehearsal::is_on()
     }
 
     fn age_keys(&self) -> Result<String> {
@@ -213,7 +213,7 @@ impl World for Host {
     }
 
     fn vault_secret(&self, query: SecretQuery<'_>) -> Result<Map> {
-        self.vault.read(self, query)
+        self.vault.read(self, query).map_err(|failure| failure.with_code(Code::SecretUnavailable))
     }
 
     fn is_seeded(&self) -> bool {

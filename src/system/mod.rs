@@ -4,6 +4,7 @@
 #![expect(clippy::disallowed_methods, reason = "this layer is the door that the others must use")]
 
 mod age_keys;
+pub mod changes;
 mod cluster;
 pub mod disk;
 pub mod environment;
@@ -13,6 +14,7 @@ mod host;
 pub mod http;
 pub mod output_folder;
 mod recorded_objects;
+pub mod rehearsal;
 mod resolver;
 pub mod sources;
 mod vault;

@@ -149,8 +149,7 @@ impl Workspace {
 
     /// A path from the current folder, as one from the repository's root.
     fn path_inside(&self, path: &Path) -> Option<String> {
-        let absolute = std::fs::canonicalize(path).ok()?;
-        Some(absolute.strip_prefix(&self.folder).ok()?.to_str()?.replace('\\', "/"))
+        path_from(&self.folder, path)
     }
 }
 
@@ -205,6 +204,12 @@ pub fn nearest_repository() -> Result<PathBuf> {
 pub fn nearest_pattern_or_chart() -> Result<PathBuf> {
     let (found, current) = (nearest_repository()?, disk::current_path()?);
     Ok(if !is_pattern(&found) && current.join("Chart.yaml").is_file() { current } else { found })
+}
+
+/// A path from the current folder, as one from `folder`, if it exists there.
+pub fn path_from(folder: &Path, path: &Path) -> Option<String> {
+    let absolute = std::fs::canonicalize(path).ok()?;
+    Some(absolute.strip_prefix(std::fs::canonicalize(folder).ok()?).ok()?.to_str()?.replace('\\', "/"))
 }
 
 /// The root of the git working tree that holds an absolute path.

@@ -137,8 +137,10 @@ fn a_remote_base_is_fetched_at_each_kind_of_revision() {
     build("team/base", &"1".repeat(40), "").refused(&["no commit `1111"]);
     build("team/absent", "main", "").refused(&["404"]);
 
-    let pack = sandbox.path().join(format!("cache/sources-v1/commits/{second}/pack"));
-    files_in(&pack).iter().for_each(|name| std::fs::remove_file(pack.join(name)).unwrap());
+    for entry in std::fs::read_dir(sandbox.path().join("cache/sources-v1/commits")).unwrap() {
+        let pack = entry.unwrap().path().join("pack");
+        files_in(&pack).iter().for_each(|name| std::fs::remove_file(pack.join(name)).unwrap());
+    }
     assert_version(&build("team/base", &second, ""), "1.1.0");
     web.requests();
     assert_version(&build("team/base", &second, ""), "1.1.0");
@@ -150,14 +152,34 @@ fn a_remote_base_is_fetched_at_each_kind_of_revision() {
 #[ignore = "needs git and openssl"]
 fn eight_processes_fetch_one_commit() {
     let sandbox = Sandbox::new();
-    let (commit, web) = (commit(&sandbox, "1.0.0"), server(&sandbox));
+    commit(&sandbox, "1.0.0");
+    let web = server(&sandbox);
     let line = format!("kustomize {}/team/base//app --ca-file ca.pem", web.url);
     std::thread::scope(|scope| {
         for _ in 0..8 {
             scope.spawn(|| assert_version(&run(&sandbox, &line), "1.0.0"));
         }
     });
-    assert_eq!(files_in(&sandbox.path().join("cache/sources-v1/commits")), [commit]);
+    assert_eq!(files_in(&sandbox.path().join("cache/sources-v1/commits")).len(), 1);
+}
+
+#[test]
+#[ignore = "needs git and openssl"]
+fn a_cached_commit_serves_only_the_address_and_login_that_fetched_it() {
+    let sandbox = Sandbox::new();
+    let commit = commit(&sandbox, "1.0.0");
+    let web = server(&sandbox);
+    let build = |variables: &str, server: &str, flags: &str| {
+        let base = format!("https://{server}/team/base//app?ref={commit}");
+        run(&sandbox, &format!("{variables} kustomize {base} --ca-file ca.pem {flags}"))
+    };
+    let with_login = format!("one:login@{}", web.host);
+    assert_version(&build("", &with_login, ""), "1.0.0");
+    assert_version(&build("", &with_login, "--offline"), "1.0.0");
+
+    build("", &web.host, "--offline").refused(&["offline"]);
+    build("", "git.example.com", "--offline").refused(&["offline"]);
+    build("PATTERN_ALLOW_HOSTS=git.example.com", &with_login, "").refused(&["not allowed"]);
 }
 
 #[test]

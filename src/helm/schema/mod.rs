@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 use super::Helm;
 use super::family::{Family, MemberId, ROOT};
 use crate::formats::json::{self, Numbers};
-use crate::model::{Error, Map, Result, Source, Span, Value, error};
+use crate::model::{Code, Error, Map, Result, Source, Span, Value, error};
 use crate::templating::Machine;
 use crate::templating::cells::{Dict, Encoding, freeze};
 
@@ -136,6 +136,7 @@ fn check_chart(
             let place = origin(user, &whole).place().or_else(|| origin(&member.chart.defaults, path).place());
             errors.push(
                 error!("the schema of `{}` refuses {subject}: {problem}", member.name)
+                    .with_code(Code::SchemaViolation)
                     .at(place)
                     .note(format!("the schema is `{}`", schema.source.name))
                     .worded_by_helm(std::mem::take(&mut wording)),

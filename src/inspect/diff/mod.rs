@@ -19,7 +19,8 @@ use std::cmp::Reverse;
 
 use left_out::Uncomparable;
 use objects::Action;
-pub(super) use objects::{ApplicationDiff, Manifests, compare, read_object};
+use objects::read_object;
+pub(super) use objects::{ApplicationDiff, Manifests, compare};
 pub use sharing::Sharing;
 use sharing::{Place, Pool, Shared, StandIns};
 

@@ -176,10 +176,13 @@ fn change_of(
     let Some(document) = is.or(was).filter(|_| was.map(|was| &was.text) != is.map(|is| &is.text)) else {
         return Ok(None);
     };
-    let (before, after) = (was.map(read).transpose()?, is.map(read).transpose()?);
+    let mut before = was.map(read).transpose()?;
+    let mut after = is.map(read).transpose()?;
     if before == after {
         return Ok(None);
     }
+    mask::number(before.iter_mut().chain(&mut after));
+
     let action = Action::between(was.is_some(), is.is_some());
     let has_moved = action != Action::Changed && has_namesake(identity);
     Ok(Some(ObjectChange {

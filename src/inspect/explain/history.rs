@@ -3,7 +3,7 @@
 use super::Subject;
 use super::layers::{Kind, Layer};
 use crate::inspect::key::{Key, Step, nearest_key};
-use crate::inspect::mask::mask;
+use crate::inspect::mask;
 use crate::model::{Error, Result, Span, Value, error};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -119,8 +119,10 @@ impl Subject {
         }
         // A layer may set a Secret's data without saying that it is a Secret's.
         if key.find(&self.values) != key.find(&self.unmasked) {
-            let is_masked = |value: &Value| value.as_str().is_some_and(|text| text.starts_with("masked-"));
-            changes.iter_mut().filter(|one| !is_masked(&one.value)).for_each(|one| one.value = mask(&one.value));
+            for change in changes.iter_mut().filter(|one| !one.value.as_str().is_some_and(mask::is_mask)) {
+                change.value = mask::mask(&change.value);
+                mask::rekey(&mut change.value);
+            }
         }
         changes
     }

@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 use crate::argocd::output::admit_stream;
 use crate::formats::json;
 use crate::formats::yaml::{self, Dialect, Layout, Reader};
-use crate::inspect::diff::read_object;
+use crate::inspect::mask;
 use crate::manifests::documents::Document;
 use crate::model::{Limits, Result, Source, TreePath, Value, error};
 
@@ -22,7 +22,11 @@ pub const MARK: &str = "# A golden file of `pattern test`, format 1. Change it w
 pub fn canonical(document: &Document, shows_secrets: bool, limits: &Limits) -> Result<Document> {
     let first_line = document.text.split_inclusive(|byte| *byte == b'\n').next();
     let source = first_line.filter(|line| line.starts_with(b"# Source: ")).unwrap_or_default();
-    let text = faithful_text(&read_object(document, shows_secrets, limits)?, limits)?;
+    let mut object = document.object(limits)?;
+    if !shows_secrets {
+        mask::digests_in(&mut object);
+    }
+    let text = faithful_text(&object, limits)?;
     Ok(Document { text: [source, &text].concat().into(), ..document.clone() })
 }
 

@@ -10,6 +10,7 @@ use self::file::GoldenFile;
 use super::diff::{self, ApplicationDiff, ClusterDiff, Manifests, Report, Sharing};
 use crate::fleet::{ClusterFilter, ClusterRender, Fleet, FleetLabels, LeftOut, Member, for_each_member};
 use crate::formats::file_stem;
+use crate::inspect::mask;
 use crate::manifests::documents::{Document, to_stream};
 use crate::model::{Annotate, FastSet, Kind, Result, TreePath, Warnings};
 
@@ -178,7 +179,14 @@ impl<'a> Tester<'a> {
         let limits = self.fleet.limits();
         let expected = golden.documents(limits).hint("`pattern test --update` writes the file anew")?;
         let side = |documents| [Manifests { namespace: "", documents, ..like }];
-        diff::compare(&side(&expected), &side(actual), &|document| document.object(limits))
+        let read = |document: &Document| {
+            let mut object = document.object(limits)?;
+            if !self.mode.shows_secrets {
+                mask::secrets_in_stored(&mut object);
+            }
+            Ok(object)
+        };
+        diff::compare(&side(&expected), &side(actual), &read)
     }
 
     /// Files that others put there are none of our business.

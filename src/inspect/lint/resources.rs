@@ -9,7 +9,7 @@ use super::{Finding, Rule};
 use crate::formats::{json, regex};
 use crate::helm::{Schema, Violation};
 use crate::manifests::Gvk;
-use crate::model::{Error, FastMap, Map, Source, Text, Value, Warnings, error};
+use crate::model::{Error, FastMap, Map, Source, Text, Value, Warnings, error, stand_ins};
 
 /// Of one object's faults, this many are reported.
 const MOST_REPORTED: usize = 10;
@@ -123,7 +123,10 @@ fn is_filled_in_later(object: &Value, path: &[String]) -> bool {
     let value = path
         .iter()
         .try_fold(object, |here, step| here.get(step).or_else(|| here.items().get(step.parse::<usize>().ok()?)));
-    value.and_then(Value::as_str).is_some_and(|text| text.contains("encrypted-") || text.contains("<path:"))
+    value.is_some_and(|value| match value {
+        Value::Map(_) | Value::List(_) => false,
+        scalar => stand_ins::appear_in(scalar) || scalar.as_str().is_some_and(|text| text.contains("<path:")),
+    })
 }
 
 #[derive(Default)]

@@ -10,7 +10,9 @@ use data_encoding::BASE64;
 use super::documents::{self, Document};
 use crate::formats::radix::decode_base64;
 use crate::formats::{json, regex};
-use crate::model::{Annotate, Error, KvEngine, Map, Result, SecretQuery, Text, Value, World, bail, error, secrets};
+use crate::model::{
+    Annotate, Code, Error, KvEngine, Map, Result, SecretQuery, Text, Value, World, bail, error, secrets,
+};
 
 const ANNOTATION: &str = "avp.kubernetes.io/";
 const WITH_PATH: &str = "<path:[^#]+?#[^#]+?(?:#[^#]+?)??>";
@@ -29,7 +31,7 @@ pub fn fill(documents: &mut [Document], world: &dyn World) -> Result<()> {
     }
     // A failed login would be told once for every placeholder.
     errors.dedup_by(|later, earlier| later.message() == earlier.message());
-    Error::gather(errors)
+    Error::gather(errors).map_err(|failure| failure.with_code(Code::SecretUnavailable))
 }
 
 /// The same for a YAML stream.

@@ -6,7 +6,7 @@ pub mod fetch;
 pub mod working_tree;
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
@@ -21,6 +21,20 @@ const SUBMODULE_MODE: i32 = 0o160_000;
 
 pub fn is_checkout(folder: &Path) -> bool {
     folder.join(".git").exists()
+}
+
+/// The root of the working tree that has this file in its index, if there is one. The path has no link in its folders.
+pub fn checkout_that_tracks(file: &Path) -> Option<PathBuf> {
+    let top = file.ancestors().skip(1).find(|folder| is_checkout(folder))?;
+    // Where git's records cannot be read, the file may well be among them.
+    let index = open_for_anyone(top).and_then(|repository| repository.index());
+    let is_tracked = |index: git2::Index| file.strip_prefix(top).is_ok_and(|path| index.get_path(path, 0).is_some());
+    index.map_or(true, is_tracked).then(|| top.to_owned())
+}
+
+/// Opened as bare, a checkout that another user owns can be read too, as a CI container needs.
+fn open_for_anyone(folder: &Path) -> Result<Repository, git2::Error> {
+    Repository::open_bare(folder.join(".git")).or_else(|_| Repository::open(folder))
 }
 
 fn open(folder: &Path) -> Result<Repository> {
@@ -38,8 +52,7 @@ pub fn state(folder: &Path) -> Result<GitState> {
     if !folder.join(".git/HEAD").exists() && folder.join(".git").is_dir() {
         return Ok(GitState::default());
     }
-    // Opened as bare, a checkout that another user owns can be read too, as a CI container needs.
-    let repository = match Repository::open_bare(folder.join(".git")).or_else(|_| Repository::open(folder)) {
+    let repository = match open_for_anyone(folder) {
         Err(cause) if cause.code() == ErrorCode::NotFound => return Ok(GitState::default()),
         opened => opened.or_else(|_| open(folder))?,
     };

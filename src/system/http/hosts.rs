@@ -27,7 +27,7 @@ impl AllowedHosts {
         self.0.extend(origins.into_iter().map(|origin| (origin.host, Some(origin.port))));
     }
 
-    pub(super) fn allows(&self, origin: &Origin) -> bool {
+    pub fn allows(&self, origin: &Origin) -> bool {
         self.0.iter().any(|(host, port)| {
             let matches = host.strip_prefix('*').map_or(*host == origin.host, |ending| origin.host.ends_with(ending));
             matches && port.is_none_or(|port| port == origin.port)

@@ -4,7 +4,7 @@
 //! and one that is killed leaves nothing that another would trust.
 
 use std::fs;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
@@ -20,11 +20,11 @@ const LAYOUT: &str = "sources-v1";
 pub enum Shelf {
     /// Chart archives and files, by digest.
     Content,
-    /// One pack for each commit.
+    /// One pack for each commit, and each address that it came from.
     Commits,
     /// Each repository's last `index.yaml`, to ask the server only whether it has changed.
     Indexes,
-    /// What each range, branch and tag last resolved to.
+    /// What each range, branch and tag last resolved to, and which address handed out which content.
     Answers,
 }
 
@@ -76,7 +76,14 @@ impl Cache {
     }
 
     pub fn write(&self, shelf: Shelf, key: &Digest, parts: &[&[u8]]) -> Result<()> {
-        disk::replace(&self.open_shelf(shelf)?.join(key.hex()), parts)
+        let folder = self.open_shelf(shelf)?;
+        let entry = folder.join(key.hex());
+        let write = || {
+            let mut draft = tempfile::Builder::new().prefix(".draft-").tempfile_in(&folder)?;
+            parts.iter().try_for_each(|part| draft.write_all(part))?;
+            draft.persist(&entry).map(drop).map_err(io::Error::from)
+        };
+        write().map_err(|cause| disk::failure("write", &entry, &cause))
     }
 
     /// A damaged entry counts as absent.

@@ -10,7 +10,7 @@ use super::digest::Digest;
 use super::lock::{Pin, Section, Wanted};
 use super::mirrors::{Location, repository_key};
 use super::registry::Registry;
-use super::{Content, check_locked};
+use super::{Content, check_locked, vendor};
 use crate::formats::repository_url::redacted;
 use crate::formats::semver::{Version, is_strict};
 use crate::model::{ChartVersion, Error, Memo, MemoryTree, Result, Source, TreePath, bail, error, paths};
@@ -80,7 +80,7 @@ impl Host {
             }
             None => releases.choose(name, &wanted.selector)?,
         };
-        let archive = folder.join(paths::base(release.url))?;
+        let archive = vendor::as_locked(folder.join(paths::base(release.url))?, locked);
         if locked.is_some() || self.sources.is_recording() {
             let bytes = archive.read()?;
             let digest = Digest::of(&bytes);
@@ -96,7 +96,7 @@ impl Host {
         let pin =
             self.pin(wanted, url, || self.resolve_chart(&server, name, &wanted.selector)).map_err(in_repository)?;
         let archive = self.sources.charts.archives.get((wanted.source.clone(), pin.content()), || {
-            let bytes = self.content(wanted, &pin, || match &server {
+            let bytes = self.content(wanted, url, &pin, || match &server {
                 Server::Registry(repository, _) => Registry::open(self, repository)?.blob(&pin.content()),
                 Server::Index { url, is_mirror } => {
                     let releases = self.releases(&self.index_at(url)?, name)?;
@@ -118,7 +118,7 @@ impl Host {
                 let release = releases.choose(name, range)?;
                 let digest = match Digest::parse(release.digest) {
                     Some(digest) => digest,
-                    None => self.keep(&self.download_release(url, *is_mirror, release)?),
+                    None => self.keep(url, &self.download_release(url, *is_mirror, release)?),
                 };
                 Ok(Pin::of(release.version, digest))
             }

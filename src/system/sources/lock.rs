@@ -25,13 +25,28 @@ pub enum Section {
     ImageTags,
 }
 
-/// A question, in the repository's own terms: mirrors and credentials are no part of it.
+/// A question, in the repository's own terms: mirrors, logins and tokens are no part of it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Wanted {
     pub section: Section,
     pub source: String,
     /// A range, a revision or a tag. A file has none.
     pub selector: String,
+}
+
+/// How a query starts once it is concealed.
+const CONCEALED: &str = "?query-";
+
+/// The address with a digest in place of its query, which may hold a token. Different queries stay different.
+pub fn conceal_query(address: &str) -> String {
+    const DIGITS: usize = 16;
+    let Some(start) = address.find('?') else { return address.to_owned() };
+    let (path, query) = address.split_at(start);
+    let is_digest = |digits: &str| digits.len() == DIGITS && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if query.strip_prefix(CONCEALED).is_some_and(is_digest) {
+        return address.to_owned();
+    }
+    format!("{path}{CONCEALED}{}", &Digest::of(query.as_bytes()).hex()[..DIGITS])
 }
 
 /// Its answer.
@@ -44,7 +59,12 @@ pub struct Pin {
 
 impl Wanted {
     pub fn new(section: Section, source: impl Into<String>, selector: &str) -> Wanted {
-        Wanted { section, source: source.into(), selector: selector.to_owned() }
+        let source = source.into();
+        let source = match source.rsplit_once('/') {
+            Some((repository, chart)) if section == Section::Charts => format!("{}/{chart}", conceal_query(repository)),
+            _ => conceal_query(&source),
+        };
+        Wanted { section, source, selector: selector.to_owned() }
     }
 
     /// What `lock --update` calls it.
@@ -53,7 +73,7 @@ impl Wanted {
     }
 
     fn answers_to(&self, name: &str) -> bool {
-        name.is_empty() || [self.name(), &self.source].iter().any(|own| own.eq_ignore_ascii_case(name))
+        name.is_empty() || [self.name(), &self.source].iter().any(|own| own.eq_ignore_ascii_case(&conceal_query(name)))
     }
 }
 
@@ -161,6 +181,11 @@ impl Lock {
         }
         let text = serde_yaml::to_string(&Layout { format_version: FORMAT_VERSION, sources });
         format!("# Written by `pattern lock`.\n{}", text.expect("strings can be written"))
+    }
+
+    /// Whether any address has a query. Release 0.1.0 wrote those as they are, so its file is worth writing anew.
+    pub fn has_queries(&self) -> bool {
+        self.0.keys().any(|wanted| wanted.source.contains(CONCEALED))
     }
 
     pub fn keep_others_of(&mut self, older: &Lock) {

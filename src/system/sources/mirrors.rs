@@ -1,5 +1,6 @@
 //! Where an address really leads.
 
+use super::lock::conceal_query;
 use crate::formats::repository_url::{normalize, ssh_as_https, without_credentials};
 use crate::model::{Result, TreePath};
 
@@ -40,7 +41,12 @@ impl Mirrors {
 
     fn find(&self, url: &str) -> Result<Option<Location>> {
         let place = |(mirror, rest): (&Location, String)| match mirror {
-            Location::Folder(folder) => folder.join(&format!("./{rest}")).map(Location::Folder),
+            Location::Folder(folder) => {
+                // `vendor` conceals a query in a name. A folder that release 0.1.0 or a person made has it as written.
+                let concealed = folder.join(&format!("./{}", conceal_query(&rest)))?;
+                let as_written = || folder.join(&format!("./{rest}")).ok().filter(TreePath::exists);
+                Ok(Location::Folder(if concealed.exists() { concealed } else { as_written().unwrap_or(concealed) }))
+            }
             Location::Url(base) => Ok(Location::Url(below(base, &rest))),
         };
         self.matching(url).next().map(place).transpose()

@@ -102,8 +102,9 @@ impl Host {
         self.sources.files.get(wanted.clone(), || {
             let bytes = match self.sources.mirrors.of_file(url)? {
                 Some(Location::Folder(file)) => {
-                    let bytes = file.read()?;
-                    check_locked(&wanted, self.locked(&wanted), &Digest::of(&bytes)).map(|()| bytes)
+                    let locked = self.locked(&wanted);
+                    let bytes = vendor::as_locked(file, locked).read()?;
+                    check_locked(&wanted, locked, &Digest::of(&bytes)).map(|()| bytes)
                 }
                 Some(Location::Url(mirror)) => self.file_on_server(&wanted, &mirror),
                 None => self.file_on_server(&wanted, url).map_err(|error| {
@@ -120,8 +121,8 @@ impl Host {
 
     fn file_on_server(&self, wanted: &Wanted, url: &str) -> Result<Bytes> {
         let mut fresh = None;
-        let pin = self.pin(wanted, url, || Ok(Pin::of("", self.keep(fresh.insert(self.fetch(url)?.body)))))?;
-        fresh.map_or_else(|| self.content(wanted, &pin, || Ok(self.fetch(url)?.body)), Ok)
+        let pin = self.pin(wanted, url, || Ok(Pin::of("", self.keep(url, fresh.insert(self.fetch(url)?.body)))))?;
+        fresh.map_or_else(|| self.content(wanted, url, &pin, || Ok(self.fetch(url)?.body)), Ok)
     }
 
     /// A successful answer straight from the server, with no mirror, lock or cache.
@@ -189,7 +190,7 @@ impl Host {
             match resolve() {
                 Ok(pin) => {
                     let text = serde_json::to_vec(&pin).expect("strings can be written");
-                    self.store(Shelf::Answers, &answer_key(wanted, at), &[&text]);
+                    self.store(Shelf::Answers, &key_at(at, &wanted.to_string()), &[&text]);
                     Ok(pin)
                 }
                 // What goes into a lock must be fresh, unless the user chose to be offline.
@@ -207,14 +208,19 @@ impl Host {
 
     /// What the server `at` last answered, if the cache remembers.
     fn last_answer(&self, wanted: &Wanted, at: &str) -> Option<Pin> {
-        let pin: Pin = serde_json::from_slice(&self.cache().read(Shelf::Answers, &answer_key(wanted, at))?).ok()?;
+        let answer = self.cache().read(Shelf::Answers, &key_at(at, &wanted.to_string()));
+        let pin: Pin = serde_json::from_slice(&answer.filter(|_| self.may_use_cache_for(at))?).ok()?;
         pin.is_valid(wanted.section).then_some(pin)
     }
 
-    /// What a pin names. Nothing enters the cache or a render unchecked.
-    fn content(&self, wanted: &Wanted, pin: &Pin, download: impl FnOnce() -> Result<Bytes>) -> Result<Bytes> {
+    /// What a pin names, from the server `at`. Nothing enters the cache or a render unchecked.
+    fn content(&self, wanted: &Wanted, at: &str, pin: &Pin, download: impl FnOnce() -> Result<Bytes>) -> Result<Bytes> {
         let expected = pin.content();
-        if let Some(bytes) = self.cache().content(&expected) {
+        let has_receipt = || self.cache().read(Shelf::Answers, &key_at(at, expected.hex())).is_some();
+        if self.may_use_cache_for(at)
+            && has_receipt()
+            && let Some(bytes) = self.cache().content(&expected)
+        {
             return Ok(bytes);
         }
         let bytes = download()?;
@@ -226,14 +232,27 @@ impl Host {
                 .note(format!("found: {found}, in {} bytes", bytes.len()))
                 .hint("the file is damaged, or was replaced without a new index; tell the repository's owner"));
         }
-        self.store(Shelf::Content, &found, &[&bytes]);
+        self.keep(at, &bytes);
         Ok(bytes)
     }
 
-    fn keep(&self, bytes: &[u8]) -> Digest {
+    /// Puts a download into the cache, with a receipt which shows that the server `at` has handed it out.
+    fn keep(&self, at: &str, bytes: &[u8]) -> Digest {
         let digest = Digest::of(bytes);
         self.store(Shelf::Content, &digest, &[bytes]);
+        self.store(Shelf::Answers, &key_at(at, digest.hex()), &[]);
         digest
+    }
+
+    /// Whether the operator allows the server `at`. What it once sent is otherwise as far out of reach as it is.
+    fn may_use_cache_for(&self, at: &str) -> bool {
+        let Some(allowed) = &self.allowed_hosts else { return true };
+        let address = match at.split_once("://") {
+            Some(("oci", repository)) => registry::address_of_server(repository),
+            Some(_) => Address::parse(at),
+            None => registry::address_of_server(at),
+        };
+        address.is_ok_and(|address| allowed.allows(&address.origin))
     }
 
     fn cache(&self) -> &Cache {
@@ -254,8 +273,12 @@ impl Host {
     }
 }
 
-fn answer_key(wanted: &Wanted, at: &str) -> Digest {
-    Digest::of(format!("{wanted}\n{}", without_credentials(at)).as_bytes())
+/// The cache's key for something that came from the address `at`, with the login or token that is written in it.
+///
+/// One sidecar serves many repositories. To know a digest or a commit must not be enough to get what another fetched.
+fn key_at(at: &str, what: &str) -> Digest {
+    let address = at.trim().trim_start_matches("oci://").trim_end_matches('/').trim_end_matches(".git");
+    Digest::of(format!("{what}\n{address}").as_bytes())
 }
 
 fn check_locked(wanted: &Wanted, locked: Option<&Pin>, found: &Digest) -> Result<()> {

@@ -56,6 +56,17 @@ pub struct Registry<'a> {
     address: Address,
 }
 
+/// Docker Hub has several names.
+fn contacted_name(server: &str) -> &str {
+    if matches!(server, "docker.io" | "registry-1.docker.io") { "index.docker.io" } else { server }
+}
+
+/// The server that holds `host/path`.
+pub fn address_of_server(name: &str) -> Result<Address> {
+    let authority = name.split('/').next().unwrap_or_default();
+    Address::parse(&format!("https://{}", contacted_name(authority.rsplit('@').next().unwrap_or_default())))
+}
+
 impl<'a> Registry<'a> {
     /// `name` is `host/path`.
     pub fn open(host: &'a Host, name: &str) -> Result<Registry<'a>> {
@@ -66,7 +77,7 @@ impl<'a> Registry<'a> {
             );
         };
         let (login, server) = server.split_at(server.rfind('@').map_or(0, |at| at + 1));
-        let server = if matches!(server, "docker.io" | "registry-1.docker.io") { "index.docker.io" } else { server };
+        let server = contacted_name(server);
         let secure = Address::parse(&format!("https://{server}/{path}"))?;
         let client = host.client_for(&secure)?;
         let scheme = host.sources.registries.schemes.get(server.to_owned(), || {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::sync::Arc;
 
-use super::Content;
 use super::cache::Shelf;
 use super::lock::{Pin, Section, Wanted};
 use super::mirrors::{Location, repository_key};
+use super::{Content, key_at};
 use crate::formats::repository_url::redacted;
 use crate::formats::repository_url::ssh_as_https;
 use crate::formats::semver;
@@ -147,32 +147,33 @@ impl Host {
             return Err(error!("there is no revision `{revision}`").suggest(revision, listing.names()));
         }
         // Only the history tells what an abbreviation stands for.
-        self.shelve(&listing.whole_pack(&|request| self.send_to_git(request))?, revision)
+        self.shelve(url, &listing.whole_pack(&|request| self.send_to_git(request))?, revision)
     }
 
     fn commit(&self, url: &str, commit: &str) -> Result<Checkout> {
         self.sources.repositories.commits.get((url.to_owned(), commit.to_owned()), || {
-            let folder = self.cache().shelf(Shelf::Commits)?.join(commit);
+            let folder = self.cache().shelf(Shelf::Commits)?.join(key_at(url, commit).hex());
             let open = || git::commit_in_pack(&folder, commit, &format!("{}@{}", redacted(url), &commit[..7]));
-            open().or_else(|_| {
+            let cached = self.may_use_cache_for(url).then(|| open().ok()).flatten();
+            cached.map(Ok).unwrap_or_else(|| {
                 let (listing, send) = (self.listing(url)?, |request| self.send_to_git(request));
                 // Some servers hand out only the commits that a reference names.
                 let pack =
                     listing.pack_of(commit, &send).or_else(|first| listing.whole_pack(&send).map_err(|_| first))?;
-                self.shelve(&pack, commit).and_then(|_| open())
+                self.shelve(url, &pack, commit).and_then(|_| open())
             })
         })
     }
 
-    /// Puts the pack into the cache, under the full name of a commit in it.
-    fn shelve(&self, pack: &[u8], commit: &str) -> Result<String> {
+    /// Puts the pack into the cache, for the address that it came from and a commit in it. Gives that commit's full name.
+    fn shelve(&self, url: &str, pack: &[u8], commit: &str) -> Result<String> {
         let shelf = self.cache().open_shelf(Shelf::Commits)?;
         let draft = tempfile::Builder::new().prefix(".draft-").tempdir_in(&shelf);
         let draft = draft.map_err(|cause| disk::failure("write", &shelf, &cause))?;
         git::bounds::check_pack(pack, &self.limits)?;
         git::index_pack(draft.path(), pack)?;
         let commit = git::commit_in_pack(draft.path(), commit, commit)?.commit;
-        let folder = shelf.join(&commit);
+        let folder = shelf.join(key_at(url, &commit).hex());
         let is_sound = || git::commit_in_pack(&folder, &commit, &commit).is_ok();
         // Another process may have been quicker. If not, what is in the way is damaged.
         if fs::rename(draft.path(), &folder).is_err() && !is_sound() {

@@ -3,83 +3,101 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::digest::Digest;
 use super::lock::{Pin, Section, Wanted};
 use super::mirrors::path_in_vendor;
 use super::repositories::REVISIONS_FILE;
 use super::{Content, Used};
 use crate::formats::yaml::{self, Dialect, Layout, Reader};
-use crate::model::{Annotate, Kind, Limit, Limits, Map, Result, Source, TreePath, Value, Warnings, bail, error};
+use crate::model::{
+    Annotate, Kind, Limit, Limits, Map, Result, Source, TreePath, Value, Warnings, bail, error, paths, warning,
+};
+use crate::system::changes::Changes;
 use crate::system::disk;
 
-/// Returns a line for each source.
+/// Copies all of the sources or none, and returns a line for each.
 pub fn vendor(used: &Used, top: &Path, limits: &Limits, warnings: &mut Warnings) -> Result<Vec<String>> {
-    fs::create_dir_all(top).map_err(|cause| disk::failure("write", top, &cause))?;
+    let mirror = Changes::in_folder(top)?;
     let mut lines = Vec::new();
     for (wanted, (pin, content)) in &used.0 {
-        let place = || inside(top, &path_in_vendor(&wanted.source));
+        let place = path_in_vendor(&wanted.source);
         let written = match content {
             Content::Nothing => continue,
-            Content::Bytes(archive) if wanted.section == Section::Charts => add_chart(&place()?, pin, archive, limits),
-            Content::Bytes(bytes) => disk::write_atomically(&place()?, bytes),
-            Content::Tree(root) => add_revision(&place()?, wanted, pin, &mut Copier { limits, warnings }, root),
+            Content::Bytes(archive) if wanted.section == Section::Charts => {
+                add_chart(&mirror, &place, pin, archive, limits)
+            }
+            Content::Bytes(bytes) => add_file(&mirror, &place, bytes),
+            Content::Tree(root) => add_revision(&mirror, &place, wanted, pin, &mut Copier { limits, warnings }, root),
         };
         written.within(|| format!("the {wanted}"))?;
         lines.push(format!("copied the {wanted}: {pin}"));
     }
-    Ok(lines)
+    mirror.commit().map(|()| lines)
 }
 
-/// Names come from repositories and servers, and must not lead out of the folder.
-fn inside(folder: &Path, path: &str) -> Result<PathBuf> {
-    if path
-        .split('/')
-        .any(|part| matches!(part, "" | "." | "..") || part.eq_ignore_ascii_case(".git") || part.contains(['\\', '\0']))
-    {
-        bail!("`{path}` cannot be a path in the mirror");
+/// The name under which a file's earlier content stays, once the server has another at the same address.
+fn superseded_name(name: &str, content: &Digest) -> String {
+    format!("{name}@{}", &content.hex()[..16])
+}
+
+/// The vendored file, or the earlier content beside it if the lock names that.
+pub(super) fn as_locked(file: TreePath, locked: Option<&Pin>) -> TreePath {
+    let earlier = |pin: &Pin| file.parent()?.join(&superseded_name(file.name(), &pin.content())).ok();
+    locked.and_then(earlier).filter(TreePath::is_file).unwrap_or(file)
+}
+
+/// Another repository's lock may name what the file holds now, so that is kept too.
+fn add_file(mirror: &Changes, path: &str, bytes: &[u8]) -> Result<()> {
+    if let Some(earlier) = mirror.read(path)?.filter(|earlier| earlier != bytes) {
+        mirror.write(&superseded_name(path, &Digest::of(&earlier)), &earlier)?;
     }
-    Ok(folder.join(path))
+    mirror.write(path, bytes)
 }
 
 /// `place` is the repository's folder with the chart's name added.
-fn add_chart(place: &Path, pin: &Pin, archive: &[u8], limits: &Limits) -> Result<()> {
-    let (folder, name) = (place.parent().unwrap_or(place), place.file_name().unwrap_or_default().to_string_lossy());
+fn add_chart(mirror: &Changes, place: &str, pin: &Pin, archive: &[u8], limits: &Limits) -> Result<()> {
+    let (folder, name) = place.rsplit_once('/').unwrap_or(("", place));
     let file = format!("{name}-{}.tgz", pin.version).replace('/', "_");
-    disk::write_atomically(&inside(folder, &file)?, archive)?;
-    let path = folder.join("index.yaml");
-    let index = Source::new(path.display().to_string(), disk::read_if_present(&path)?.unwrap_or_default());
+    add_file(mirror, &paths::child(folder, &file), archive)?;
+
+    let path = paths::child(folder, "index.yaml");
+    let index = Source::new(mirror.label(&path).display().to_string(), mirror.read(&path)?.unwrap_or_default());
     let index = Reader::new(Dialect::Kubernetes, limits).first_in(&index)?;
     let mut entries = index.dig("entries").as_map().cloned().unwrap_or_default();
-    let others = entries.get(&*name).map_or(&[][..], Value::items).iter();
+
+    let others = entries.get(name).map_or(&[][..], Value::items).iter();
     let mut releases: Vec<Value> =
         others.filter(|other| other.dig("version").as_str() != Some(&pin.version)).cloned().collect();
-    let release = Map::new().with("apiVersion", "v2").with("name", &*name).with("version", &*pin.version);
+    let release = Map::new().with("apiVersion", "v2").with("name", name).with("version", &*pin.version);
     releases.push(release.with("digest", pin.content().hex()).with("urls", Value::from_iter([file])).into());
     releases.sort_by(|a, b| a.dig("version").as_str().cmp(&b.dig("version").as_str()));
-    entries.insert(&*name, Value::from_iter(releases));
+    entries.insert(name, Value::from_iter(releases));
+
     let index = Map::new().with("apiVersion", "v1").with("entries", entries);
-    disk::write_atomically(&path, &yaml::to_bytes(&index.into(), Layout::Kubernetes)?)
+    mirror.write(&path, &yaml::to_bytes(&index.into(), Layout::Kubernetes)?)
 }
 
-fn add_revision(folder: &Path, wanted: &Wanted, pin: &Pin, copier: &mut Copier<'_>, root: &TreePath) -> Result<()> {
-    let (files, listing) = (folder.join(&pin.digest), folder.join(REVISIONS_FILE));
-    if !files.is_dir() {
-        let draft =
-            fs::create_dir_all(folder).and_then(|()| tempfile::Builder::new().prefix(".pattern-").tempdir_in(folder));
-        let draft = draft.map_err(|cause| disk::failure("write", folder, &cause))?;
-        copier.copy(root, &draft.path().join("files"), 0)?;
-        fs::rename(draft.path().join("files"), &files).map_err(|cause| disk::failure("write", &files, &cause))?;
-    }
-    let mut revisions: BTreeMap<String, String> = match disk::read_if_present(&listing)? {
-        Some(text) => {
-            serde_json::from_slice(&text).map_err(|cause| error!("`{}` is damaged: {cause}", listing.display()))?
-        }
+fn add_revision(
+    mirror: &Changes,
+    folder: &str,
+    wanted: &Wanted,
+    pin: &Pin,
+    copier: &mut Copier<'_>,
+    root: &TreePath,
+) -> Result<()> {
+    mirror.add_folder(&paths::child(folder, &pin.digest), |draft| copier.copy(root, draft, 0))?;
+
+    let listing = paths::child(folder, REVISIONS_FILE);
+    let damaged = |cause| error!("`{}` is damaged: {cause}", mirror.label(&listing).display());
+    let mut revisions: BTreeMap<String, String> = match mirror.read(&listing)? {
+        Some(text) => serde_json::from_slice(&text).map_err(damaged)?,
         None => BTreeMap::new(),
     };
     revisions.insert(wanted.selector.clone(), pin.digest.clone());
     let text = serde_json::to_string_pretty(&revisions).expect("strings can be written") + "\n";
-    disk::write_atomically(&listing, text.as_bytes())
+    mirror.write(&listing, text.as_bytes())
 }
 
 struct Copier<'a> {
@@ -94,10 +112,14 @@ impl Copier<'_> {
         let entries = from.list()?;
         fs::create_dir(to).map_err(|cause| disk::failure("write", to, &cause))?;
         for (name, kind) in entries.into_iter().filter(|(name, _)| name != ".git") {
-            if name.contains('/') {
-                bail!("`{from}` has an entry with a slash in its name");
+            // The names come from a server.
+            if matches!(&*name, "" | "." | "..")
+                || name.eq_ignore_ascii_case(".git")
+                || name.contains(['/', '\\', '\0'])
+            {
+                bail!("`{name}` in `{from}` cannot be a path in the mirror");
             }
-            let path = inside(to, &name)?;
+            let path = to.join(&name);
             let written = match (kind, from.enter(&name, kind)) {
                 (Kind::File, file) => {
                     let bytes = file?.read()?;
@@ -106,7 +128,8 @@ impl Copier<'_> {
                 (Kind::Folder, Ok(folder)) if folder.list().is_ok() => Ok(self.copy(&folder, &path, depth + 1)?),
                 (Kind::Link, Ok(target)) => link(&format!("./{}{}", "../".repeat(depth), target.path()), &path),
                 _ => {
-                    self.warnings.push(error!("`{name}` in `{from}` is left out: it is a submodule or leads outside"));
+                    self.warnings
+                        .push(warning!("`{name}` in `{from}` is left out: it is a submodule or leads outside"));
                     Ok(())
                 }
             };

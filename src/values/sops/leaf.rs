@@ -4,15 +4,12 @@ use aes::Aes256;
 use aes_gcm::aead::Payload;
 use aes_gcm::aead::consts::U32;
 use aes_gcm::{AesGcm, KeyInit, aead::Aead};
-use data_encoding::{BASE64, HEXLOWER};
+use data_encoding::BASE64;
 use sha2::{Digest, Sha256};
 
 use crate::formats::number;
-use crate::model::Value;
+use crate::model::{Value, stand_ins};
 use crate::values::go_data;
-
-/// How the stand-in for an encrypted string starts.
-pub const STAND_IN_START: &str = "encrypted-";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -59,13 +56,13 @@ impl Sealed {
         // In the range of ports, which schemas often demand.
         let number = u16::from_be_bytes([digest[0], digest[1]]).max(1);
         match self.kind {
-            Kind::Text | Kind::Comment => format!("{STAND_IN_START}{}", HEXLOWER.encode(&digest[..7])).into(),
-            Kind::Integer => go_data::integer(number.into()),
-            Kind::Float => (f64::from(number) + 0.5).into(),
+            Kind::Text | Kind::Comment => stand_ins::for_text(&digest[..7]),
+            Kind::Integer => stand_ins::note(go_data::integer(number.into())),
+            Kind::Float => stand_ins::note((f64::from(number) + 0.5).into()),
             Kind::Flag => (number % 2 == 1).into(),
             Kind::Time => {
                 let date = format!("{}-{}-{}", 2000 + digest[0] as u16, 1 + digest[1] % 12, 1 + digest[2] % 28);
-                go_data::time(date.as_bytes()).unwrap_or_default()
+                stand_ins::note(go_data::time(date.as_bytes()).unwrap_or_default())
             }
         }
     }

@@ -12,12 +12,11 @@ use std::sync::Arc;
 use data_encoding::HEXUPPER;
 use sha2::{Digest, Sha256, Sha512};
 
-pub use self::leaf::STAND_IN_START;
 use self::leaf::{Cipher, Sealed};
 use self::rule::Rule;
 use super::go_data;
 use crate::formats::yaml::{Dialect, Reader};
-use crate::model::{Annotate, Map, Result, Source, Text, Value, World, bail, error, secrets};
+use crate::model::{Annotate, Code, Map, Result, Source, Text, Value, World, bail, error, secrets};
 
 const METADATA: &str = "sops";
 
@@ -98,6 +97,10 @@ fn typed_documents(source: &Arc<Source>, world: &dyn World) -> Result<Vec<Value>
 
 /// The same for documents that are typed already.
 pub fn decrypt(documents: &[Value], world: &dyn World) -> Result<Vec<Map>> {
+    decrypt_and_check(documents, world).map_err(|failure| failure.with_code(Code::SecretUnavailable))
+}
+
+fn decrypt_and_check(documents: &[Value], world: &dyn World) -> Result<Vec<Map>> {
     let Some(first) = documents.first().and_then(Value::as_map).filter(|first| is_encrypted(first)) else {
         return Err(error!("the file is not encrypted: it has no `sops` key with a `mac`")
             .hint("encrypt it with `sops encrypt --in-place`, or list it under `values`"));
