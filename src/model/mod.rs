@@ -3,7 +3,6 @@
 
 mod diagnostic;
 mod helm_version;
-mod helper_thread;
 pub mod large_stacks;
 mod limits;
 mod memo;

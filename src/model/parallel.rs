@@ -3,14 +3,15 @@
 //! No thread is started before it has work, and none steals any: that deadlocks when a task that is filling a
 //! [`Memo`](super::Memo) picks up another task that waits for the same entry.
 
+use std::panic;
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
-use std::thread;
+use std::thread::{self, Scope, ScopedJoinHandle};
 
-use super::{Result, error, helper_thread, panics};
+use super::{Result, error, panics};
 
 /// The stack of each thread that renders. The limit `depth` is sized for it. Only the pages that are touched cost memory.
-pub(super) const STACK_BYTES: usize = 16 << 20;
+const STACK_BYTES: usize = 16 << 20;
 /// How many tasks may wait for servers at a time.
 const WAITING_AT_ONCE: usize = 8;
 
@@ -31,14 +32,6 @@ pub fn expect_waiting() {
     USES_NETWORK.store(true, Ordering::Relaxed);
 }
 
-/// A container's quota takes several files to read, so it is asked only before a third thread.
-fn has_core_beside(busy: usize) -> bool {
-    match helper_thread::allowed_cores() {
-        Some(allowed) if busy < 2 || busy >= allowed => busy < allowed,
-        _ => busy < *CORES,
-    }
-}
-
 /// The right to run one more thread.
 struct Permit;
 
@@ -47,7 +40,7 @@ impl Permit {
         let fewest = if USES_NETWORK.load(Ordering::Relaxed) { WAITING_AT_ONCE } else { 1 };
         let may_join = |busy: usize| match THREADS.get() {
             Some(threads) => busy < *threads,
-            None => busy < fewest || has_core_beside(busy),
+            None => busy < fewest || busy < *CORES,
         };
         let one_more = |busy: isize| may_join(busy.try_into().unwrap_or(0)).then_some(busy + 1);
         BUSY.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok().map(|_| Permit)
@@ -58,6 +51,28 @@ impl Drop for Permit {
     fn drop(&mut self) {
         BUSY.fetch_sub(1, Ordering::Relaxed);
     }
+}
+
+/// Starts `work` on a new thread, unless no core is spare or the system has no thread to give.
+fn start_helper<'scope, R: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    work: impl FnOnce() -> R + Send + 'scope,
+) -> Option<ScopedJoinHandle<'scope, R>> {
+    let permit = Permit::take()?;
+    let run = move || {
+        let _held = permit;
+        work()
+    };
+    thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run).ok()
+}
+
+/// Waits for a helper. If it panicked, the panic goes on in this thread.
+fn result_of<R>(helper: ScopedJoinHandle<'_, R>) -> R {
+    // The helper may have work to share, so it gets this thread's core.
+    BUSY.fetch_sub(1, Ordering::Relaxed);
+    let outcome = helper.join();
+    BUSY.fetch_add(1, Ordering::Relaxed);
+    outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))
 }
 
 /// Runs `work` on a thread with [`STACK_BYTES`] of stack, and turns a panic into an error.
@@ -79,45 +94,37 @@ pub fn map<T: Sync, R: Send>(items: &[T], task: impl Fn(&T) -> R + Sync) -> Vec<
     let next = AtomicUsize::new(0);
     let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|index| *index < items.len());
     let run = |index: usize| (index, task(&items[index]));
-    let mut done = helper_thread::scope(|helpers| {
-        let mut done = Vec::with_capacity(items.len());
+    let run_rest = || std::iter::from_fn(claim).map(run).collect::<Vec<_>>();
+
+    let mut done = Vec::with_capacity(items.len());
+    thread::scope(|scope| {
+        let mut helpers = Vec::new();
         while let Some(index) = claim() {
             // Cores come free while we work, so ask again before each task.
-            for _ in index + 1 + helpers.started()..items.len() {
-                let Some(permit) = Permit::take() else { break };
-                helpers.start(|| {
-                    let _held = permit;
-                    std::iter::from_fn(claim).map(run).collect::<Vec<_>>()
-                });
-            }
+            let wanted = items.len().saturating_sub(index + 1 + helpers.len());
+            helpers.extend((0..wanted).map_while(|_| start_helper(scope, run_rest)));
             done.push(run(index));
         }
-        if helpers.started() > 0 {
-            // The last long task may have work to share, so it gets this thread's core.
-            BUSY.fetch_sub(1, Ordering::Relaxed);
-            done.extend(std::iter::from_fn(|| helpers.finish_one()).flatten());
-            BUSY.fetch_add(1, Ordering::Relaxed);
-        }
-        done
+        done.extend(helpers.into_iter().flat_map(result_of));
     });
+
     done.sort_unstable_by_key(|(index, _)| *index);
     done.into_iter().map(|(_, result)| result).collect()
 }
 
-/// [`map`] where the work repays starting or waking a thread, or where neither is needed. Otherwise on this one.
+/// [`map`] where the work repays starting a thread. Otherwise all runs on this one.
 pub fn map_if<T: Sync, R: Send>(is_worth_a_thread: bool, items: &[T], task: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    if is_worth_a_thread || helper_thread::is_one_awake() { map(items, task) } else { items.iter().map(task).collect() }
+    if is_worth_a_thread { map(items, task) } else { items.iter().map(task).collect() }
 }
 
 /// Runs `own` on this thread, and `other` on a spare one or else on this one too.
 pub fn beside<A, B: Send>(own: impl FnOnce() -> A, other: impl Fn() -> B + Sync) -> (A, B) {
-    helper_thread::scope(|helpers| {
-        if let Some(permit) = Permit::take() {
-            helpers.start(|| (other(), permit).0);
+    thread::scope(|scope| match start_helper(scope, &other) {
+        Some(helper) => (own(), result_of(helper)),
+        None => {
+            let early = other();
+            (own(), early)
         }
-        let early = (helpers.started() == 0).then(&other);
-        let own = own();
-        (own, early.or_else(|| helpers.finish_one()).expect("it ran here or on a helper"))
     })
 }
 
