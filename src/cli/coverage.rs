@@ -7,7 +7,7 @@ use clap::Args;
 use crate::helm::{CoverageTally, FileCoverage};
 use crate::inspect::escape::visible;
 use crate::model::{Result, error};
-use crate::system::disk;
+use crate::system::changes;
 
 /// A row of the table lists this many stretches of lines that never ran.
 const MOST_STRETCHES_SHOWN: usize = 8;
@@ -42,7 +42,7 @@ impl CoverageArgs {
         let files = tally.map(CoverageTally::files).unwrap_or_default();
         if let Some(path) = &self.coverage_file {
             let records: String = files.iter().map(|(name, file)| lcov_record(name, file)).collect();
-            disk::write_atomically(path, records.as_bytes())?;
+            changes::write_file(path, records.as_bytes())?;
         }
         if self.coverage {
             *text += &format!("\n{}", table(&files));

@@ -11,7 +11,7 @@ use super::{Outcome, report};
 use crate::helm::Helm;
 use crate::inspect::escape::visible;
 use crate::model::{HelmVersion, Result, TreePath, Warnings, error};
-use crate::system::disk;
+use crate::system::{changes, disk};
 use crate::unittest::{self, ChartResult, Options, ReportFormat, Results, SuiteResult, TestResult, Verdict};
 
 const DEBUG_FOLDER: &str = ".debug";
@@ -80,7 +80,7 @@ impl UnittestArgs {
 
         // Even a run that found nothing replaces the file, or CI would read that of an earlier run.
         if let Some(file) = &self.output_file {
-            disk::write_atomically(
+            changes::write_file(
                 file,
                 unittest::to_xml(&results, self.output_type, started, &report::plain).as_bytes(),
             )?;
@@ -93,7 +93,7 @@ impl UnittestArgs {
                 .hint("name the suite files with `--file`"));
         }
         for (file, text) in &results.files_to_write {
-            disk::write_atomically(Path::new(&file.to_string()), text)?;
+            changes::write_file(Path::new(&file.to_string()), text)?;
         }
         for (name, text) in results.tests().flat_map(|test| &test.rendered_files) {
             write_debug_file(&folder, &name.lossy(), text)?;
@@ -138,7 +138,7 @@ fn write_debug_file(folder: &TreePath, name: &str, text: &[u8]) -> Result<()> {
     if !file.below(folder).is_some_and(|path| path.starts_with(&format!("{DEBUG_FOLDER}/"))) {
         return Err(error!("the output of `{name}` would lie in `{file}`, outside `{DEBUG_FOLDER}`"));
     }
-    disk::write_atomically(Path::new(&file.to_string()), text)
+    changes::write_file(Path::new(&file.to_string()), text)
 }
 
 fn label(verdict: Verdict) -> &'static str {
