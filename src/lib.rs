@@ -19,6 +19,7 @@ mod inspect;
 mod kube;
 mod kustomize;
 mod library;
+mod lsp;
 mod manifests;
 mod model;
 mod patterns;

@@ -82,8 +82,8 @@ fn a_change_to_many_clusters_shows_once_and_removals_come_last() {
     sandbox.remove("charts/storefront/templates/service.yaml");
     let expected = "\
 storefront on hub, oslo
-  - Service storefront (removed)
-  ~ Ingress storefront
+  - Service storefront (removed)  ← charts/storefront/templates/service.yaml:1 (removed)
+  ~ Ingress storefront  ← values/values-global.yaml.j2:2
       spec:
         rules:
           - …
@@ -91,7 +91,7 @@ storefront on hub, oslo
     +       host: store.‹localClusterDomain›
 
 storefront on hub
-  ~ Deployment storefront
+  ~ Deployment storefront  ← values/values-hub.yaml:18
       spec:
     -   replicas: 3
     +   replicas: 4
@@ -168,7 +168,9 @@ fn an_object_is_the_same_across_api_versions_but_not_across_namespaces() {
     sandbox.edit("charts/storefront/templates/ingress.yaml", "k8s.io/v1", "k8s.io/v2");
     assert_holds(
         &sandbox.run("diff").differences(),
-        &["~ Ingress storefront\n    - apiVersion: networking.k8s.io/v1\n"],
+        &[
+            "~ Ingress storefront  ← charts/storefront/templates/ingress.yaml:1\n    - apiVersion: networking.k8s.io/v1\n",
+        ],
     );
     sandbox.edit("values/values-hub.yaml", "namespace: shop", "namespace: mall");
     assert_holds(
@@ -228,6 +230,7 @@ fn json_has_exact_values_and_a_version() {
         "action": "changed", "apiVersion": "apps/v1", "kind": "Deployment", "namespace": "", "name": "storefront",
         "places": [{"cluster": "hub", "application": "storefront"}, {"cluster": "oslo", "application": "storefront"}],
         "fields": [{"path": "/spec/template/spec/containers/0/image", "before": image("2.4.1"), "after": image("2.5.0")}],
+        "causes": [{"file": GLOBAL, "line": 15, "isRemoved": false}],
         "diff": format!(
             "  spec:\n    template:\n      spec:\n        containers:\n          - name: web\n-           image: {}\n+           image: {}\n",
             image("2.4.1"), image("2.5.0")

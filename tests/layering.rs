@@ -19,6 +19,7 @@ const LAYERS: &[&[&str]] = &[
     &["patterns", "inspect"],
     &["system"],
     &["unittest"],
+    &["lsp"],
     &["cli", "properties"],
 ];
 

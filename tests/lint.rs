@@ -244,7 +244,7 @@ fn a_repeated_key_is_found_in_values_defaults_and_objects() {
     finds(
         &with_hub("      path: charts/web\n", &files),
         &[
-            "repeated-key charts/web/templates/main.yaml:6 the ConfigMap `web` repeats the key `data.a`",
+            "repeated-key charts/web/templates/main.yaml:7 the ConfigMap `web` repeats the key `data.a`",
             "repeated-key charts/web/values.yaml:3 the key `a` is repeated … line 1",
             "warning repeated-key values-hub.yaml:10 the key `path` is repeated … line 9",
         ],

@@ -69,9 +69,15 @@ fn the_readme_and_the_docs_show_real_output() {
     let sandbox = Sandbox::new();
     sandbox.run("init").output();
     commit_all(sandbox.path());
-    for page in
-        ["README.md", "docs/values-and-facts.md", "docs/ci.md", "docs/diff.md", "docs/explain.md", "docs/lint.md"]
-    {
+    for page in [
+        "README.md",
+        "docs/values-and-facts.md",
+        "docs/ci.md",
+        "docs/diff.md",
+        "docs/explain.md",
+        "docs/trace.md",
+        "docs/lint.md",
+    ] {
         check(page, sandbox.path());
     }
 }

@@ -1,10 +1,10 @@
 //! A Helm source: its values, and the `helm template` that Argo CD runs.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::value_files::{Found, OPTIONAL_HINT};
 use super::{HelmOptions, Roots, Site, Variables, twin_of};
-use crate::helm::{self, Capabilities, Chart, Hooks, KubeVersion, Release, Rendered};
+use crate::helm::{self, Capabilities, Chart, Hooks, KubeVersion, Observed, Release, Rendered};
 use crate::model::{Map, Result, TreePath, Warnings, error};
 use crate::values::{self, Layer, Parameter, SetKind, Stack};
 
@@ -14,6 +14,8 @@ pub struct ChartUse {
     pub chart: Arc<Chart>,
     pub values: Stack,
     pub release: Release,
+    /// Set once a render that is traced has succeeded. Clones share it.
+    pub observed: Arc<OnceLock<Arc<Observed>>>,
 }
 
 pub struct ChartJob<'a> {
@@ -125,11 +127,14 @@ impl ChartJob<'_> {
             jinja: self.plugin_env.map(|env| site.jinja_scope(env)),
             ..Release::default()
         };
-        Ok(ChartUse { chart, values, release })
+        Ok(ChartUse { chart, values, release, observed: Arc::default() })
     }
 
     pub fn render(&self, used: &ChartUse, warnings: &mut Warnings) -> Result<(Rendered, Hooks)> {
         let rendered = self.site.helm.render(&used.chart, &used.values.merged, &used.release, warnings)?;
+        if let Some(observed) = &rendered.observed {
+            used.observed.get_or_init(|| observed.clone());
+        }
         Ok((rendered, if self.options.skips_tests { Hooks::WithoutTests } else { Hooks::All }))
     }
 }

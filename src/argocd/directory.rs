@@ -10,7 +10,7 @@ use crate::formats::glob::{FileSearch, Glob};
 use crate::formats::json::{self, Numbers};
 use crate::formats::yaml;
 use crate::manifests::documents::Document;
-use crate::manifests::{Fields, Strictness};
+use crate::manifests::{Fields, Strictness, trace};
 use crate::model::{Kind, Limit, Limits, Result, Source, TreePath, Value, Warnings, World, error, paths};
 
 const SKIP_MARK: &str = "+argocd:skip-file-rendering";
@@ -38,6 +38,10 @@ pub fn render(
             }
         } else {
             add_file(&source, &name, objects, limits, warnings)?;
+        }
+
+        if world.is_tracing() {
+            trace::trace_file(&mut objects[before..], &source, limits);
         }
 
         // Many links can name one large file.

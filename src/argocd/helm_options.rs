@@ -3,6 +3,7 @@
 use super::kube_version;
 use crate::formats::yaml::{self, Layout};
 use crate::helm::Helm;
+use crate::manifests::trace::{BlockText, with_origins_of};
 use crate::manifests::{Fields, Strictness};
 use crate::model::{Annotate, FastSet, Map, Result, Source, Span, Text, Value, error};
 use crate::values::{self, SetKind};
@@ -72,6 +73,9 @@ impl HelmOptions {
                 )?,
                 None => options.add_inline("`helm.values`", &fields.text("values")?, helm)?,
             }
+            if helm.is_tracing {
+                options.inline_values.iter_mut().for_each(|(_, values)| *values = with_origins_in(fields, values));
+            }
             Ok(options)
         })
     }
@@ -103,6 +107,17 @@ impl HelmOptions {
         effective.reverse();
         effective.sort_by_key(|setting| setting.kind);
         effective
+    }
+}
+
+/// The inline values of a `helm` block, with the line of the Application that each key stands in.
+fn with_origins_in(block: &Fields<'_>, values: &Map) -> Map {
+    match (block.value("valuesObject").and_then(Value::as_map), block.value("values").and_then(Value::as_text)) {
+        (Some(written), _) => with_origins_of(values, &[written]),
+        (None, text) => {
+            let text = BlockText::new(text.map_or(&[], |text| text), block.origin_of("values"));
+            values::relocated(values, &|span| text.span_at(span.offset()))
+        }
     }
 }
 

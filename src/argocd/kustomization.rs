@@ -18,6 +18,7 @@ pub fn overrides(block: &Value, variables: &Variables) -> Result<Overrides> {
         Ok(Overrides {
             kube_version: kube_version::read(fields)?,
             api_versions: fields.strings("apiVersions")?,
+            written: block.as_map().cloned().unwrap_or_default(),
             name_prefix: fields.text("namePrefix")?,
             name_suffix: fields.text("nameSuffix")?,
             images: fields.strings("images")?.iter().map(|image| variables.expand(image).into_owned()).collect(),

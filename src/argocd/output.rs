@@ -9,6 +9,7 @@ use crate::formats::yaml::split_documents;
 use crate::helm::{Hooks, Manifest, Rendered};
 use crate::kustomize::Built;
 use crate::manifests::documents::Document;
+use crate::manifests::trace::{Step, TraceIndex};
 use crate::model::{Annotate, Limits, Result, Source, Span, Text, Value, Warnings, error};
 use crate::values::Stack;
 
@@ -60,9 +61,11 @@ pub fn admit(document: Document, objects: &mut Vec<Document>, limits: &Limits) -
     let object = document.object(limits)?;
     match object.dig("items") {
         Value::List(items) => {
-            for item in items.iter() {
+            let traces = document.trace.as_ref().and_then(|trace| trace.child(&Step::Key("items".into())));
+            for (index, item) in items.iter().enumerate() {
                 check_kind(item).within(|| "the items of a list")?;
-                objects.push(Document::write(item)?);
+                let trace = traces.and_then(|traces| traces.child(&Step::Index(index))).cloned();
+                objects.push(Document { trace, ..Document::write(item)? });
             }
         }
         Value::Null if object.get("spec").or(object.get("status")).is_none() => {}
@@ -113,11 +116,15 @@ fn json_stream(text: &[u8], limits: &Limits) -> Option<Vec<Value>> {
 pub fn admit_release(rendered: &Rendered, hooks: Hooks, objects: &mut Vec<Document>, limits: &Limits) -> Result<()> {
     let last_before_hooks = (rendered.crds.len() + rendered.manifests.len()).checked_sub(1);
     let all = rendered.crds.iter().chain(&rendered.manifests).chain(rendered.chosen_hooks(hooks));
-    for (index, Manifest { source, document, .. }) in all.enumerate() {
+    for (index, manifest @ Manifest { source, document, .. }) in all.enumerate() {
         let text = if Some(index) == last_before_hooks { unicode::trim_end(&document.text) } else { &document.text };
         let label = source_comment(source);
         if index < rendered.crds.len() {
+            let before = objects.len();
             admit_stream(&Source::new(source.lossy(), [text, b"\n"].concat()), &label, objects, limits)?;
+            if rendered.observed.is_some() {
+                TraceIndex::of(manifest.traced(), limits).attach(&mut objects[before..], None, None, limits);
+            }
         } else if !document.head.is_null() {
             let ending = if text.ends_with(b"\n") && !may_keep_blank_lines(text) { "" } else { "\n" };
             let document = Document { text: joined(&[&label, text, ending.as_bytes()]), ..document.clone() };
@@ -133,7 +140,7 @@ fn may_keep_blank_lines(text: &[u8]) -> bool {
 }
 
 pub fn admit_built(built: Built, objects: &mut Vec<Document>, limits: &Limits) -> Result<()> {
-    built.objects.into_iter().try_for_each(|object| admit(Document::write(&object.into_data()?)?, objects, limits))
+    built.objects.into_iter().try_for_each(|object| admit(Document::of_object(object)?, objects, limits))
 }
 
 /// The comment that says which file an object came from.

@@ -10,7 +10,7 @@ use super::compared_args::ComparedArgs;
 use super::{Outcome, report, usage_error};
 use crate::argocd::WhatIf;
 use crate::fleet::{ClusterFilter, Fleet, FleetLabels, LeftOut, Member, Selection, Sides, Skips};
-use crate::inspect::diff::{ClusterDiff, Report, Sharing};
+use crate::inspect::diff::{ClusterDiff, EditedFiles, Report, Sharing};
 use crate::model::{Code, Result, Warnings, error};
 use crate::system::workspace::{Comparison, Opening, Workspace};
 
@@ -41,6 +41,12 @@ enum Format {
     Markdown,
     Json,
     Html,
+}
+
+/// The fleets of the two sides. The old one may be missing or broken.
+struct Opened {
+    before: Result<&'static Fleet>,
+    after: &'static Fleet,
 }
 
 impl DiffArgs {
@@ -101,9 +107,35 @@ impl DiffArgs {
         let (base, target) = self.revisions();
         let comparison = Comparison::of(&folder, &base, target)?;
 
-        let (opening, host) = args.workspace.reading.repeatable_opening(&folder, args.secrets(), warnings)?;
+        let opened = self.open(&folder, &comparison, false, warnings)?;
+        let (sides, after) = (Sides::new(opened.before, opened.after, &comparison.changed_files), opened.after);
+
+        let what_if = if after.repository.options.what_if.is_empty() { "" } else { " with the given values" };
+        let names = [base.trim_end_matches("...").to_owned(), format!("{}{what_if}", target.unwrap_or("working tree"))];
+        let sharing = if self.output == Format::Json { Sharing::Identical } else { Sharing::Alike };
+        let mut report = Report::new(names, after.noun(), sharing);
+
+        let compared = self.compare(&sides, after, &mut report, warnings);
+        warnings.splice(0..0, after.remarks());
+        compared?;
+        // The report is whole without the causes, so a failure to find them is none of the comparison.
+        _ = self.add_causes(&folder, &comparison, &mut report);
+        Ok(report)
+    }
+
+    fn open(
+        &self,
+        folder: &Path,
+        comparison: &Comparison,
+        is_tracing: bool,
+        warnings: &mut Warnings,
+    ) -> Result<Opened> {
+        let args = &self.compared;
+        let (base, target) = self.revisions();
+        let (opening, mut host) = args.workspace.reading.repeatable_opening(folder, args.secrets(), warnings)?;
+        host.is_tracing = is_tracing;
         let new = Opening { revision: target, branches: &comparison.branches, ..opening }.open(host, warnings)?;
-        let old = self.open_old_side(&folder, &base, &comparison);
+        let old = self.open_old_side(folder, &base, comparison, is_tracing);
 
         let old_skips =
             old.as_ref().map_or(&new.repository.settings.skipped_apps, |old| &old.repository.settings.skipped_apps);
@@ -117,23 +149,39 @@ impl DiffArgs {
         let after =
             Box::leak(Box::new(new.fleet(given.clone(), skips.clone(), args.workspace.reading.roots(&new)?)?));
         let before = old.and_then(|old| self.old_fleet(&old, given, skips)).map(|fleet| &*Box::leak(Box::new(fleet)));
+        Ok(Opened { before, after })
+    }
+
+    /// Finds the edited lines behind the changes. That takes a render with traces, which is slower, so it is made
+    /// only of the clusters that have something to explain.
+    fn add_causes(&self, folder: &Path, comparison: &Comparison, report: &mut Report) -> Result<()> {
+        let wanted = report.clusters_to_trace();
+        if wanted.is_empty() || comparison.changed_files.is_empty() {
+            return Ok(());
+        }
+        let args = &self.compared;
+        let Opened { before, after } = self.open(folder, comparison, true, &mut Warnings::new())?;
+        let edited =
+            EditedFiles::of(&before.clone()?.repository.root, &after.repository.root, &comparison.changed_files);
         let sides = Sides::new(before, after, &comparison.changed_files);
 
-        let what_if = if new.repository.options.what_if.is_empty() { "" } else { " with the given values" };
-        let names = [base.trim_end_matches("...").to_owned(), format!("{}{what_if}", target.unwrap_or("working tree"))];
-        let sharing = if self.output == Format::Json { Sharing::Identical } else { Sharing::Alike };
-        let mut report = Report::new(names, after.noun(), sharing);
-
-        let compared = self.compare(&sides, after, &mut report, warnings);
-        warnings.splice(0..0, after.remarks());
-        compared.map(|()| report)
+        let mut members = args.fleet.filter().members(&sides.fleets(), &[])?;
+        members.retain(|member| wanted.contains(&member.name));
+        let task = |member: &Member| {
+            ClusterDiff::of(sides.pair(member, args.app.as_deref())?, Some(&edited), args.show_secrets, after.limits())
+        };
+        with_progress(&members, task, |member, diff| {
+            report.add_causes(&member.name, diff);
+            Ok(())
+        })
     }
 
     /// `-f` and `--set` ask what would change, so the old side goes without them. Its warnings are history.
-    fn open_old_side(&self, folder: &Path, base: &str, comparison: &Comparison) -> Result<Workspace> {
+    fn open_old_side(&self, folder: &Path, base: &str, comparison: &Comparison, is_tracing: bool) -> Result<Workspace> {
         let mut history = Warnings::new();
-        let (mut opening, host) =
+        let (mut opening, mut host) =
             self.compared.workspace.reading.repeatable_opening(folder, self.compared.secrets(), &mut history)?;
+        host.is_tracing = is_tracing;
         opening.options.what_if = WhatIf::default();
         Opening { revision: Some(base), branches: &comparison.branches, ..opening }.open(host, &mut history)
     }
@@ -176,7 +224,7 @@ impl DiffArgs {
         let task = |member: &Member| {
             let pair = sides.pair(member, args.app.as_deref())?;
             let warnings = pair.after.as_ref().map(|render| render.all_warnings()).unwrap_or_default();
-            Ok((ClusterDiff::of(pair, args.show_secrets, after.limits())?, warnings))
+            Ok((ClusterDiff::of(pair, None, args.show_secrets, after.limits())?, warnings))
         };
         with_progress(&members, task, |member, (diff, own_warnings)| {
             warnings.extend(own_warnings);

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 
 use super::image_args::ImageArgs;
 use super::world_args::{WorldArgs, helm_version};
-use crate::helm::Helm;
+use crate::helm::{Helm, Hooks, Rendered};
 use crate::kustomize::{Built, ChartOutput, HelmOptions, Kustomize, Options, chart_output_file};
 use crate::manifests::{Id, placeholders, stream};
 use crate::model::{FastSet, HelmVersion, Result, Warnings, World, error};
@@ -112,14 +112,19 @@ impl KustomizeArgs {
 }
 
 /// `template --kustomize`: the kustomization in `folder`, over a chart's output.
-pub fn post_render(helm: &Helm, folder: &str, manifests: Vec<u8>, warnings: &mut Warnings) -> Result<Vec<u8>> {
+pub fn post_render(
+    helm: &Helm,
+    folder: &str,
+    (rendered, hooks): (&Rendered, Hooks),
+    warnings: &mut Warnings,
+) -> Result<Built> {
     let folder = disk::current_folder()?.join(folder)?;
     let Some(file) = chart_output_file(&folder, helm.world.limits())? else {
         return Err(error!("the kustomization in `{folder}` has no resource for the chart's output")
             .hint("list one file that does not exist, such as `helm.yaml`, under `resources`"));
     };
-    let output = ChartOutput::new(file, manifests);
-    Kustomize::new(helm, &Options::default()).with_chart_output(&output).build(&folder, ".", warnings)?.into_yaml()
+    let output = ChartOutput::new(file, rendered, hooks);
+    Kustomize::new(helm, &Options::default()).with_chart_output(&output).build(&folder, ".", warnings)
 }
 
 /// Writes nothing unless every object can be written.

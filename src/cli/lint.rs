@@ -54,48 +54,56 @@ impl LintArgs {
     }
 
     fn lint(&self, warnings: &mut Warnings) -> Result<Report> {
-        let fleet =
-            self.workspace.open_fleet(&self.fleet.clusters.facts, Secrets::shown_if(self.show_secrets), warnings)?;
-        let settings = &fleet.repository.settings;
-        let names = self.skip_rule.iter().chain(&settings.skipped_rules);
-        let skipped =
-            names.map(|name| name.parse()).collect::<Result<_>>().at_span(settings.written.origin("skipRules"))?;
-        let linter = Linter::new(&fleet, skipped);
+        let fleet = self.workspace.open_traced_fleet(
+            &self.fleet.clusters.facts,
+            Secrets::shown_if(self.show_secrets),
+            warnings,
+        )?;
+        lint_fleet(&fleet, &self.fleet, &self.skip_rule, warnings)
+    }
+}
 
-        let mut tally = Tally::default();
-        let mut is_whole_fleet = self.fleet.filter().takes_all();
-        match self.members(&fleet, warnings) {
-            Ok(members) => {
-                is_whole_fleet &= members.iter().all(|member| member.is_in_fleet);
-                with_progress(
-                    &members,
-                    |member| Ok(linter.survey(member)),
-                    |member, survey| {
-                        tally.add(&member.name, survey);
-                        Ok(())
-                    },
-                )?;
-            }
-            Err(failure) if is_whole_fleet && failure.code() != Code::NothingFound => tally.fail(failure),
-            Err(failure) => return Err(failure),
+/// Checks the clusters that `args` choose, in a fleet that traces.
+pub fn lint_fleet(fleet: &Fleet, args: &FleetArgs, skip_rule: &[String], warnings: &mut Warnings) -> Result<Report> {
+    let settings = &fleet.repository.settings;
+    let names = skip_rule.iter().chain(&settings.skipped_rules);
+    let skipped =
+        names.map(|name| name.parse()).collect::<Result<_>>().at_span(settings.written.origin("skipRules"))?;
+    let linter = Linter::new(fleet, skipped);
+
+    let mut tally = Tally::default();
+    let mut is_whole_fleet = args.filter().takes_all();
+    match members(fleet, args, warnings) {
+        Ok(members) => {
+            is_whole_fleet &= members.iter().all(|member| member.is_in_fleet);
+            with_progress(
+                &members,
+                |member| Ok(linter.survey(member)),
+                |member, survey| {
+                    tally.add(&member.name, survey);
+                    Ok(())
+                },
+            )?;
         }
-
-        let report = linter.finish(tally, is_whole_fleet, warnings);
-        warnings.splice(0..0, fleet.remarks());
-        report
+        Err(failure) if is_whole_fleet && failure.code() != Code::NothingFound => tally.fail(failure),
+        Err(failure) => return Err(failure),
     }
 
-    fn members(&self, fleet: &Fleet, warnings: &mut Warnings) -> Result<Vec<Member>> {
-        let filter = self.fleet.filter();
-        if filter.takes_all() && fleet.given.stated_group().is_some() {
-            return Ok(vec![filter.one(fleet, None, warnings)?]);
-        }
-        // A file of facts says more about each group, unless the fleet has files of its own.
-        if filter.group.is_none() && fleet.repository.cluster_files()?.is_empty() {
-            return filter.in_fleet(&[fleet], &[]);
-        }
-        filter.members(&[fleet], &[])
+    let report = linter.finish(tally, is_whole_fleet, warnings);
+    warnings.splice(0..0, fleet.remarks());
+    report
+}
+
+fn members(fleet: &Fleet, args: &FleetArgs, warnings: &mut Warnings) -> Result<Vec<Member>> {
+    let filter = args.filter();
+    if filter.takes_all() && fleet.given.stated_group().is_some() {
+        return Ok(vec![filter.one(fleet, None, warnings)?]);
     }
+    // A file of facts says more about each group, unless the fleet has files of its own.
+    if filter.group.is_none() && fleet.repository.cluster_files()?.is_empty() {
+        return filter.in_fleet(&[fleet], &[]);
+    }
+    filter.members(&[fleet], &[])
 }
 
 fn as_text(found: &Report) -> String {

@@ -19,6 +19,7 @@ mod install;
 mod kustomize;
 mod lint;
 mod lock;
+mod lsp;
 mod questions;
 mod render;
 pub mod report;
@@ -30,6 +31,7 @@ mod test;
 mod unittest;
 mod values;
 mod values_args;
+mod why;
 mod workspace_args;
 mod world_args;
 
@@ -67,6 +69,8 @@ enum Command {
     Values(Box<values::ValuesCommand>),
     /// Show where a value comes from, layer by layer
     Explain(Box<explain::ExplainArgs>),
+    /// Show the line, the conditions, the values and the patches behind a field
+    Why(Box<why::WhyArgs>),
     /// Find mistakes in a repository, over its whole fleet
     Lint(Box<lint::LintArgs>),
     /// Show what a change does to every cluster
@@ -92,6 +96,8 @@ enum Command {
     Kustomize(Box<kustomize::KustomizeArgs>),
     /// Render the releases of a helmfile, as `helmfile template` does
     Helmfile(Box<helmfile::HelmfileArgs>),
+    /// Serve an editor, by the Language Server Protocol
+    Lsp(Box<lsp::LspArgs>),
     /// Show or clear the cache of downloads
     Cache(cache::CacheArgs),
     /// Print a script that completes commands and flags in a shell
@@ -155,6 +161,8 @@ fn run(command: Command, warnings: &mut Warnings) -> Result<Outcome> {
         Command::Facts(args) => args.run(warnings),
         Command::Values(args) => args.run(warnings),
         Command::Explain(args) => return args.run(warnings),
+        Command::Why(args) => args.run(warnings),
+        Command::Lsp(args) => args.run(),
         Command::Lint(args) => return args.run(warnings),
         Command::Lock(args) => args.run(warnings),
         Command::Vendor(args) => args.run(warnings),

@@ -12,10 +12,11 @@ use crate::argocd::Application;
 use crate::argocd::output::admit_stream;
 use crate::fleet::{Cause, ClusterRender, Fleet, LayoutKind, LeftOut, Member, Role};
 use crate::formats::{json, yaml};
-use crate::manifests::documents::to_stream;
+use crate::manifests::documents::{Document, to_stream};
+use crate::manifests::trace::json::TraceWriter;
 use crate::model::{Code, Diagnostic, Error, FastSet, Result, Source, Warnings, error, warning};
 use crate::system::output_folder::{OutputFolder, Sweep};
-use crate::system::{disk, workspace};
+use crate::system::{changes, disk, workspace};
 
 /// A fleet's output waits in a temporary file once it is larger than this.
 const HELD_IN_MEMORY: usize = 16 << 20;
@@ -38,6 +39,9 @@ pub struct RenderArgs {
     /// Write CLUSTER/APP.yaml into this folder, and remove the stale files that an earlier run wrote
     #[arg(long, value_name = "DIR", conflicts_with = "output")]
     output_dir: Option<PathBuf>,
+    /// Write where each field comes from to this file, as JSON
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
     #[command(flatten)]
     fleet: FleetArgs,
     #[command(flatten)]
@@ -54,6 +58,8 @@ enum Format {
 struct Written {
     /// Empty if they went to the output folder.
     text: Vec<u8>,
+    /// With `--trace`: each object, with the name of its application.
+    traced: Vec<(String, Document)>,
     left_out: LeftOut,
     warnings: Warnings,
     has_applications: bool,
@@ -73,9 +79,10 @@ impl RenderArgs {
         if self.fleet.all && self.fleet.clusters.facts.facts.is_some() {
             usage_error("`--facts` describes one cluster, so it cannot be used with `--all`");
         }
+        let open = if self.trace.is_some() { WorkspaceArgs::open_traced_fleet } else { WorkspaceArgs::open_fleet };
         // The process is about to end, and freeing every chart would take a tenth of its time.
         let fleet =
-            Box::leak(Box::new(self.workspace.open_fleet(&self.fleet.clusters.facts, Secrets::Revealed, warnings)?));
+            Box::leak(Box::new(open(&self.workspace, &self.fleet.clusters.facts, Secrets::Revealed, warnings)?));
         let outcome = self.render(fleet, warnings);
         warnings.splice(0..0, fleet.remarks());
         outcome
@@ -92,6 +99,7 @@ impl RenderArgs {
         let folder = self.output_dir.as_deref().map(|folder| self.open_output(folder)).transpose()?;
         let mut spool = Spool::new(is_for_several && self.output == Format::Json)?;
         let mut totals = Totals::default();
+        let mut trace = self.trace.as_ref().map(|file| (file, TraceWriter::new()));
         let task = |member: &Member| self.write(fleet, member, is_for_several, folder.as_ref());
         with_progress(&members, task, |member, written| {
             warnings.extend(written.warnings);
@@ -100,6 +108,11 @@ impl RenderArgs {
                 totals.whole_clusters.push(member.name.clone());
             }
             totals.left_out.merge(written.left_out);
+            if let Some((_, writer)) = &mut trace {
+                for (application, document) in &written.traced {
+                    writer.add(document, &[("cluster", &member.name), ("application", application)]);
+                }
+            }
             spool.add(written.text)
         })?;
 
@@ -115,6 +128,9 @@ impl RenderArgs {
             warnings.extend(other_clusters_warning(fleet, &members[0])?);
         }
 
+        if let Some((file, writer)) = trace {
+            changes::overwrite_file(file, &writer.finish(None))?;
+        }
         let output = match folder {
             Some(folder) => {
                 let mut sweep = self.sweep(&totals, is_for_several && filter.takes_all());
@@ -175,7 +191,11 @@ impl RenderArgs {
         }
 
         let has_applications = !render.applications.is_empty();
-        Ok(Written { text, left_out: LeftOut::of(&render), warnings: render.all_warnings(), has_applications })
+        let mut traced = Vec::new();
+        for app in render.deployed().filter(|_| self.trace.is_some()) {
+            traced.extend(app.documents().iter().map(|document| (app.name().to_owned(), document.clone())));
+        }
+        Ok(Written { text, traced, left_out: LeftOut::of(&render), warnings: render.all_warnings(), has_applications })
     }
 
     /// Ends the report with the count of what was left out, or with how to see the rest.

@@ -13,8 +13,9 @@ use super::values_args::{self, ValuesArgs};
 use super::world_args::{WorldArgs, helm_version};
 use crate::formats::repository_url::has_scheme;
 use crate::helm::{self, Capabilities, Chart, Helm, Hooks, JinjaScope, KubeVersion, Release, Rendered, Versions};
-use crate::manifests::placeholders;
+use crate::manifests::documents::{self, Document};
 use crate::manifests::trace::json::TraceWriter;
+use crate::manifests::{placeholders, trace};
 use crate::model::{HelmVersion, Map, MemoryTree, OrderedMap, Result, Warnings, World, bail, paths};
 use crate::system::changes::{self, Changes};
 use crate::system::disk;
@@ -70,7 +71,7 @@ pub struct TemplateArgs {
     #[arg(long, value_name = "DIR", conflicts_with = "pin_images")]
     output_dir: Option<String>,
     /// Write where each field comes from to this file, as JSON
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["kustomize", "pin_images"])]
+    #[arg(long, value_name = "FILE")]
     trace: Option<String>,
     /// Put those files in a folder named after the release
     #[arg(long)]
@@ -116,8 +117,8 @@ pub fn run(args: &TemplateArgs, warnings: &mut Warnings) -> Result<Vec<u8>> {
         (None, Some(live)) => live.namespace(&host)?,
         (named, _) => named.unwrap_or_default(),
     };
-    let mut helm = Helm::new(Arc::new(host), version);
-    helm.is_tracing = args.trace.is_some();
+    host.is_tracing = args.trace.is_some();
+    let helm = Helm::new(Arc::new(host), version);
     let release = Release {
         name: match (name, args.name_template.as_deref()) {
             (Some(name), _) => name.clone(),
@@ -152,20 +153,35 @@ pub fn run(args: &TemplateArgs, warnings: &mut Warnings) -> Result<Vec<u8>> {
     let user = args.user_values(&helm, &release)?;
     warnings.extend(values::misread_versions(&user));
     let rendered = helm.render(&args.chart(&helm, chart, remote)?, &user, &release, warnings)?;
+    let mut traced: Vec<Document> = match &args.show_only[..] {
+        [] => rendered.traced(args.hooks()).cloned().collect(),
+        globs => rendered.traced_only(args.hooks(), globs),
+    };
     let stream = match (&args.kustomize, &args.output_dir, &args.show_only[..]) {
-        (Some(folder), ..) => super::kustomize::post_render(&helm, folder, rendered.to_stream(args.hooks()), warnings)?,
+        (Some(folder), ..) => {
+            let built = super::kustomize::post_render(&helm, folder, (&rendered, args.hooks()), warnings)?;
+            let objects = built.objects.iter().filter(|object| object.trace.is_some());
+            traced = objects.cloned().map(Document::of_object).collect::<Result<_>>()?;
+            built.into_yaml()?
+        }
         (_, None, []) => rendered.to_stream(args.hooks()),
         (_, None, globs) => rendered.show_only(args.hooks(), globs)?,
         (_, Some(folder), []) => {
             let log = args.write_files(&rendered, folder, &release.name, &*helm.world)?;
-            return args.write_trace(&rendered).map(|()| log);
+            return args.write_trace(&traced, &rendered).map(|()| log);
         }
         (_, Some(_), _) => bail!("`--show-only` finds nothing to show when `--output-dir` takes all the output"),
     };
+    let unfinished = args.trace.as_ref().map(|_| stream.clone());
     let stream = args.images.apply(placeholders::fill_stream(stream, &*helm.world)?, &*helm.world)?;
-    args.write_trace(&rendered)?;
+    if unfinished.is_some_and(|unfinished| unfinished != stream) {
+        let limits = helm.world.limits();
+        let read_again = |all: &mut Vec<Document>| documents::read_all(&stream, limits).map(|read| *all = read);
+        trace::through(&mut traced, "a secret from Vault, or the digest of an image", limits, read_again)?;
+    }
+    args.write_trace(&traced, &rendered)?;
     // The process is about to end, and freeing every chart would take a tenth of its time.
-    std::mem::forget((helm, rendered));
+    std::mem::forget((helm, rendered, traced));
     Ok(stream)
 }
 
@@ -178,15 +194,11 @@ impl TemplateArgs {
         }
     }
 
-    fn write_trace(&self, rendered: &Rendered) -> Result<()> {
+    fn write_trace(&self, documents: &[Document], rendered: &Rendered) -> Result<()> {
         let (Some(file), Some(observed)) = (&self.trace, &rendered.observed) else { return Ok(()) };
-        let documents = match &self.show_only[..] {
-            [] => rendered.in_order(self.hooks()).flat_map(|manifest| manifest.traced()).cloned().collect(),
-            globs => rendered.traced_only(self.hooks(), globs),
-        };
         let mut writer = TraceWriter::new();
         documents.iter().for_each(|document| writer.add(document, &[]));
-        changes::overwrite_file(Path::new(file), &writer.finish(&observed.coverage))
+        changes::overwrite_file(Path::new(file), &writer.finish(Some(&observed.coverage)))
     }
 
     fn user_values(&self, helm: &Helm, release: &Release) -> Result<Map> {

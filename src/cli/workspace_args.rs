@@ -106,6 +106,11 @@ impl WorkspaceArgs {
         let workspace = self.reading.open(&self.folder()?, secrets, warnings)?;
         self.reading.fleet(&workspace, facts.with_ambient(&*workspace.host)?)
     }
+
+    /// The same fleet, each of whose objects has its trace.
+    pub fn open_traced_fleet(&self, facts: &FactArgs, secrets: Secrets, warnings: &mut Warnings) -> Result<Fleet> {
+        self.reading.traced_fleet(&self.folder()?, facts, secrets, warnings)
+    }
 }
 
 impl ReadingArgs {
@@ -118,6 +123,21 @@ impl ReadingArgs {
         let mut host = self.engine.world.host()?;
         host.reveals_secrets = secrets == Secrets::Revealed;
         self.opening(&host, folder)?.open(host, warnings)
+    }
+
+    /// The fleet in a folder, each of whose objects has its trace.
+    pub fn traced_fleet(
+        &self,
+        folder: &Path,
+        facts: &FactArgs,
+        secrets: Secrets,
+        warnings: &mut Warnings,
+    ) -> Result<Fleet> {
+        let mut host = self.engine.world.host()?;
+        host.reveals_secrets = secrets == Secrets::Revealed;
+        host.is_tracing = true;
+        let workspace = self.opening(&host, folder)?.open(host, warnings)?;
+        self.fleet(&workspace, facts.with_ambient(&*workspace.host)?)
     }
 
     /// For renders that depend on no machine, clone or day. Flags count, and the variables that would change the

@@ -15,6 +15,7 @@ use crate::argocd::{Destination, Output, RepoServer, Request, Site};
 use crate::formats::json;
 use crate::helm::Helm;
 use crate::manifests::documents::Document;
+use crate::manifests::trace;
 use crate::model::{
     Code, Diagnostic, FastMap, Memo, OwnRepository, Result, SharedSteps, Value, error, locked, panics, warning,
 };
@@ -177,7 +178,11 @@ impl Controller<'_> {
         let result = panics::catch(|| match (&app.file, app.role) {
             (Some(file), _) => {
                 let label = comment("Source", crate::model::paths::base(&file.name));
-                admit_stream(file, label.as_bytes(), &mut output.documents, self.repository.limits())
+                admit_stream(file, label.as_bytes(), &mut output.documents, self.repository.limits())?;
+                if self.repository.helm.is_tracing {
+                    trace::trace_file(&mut output.documents, file, self.repository.limits());
+                }
+                Ok(())
             }
             (None, Role::Set) => self.expand(app, target, destinations, &mut output),
             (None, _) => target.steps.run(self.repository.limits(), || self.render_sources(app, target, &mut output)),
@@ -226,7 +231,8 @@ impl Controller<'_> {
 
         let inputs = Inputs { world, git: &git, clusters: &clusters };
         for application in application_set::expand(&set.application.object, &set.application.namespace, &inputs)? {
-            output.documents.push(Document::write(&application)?);
+            let trace = world.is_tracing().then(|| application_set::trace_of(&application, &set.application.object));
+            output.documents.push(Document { trace, ..Document::write(&application)? });
         }
 
         output.uses.lacks_clusters = knows_no_cluster.get();

@@ -17,7 +17,9 @@ const MOST_MISTYPED: usize = 3;
 pub enum Declaration {
     /// A plain manifest, or the `template` of an ApplicationSet in one. Each key knows its line.
     Written(Map),
-    /// A chart's template, which is not YAML yet.
+    /// What a chart's template has made in a render with traces. Each key knows the line that wrote it.
+    Traced(Map),
+    /// The template of a render without traces, which is not YAML yet.
     Template(Arc<Source>),
 }
 
@@ -33,7 +35,7 @@ impl Declaration {
     /// The line of the first of `fields` that the Application's spec or one of its sources has, else its start.
     pub fn span(&self, fields: &[&str]) -> Span {
         match self {
-            Declaration::Written(object) => {
+            Declaration::Written(object) | Declaration::Traced(object) => {
                 let spec = object.dig("spec");
                 let owners =
                     [spec.dig("source"), spec, spec.dig("destination")].into_iter().chain(spec.dig("sources").items());
@@ -53,7 +55,7 @@ impl Declaration {
     /// The line that sets one of Helm's parameters.
     pub fn parameter_span(&self, name: &str) -> Span {
         let found = match self {
-            Declaration::Written(object) => {
+            Declaration::Written(object) | Declaration::Traced(object) => {
                 let lists = sources_in(object)
                     .flat_map(|source| ["helm.parameters", "helm.fileParameters"].map(|key| source.dig(key)));
                 let parameters = lists.flat_map(Value::items).filter_map(Value::as_map);
@@ -111,7 +113,13 @@ impl Repository {
             let mut files = paths.iter().filter_map(|path| self.root.join(path).ok()?.source().ok());
             files.find_map(|file| self.manifest_in(&file, &app.application, naming))
         };
-        find(Naming::Exact).or_else(|| self.template_of(app, own)).or_else(|| find(Naming::Extended))
+        let in_template = || self.traced(&app.application).or_else(|| self.template_of(app, own));
+        find(Naming::Exact).or_else(in_template).or_else(|| find(Naming::Extended))
+    }
+
+    fn traced(&self, application: &Application) -> Option<Declaration> {
+        let object = application.object.as_map().filter(|_| self.helm.is_tracing)?;
+        self.holds(&object.origin("kind").place()?.source).then(|| Declaration::Traced(object.clone()))
     }
 
     fn manifest_in(&self, file: &Arc<Source>, wanted: &Application, naming: Naming) -> Option<Declaration> {

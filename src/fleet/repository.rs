@@ -11,7 +11,9 @@ use super::{AppRender, Cluster, Selection, Settings, ValuesFolder, assumed_apis,
 use crate::argocd::{ChartJob, HelmOptions, Roots, Site, ValueFile, Variables, WhatIf};
 use crate::helm::{Chart, CoverageTally, Helm};
 use crate::kustomize;
-use crate::model::{Diagnostic, GitState, HelmVersion, Limits, Map, Memo, OwnRepository, Result, TreePath, warning};
+use crate::model::{
+    Diagnostic, GitState, HelmVersion, Limits, Map, Memo, OwnRepository, Result, Source, TreePath, warning,
+};
 use crate::values::{Stack, sops};
 
 /// What Applications call our plugin.
@@ -95,6 +97,15 @@ impl Repository {
 
     pub fn limits(&self) -> &Limits {
         self.helm.world.limits()
+    }
+
+    /// Whether a text is one of the repository's files, and not of an archive or of another repository.
+    pub fn holds(&self, source: &Source) -> bool {
+        // A name is a path with something in front: a folder, or a revision.
+        let name = &source.name;
+        let mut paths =
+            [0].into_iter().chain(name.match_indices(['/', ':']).map(|(at, _)| at + 1)).map(|at| &name[at..]);
+        paths.any(|path| self.root.join(path).is_ok_and(|file| file.is_file() && file.to_string() == *name))
     }
 
     /// Whether it is a Validated Pattern, which the patterns operator installs.

@@ -233,7 +233,7 @@ pub(super) fn children_of(parent: &mut AppRender, limits: &Limits) -> Result<Vec
     let Outcome::Rendered(documents) = &parent.outcome else { return Ok(Vec::new()) };
     let mut children = OrderedMap::<(String, String), App>::default();
     for document in documents.iter().filter(|document| Application::is_one(&document.head)) {
-        let mut application = Application::read(document.object(limits)?)?;
+        let mut application = Application::read(document.located_object(limits)?)?;
         application.namespace = namespace_of(document, &parent.app.application).to_owned();
 
         let first_line = document.text.lines().next().unwrap_or_default();

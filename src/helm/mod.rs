@@ -36,7 +36,7 @@ pub use schema::{Schema, Violation};
 pub use tracing::Observed;
 pub use trial::Trial;
 pub use trial_failure::TrialFailure;
-pub use watching::{Variation, Watched};
+pub use watching::Variation;
 
 use crate::model::{HelmVersion, Map, Memo, Result, TreePath, World};
 use crate::values;
@@ -46,7 +46,7 @@ use crate::values;
 pub struct Helm {
     pub world: Arc<dyn World>,
     pub version: HelmVersion,
-    /// Each object that is rendered with this, by any tool, gets its trace.
+    /// Each object that is rendered with this gets its trace. It starts out as the world says.
     pub is_tracing: bool,
     /// Counts what runs of the templates, if that is asked for.
     pub coverage: Option<CoverageTally>,
@@ -58,9 +58,9 @@ pub struct Helm {
 impl Helm {
     pub fn new(world: Arc<dyn World>, version: HelmVersion) -> Helm {
         Helm {
+            is_tracing: world.is_tracing(),
             world,
             version,
-            is_tracing: false,
             coverage: None,
             charts: Memo::default(),
             completed_charts: Memo::default(),

@@ -2,6 +2,7 @@
 //! The text itself is never written anew.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bstr::ByteSlice;
 
@@ -48,7 +49,7 @@ pub struct Rendered {
     pub manifests: Vec<Manifest>,
     pub hooks: Vec<Manifest>,
     /// Set if the release was traced.
-    pub observed: Option<Observed>,
+    pub observed: Option<Arc<Observed>>,
     pub(super) helm: HelmVersion,
 }
 
@@ -227,6 +228,11 @@ impl Rendered {
     /// The manifests in the order of the output.
     pub fn in_order(&self, hooks: Hooks) -> impl Iterator<Item = &Manifest> {
         self.crds.iter().chain(&self.manifests).chain(self.chosen_hooks(hooks))
+    }
+
+    /// The objects in the order of the output, each with its trace. None if the release was not traced.
+    pub fn traced(&self, hooks: Hooks) -> impl Iterator<Item = &Document> {
+        self.in_order(hooks).flat_map(Manifest::traced)
     }
 
     /// The objects that [`Rendered::show_only`] prints, each with its trace.

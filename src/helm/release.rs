@@ -117,7 +117,7 @@ impl Helm {
                 let (output, trace) = (outputs[&manifest.source], &traces[&manifest.source]);
                 tracer.trace(manifest, output, trace);
             }
-            Observed::of(&observer)
+            Arc::new(Observed::of(&observer))
         });
         let mut crds = Vec::new();
         if release.include_crds {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Helm, JinjaScope};
-use crate::model::{Map, Result, Source, SourceId, Span, Text, Value, paths};
+use crate::model::{Map, Result, Source, SourceId, Text, paths};
 use crate::templating::cells::Dict;
 use crate::templating::jinja::Jinja;
 use crate::templating::{Machine, Trace};
@@ -36,17 +36,6 @@ impl Helm {
             error.moved_to(origin).within(format!("the output of `{}`", source.name))
         })?;
         let id = if source.is_generated { SourceId::default() } else { source.register() };
-        Ok(relocated(&layer, &|span| id.at(trace.origin(span.offset()).map_or(0, |place| place.range.start))))
+        Ok(values::relocated(&layer, &|span| id.at(trace.origin(span.offset()).map_or(0, |place| place.range.start))))
     }
-}
-
-fn relocated(map: &Map, origin: &dyn Fn(Span) -> Span) -> Map {
-    fn inside(value: &Value, origin: &dyn Fn(Span) -> Span) -> Value {
-        match value {
-            Value::Map(map) => relocated(map, origin).into(),
-            Value::List(items) => items.iter().map(|item| inside(item, origin)).collect(),
-            scalar => scalar.clone(),
-        }
-    }
-    Map::from_entries(map.entries().map(|(key, value, span)| (key.clone(), inside(value, origin), origin(span))))
 }

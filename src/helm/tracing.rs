@@ -74,6 +74,7 @@ impl<'a> Tracer<'a> {
             caller: self.observer.place(layout.caller),
             reasons: self.reasons(layout.cause),
             shift: self.reasons(layout.shift),
+            edits: Vec::new(),
             place,
         })
     }

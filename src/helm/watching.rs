@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::engine::Engine;
-use super::{Chart, Helm, Observed, Release};
+use super::{Chart, Helm, Release};
 use crate::model::{Map, Result, Text, Value, Warnings};
 use crate::templating::Observer;
 use crate::templating::cells::{Encoding, freeze};
-use crate::templating::observer::{Call, Reads};
+use crate::templating::observer::Reads;
 
 /// A day, an hour, a minute and a second.
 const LATER: i64 = 90_061;
@@ -23,8 +23,7 @@ pub enum Variation {
 
 pub struct Watched {
     pub reads: Reads,
-    pub calls: Vec<Call>,
-    /// Each file's name and output. If a template fails, the reads and calls are those before it.
+    /// Each file's name and output. If a template fails, the reads are those before it.
     pub files: Result<Vec<(Text, Text)>>,
 }
 
@@ -46,7 +45,6 @@ impl Helm {
         let mut engine = Engine::new(machine, &family, &values, release);
         let files = engine.run();
         let (observer, _) = engine.into_observer().expect("the machine was given one");
-        let Observed { reads, calls, .. } = Observed::of(&observer);
-        Ok(Watched { reads, calls, files })
+        Ok(Watched { reads: observer.causes.keys.reads(), files })
     }
 }

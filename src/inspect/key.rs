@@ -4,24 +4,10 @@ use std::fmt;
 
 use crate::model::{Result, Text, Value, error, nearest};
 use crate::templating::observer::ITEM;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Step {
-    Key(Text),
-    Index(usize),
-}
+pub use crate::templating::observer::Step;
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Key(pub Vec<Step>);
-
-impl Step {
-    pub fn of<'a>(&self, holder: &'a Value) -> Option<&'a Value> {
-        match self {
-            Step::Key(key) => holder.get(key),
-            Step::Index(index) => holder.items().get(*index),
-        }
-    }
-}
 
 impl Key {
     /// It may start with `.Values.`, as it does in a template.

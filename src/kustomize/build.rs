@@ -13,7 +13,7 @@ use super::vars::Variables;
 use super::{Built, Kustomize, builtin, generators, hash, name_references, replacements};
 use crate::formats::json::{self, Numbers};
 use crate::manifests::{Context, Object, Objects, Pairs, PatchForm, Schema, check_identity, scalar, stream};
-use crate::model::{Annotate, Error, Result, SharedSteps, Text, TreePath, Warnings, bail, error};
+use crate::model::{Annotate, Error, Result, SharedSteps, Span, Text, TreePath, Warnings, bail, error};
 
 const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "kustomize-v5.8.1");
 const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
@@ -92,8 +92,11 @@ impl<'a> Builder<'a> {
         let Gathered { mut objects, config, variables } = gathered;
         let config = config.unwrap_or_default();
         hash::add_suffixes(&mut objects)?;
+        self.note_step(&mut objects, "the hash of its content", Span::default());
         name_references::update(&mut objects, &config)?;
+        self.note_step(&mut objects, "the new name of the object that it refers to", Span::default());
         variables.substitute(&mut objects, &config, &self.context, self.warnings)?;
+        self.note_step(&mut objects, "`vars`", kustomization.written.origin("vars"));
         drop_local_configuration(&mut objects)?;
         if self.run.options.adds_managed_by_label || asks_for("managedByLabel") {
             let label = Pairs::from([(MANAGED_BY.0.into(), MANAGED_BY.1.into())]);
@@ -178,12 +181,14 @@ impl<'a> Builder<'a> {
             Entry::Folder(_) => Ok(Vec::new()),
         });
         for ((entry, resolved), objects) in entries.iter().zip(resolved).zip(parsed) {
-            if let Entry::Folder(base) = resolved {
-                self.run_child(base, entry, false, gathered)?;
-                continue;
+            let mut objects = objects?;
+            match resolved {
+                Entry::Folder(base) => self.run_child(base, entry, false, gathered)?,
+                Entry::File(file) => self.trace_file(&mut objects, &file),
             }
             let origin = self.provenance.map(|_| level.origin.join(&entry.path));
-            for object in objects? {
+            for mut object in objects {
+                self.trace_made(&mut object, entry.origin);
                 let object = self.admit(object, origin.as_ref());
                 gathered.objects.push(object).at_span(entry.origin)?;
             }
@@ -202,6 +207,7 @@ impl<'a> Builder<'a> {
         if let Some(origin) = origin {
             origin.mark(&mut object);
         }
+        object.note(None);
         object
     }
 
@@ -279,22 +285,27 @@ impl<'a> Builder<'a> {
         }
         if !file.namespace.is_empty() {
             NamespaceRule::new(file.namespace.clone()).apply(objects, config.specs(Purpose::Namespace))?;
+            self.note_field(objects, file, "namespace");
             credit(self, objects, "NamespaceTransformer", 1)?;
         }
         if !file.name_prefix.is_empty() {
             Affix::Prefix.add(objects, &file.name_prefix, config.specs(Purpose::Prefix), &self.context)?;
+            self.note_field(objects, file, "namePrefix");
             credit(self, objects, "PrefixTransformer", 1)?;
         }
         if !file.name_suffix.is_empty() {
             Affix::Suffix.add(objects, &file.name_suffix, config.specs(Purpose::Suffix), &self.context)?;
+            self.note_field(objects, file, "nameSuffix");
             credit(self, objects, "SuffixTransformer", 1)?;
         }
         if !file.labels.is_empty() || !file.common_labels.is_empty() {
             for labels in &file.labels {
                 transformers::set_pairs(objects, &labels.pairs, &fields_for(labels, config)?, &self.context)?;
+                self.note_field(objects, file, "labels");
                 self.context.pay_for_work(objects)?;
             }
             transformers::set_pairs(objects, &file.common_labels, config.specs(Purpose::CommonLabels), &self.context)?;
+            self.note_field(objects, file, "commonLabels");
             credit(self, objects, "LabelTransformer", file.labels.len() + 1)?;
         }
         if !file.common_annotations.is_empty() {
@@ -304,6 +315,7 @@ impl<'a> Builder<'a> {
                 config.specs(Purpose::Annotations),
                 &self.context,
             )?;
+            self.note_field(objects, file, "commonAnnotations");
             credit(self, objects, "AnnotationsTransformer", 1)?;
         }
         for entry in &file.json_patches {
@@ -312,18 +324,23 @@ impl<'a> Builder<'a> {
         }
         for rule in &file.replicas {
             rule.apply(objects, config.specs(Purpose::Replicas))?;
+            self.note_field(objects, file, "replicas");
             credit(self, objects, "ReplicaCountTransformer", 1)?;
         }
         if !file.images.is_empty() {
             transformers::set_images(objects, &file.images, config.specs(Purpose::Images), &self.context)?;
+            self.note_field(objects, file, "images");
             credit(self, objects, "ImageTagTransformer", file.images.len())?;
         }
         if !file.replacements.is_empty() {
             replacements::run(self, level, &file.replacements, objects)?;
+            self.note_field(objects, file, "replacements");
             credit(self, objects, "ReplacementTransformer", 1)?;
         }
         for plugin in self.load_plugins(level, file, &file.transformers)? {
+            let (what, origin) = (format!("the {}", plugin.id().gvk.kind), plugin.origin());
             builtin::transform(self, level, plugin, objects)?;
+            self.note_step(objects, &what, origin);
             self.context.pay_for_work(objects)?;
         }
         Ok(())

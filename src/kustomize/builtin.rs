@@ -78,8 +78,12 @@ fn unknown(id: &Id, role: &str, known: &[&str]) -> Error {
 
 pub fn generate(builder: &mut Builder<'_>, level: &Level, plugin: Object, objects: &mut Objects) -> Result<()> {
     let origin = builder.provenance.and_then(|_| Origin::of_plugin(&plugin));
+    let written_at = plugin.origin();
     let add = |builder: &mut Builder<'_>, objects: &mut Objects, made: Vec<Object>| {
-        let add = |object| generators::absorb(objects, builder.admit(object, origin.as_ref()), Behavior::Create);
+        let add = |mut object| {
+            builder.trace_made(&mut object, written_at);
+            generators::absorb(objects, builder.admit(object, origin.as_ref()), Behavior::Create)
+        };
         made.into_iter().try_for_each(add)
     };
     if policies::is_generator(&plugin.id().gvk) {

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use super::kustomization::{self, Kustomization};
 use super::remote::{Remote, is_web_address};
 use crate::formats::yaml::{Dialect, Reader};
+use crate::helm::{Hooks, Rendered};
+use crate::manifests::documents::Document;
 use crate::model::{FastSet, Limits, Result, Source, TreePath, error};
 
 /// The names that such scripts use. A file of one of these names is left over from an earlier run.
@@ -15,11 +17,14 @@ pub struct ChartOutput {
     /// The resource that `manifests` stand in for.
     pub(super) file: TreePath,
     pub(super) manifests: Arc<Source>,
+    /// The same objects with their traces, if the release was traced.
+    pub(super) traced: Vec<Document>,
 }
 
 impl ChartOutput {
-    pub fn new(file: TreePath, manifests: Vec<u8>) -> ChartOutput {
-        ChartOutput { manifests: Source::new(format!("{file} (the chart's output)"), manifests), file }
+    pub fn new(file: TreePath, rendered: &Rendered, hooks: Hooks) -> ChartOutput {
+        let manifests = Source::new(format!("{file} (the chart's output)"), rendered.to_stream(hooks));
+        ChartOutput { manifests, traced: rendered.traced(hooks).cloned().collect(), file }
     }
 }
 

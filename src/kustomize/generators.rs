@@ -1,12 +1,15 @@
 //! `configMapGenerator` and `secretGenerator`, and how a generated object joins or replaces the others.
 
+use std::sync::Arc;
+
 use data_encoding::BASE64;
 
 use super::build::Builder;
 use super::loader::Level;
 use super::provenance::{self, Origin};
+use crate::manifests::trace::{Editor, FieldTrace};
 use crate::manifests::{Fields, History, Object, Objects, Pairs, note_nearest, scalar};
-use crate::model::{Map, Result, Span, Style, Tag, Text, Value, bail, error, paths};
+use crate::model::{FastMap, Map, Place, Result, Span, Style, Tag, Text, Value, bail, error, paths};
 
 const BASE64_LINE: usize = 70;
 /// At a line of this length kustomize stops reading an env file, and says nothing.
@@ -101,11 +104,40 @@ impl Generator {
         objects: &mut Objects,
     ) -> Result<()> {
         let mut run = || {
-            let object = self.object(self.data(builder, level)?)?;
+            let mut object = self.object(self.data(builder, level)?)?;
+            if builder.is_tracing() {
+                self.trace(&mut object, builder, level);
+            }
             absorb(objects, builder.admit(object, origin), self.behavior)
         };
         // A frame and not a place, because the line may hold a secret.
         run().map_err(|error| error.within_at(format!("the generator `{}`", self.name), self.origin.place()))
+    }
+
+    /// Each entry that comes from a file is placed there, and all else at the generator.
+    fn trace(&self, object: &mut Object, builder: &Builder<'_>, level: &Level) {
+        let source = |path: &str| builder.load(level, path).ok().map(|loaded| loaded.source);
+        let mut places = FastMap::<Text, Place>::default();
+        for source in self.envs.iter().filter_map(|path| source(path)) {
+            let mut start = 0;
+            for line in source.bytes.split_inclusive(|byte| *byte == b'\n') {
+                let key = line.trim_ascii().split(|byte| *byte == b'=').next().unwrap_or_default();
+                places.insert(key.into(), source.place(start..start + line.trim_ascii_end().len()));
+                start += line.len();
+            }
+        }
+        for file in &self.files {
+            let (key, path) = file.split_once('=').unwrap_or_else(|| (paths::base(file), file));
+            places.extend(source(path).map(|source| (key.into(), source.place(0..source.bytes.len()))));
+        }
+
+        let mut trace = FieldTrace::of_value(&object.body, self.origin.place().as_ref());
+        for (_, data) in Arc::make_mut(&mut trace).entries_mut().filter(|(name, _)| **name != "metadata") {
+            for (key, entry) in data.entries_mut() {
+                entry.place = places.remove(key).or(entry.place.take());
+            }
+        }
+        object.start_trace(trace);
     }
 
     fn data(&self, builder: &Builder<'_>, level: &Level) -> Result<Pairs> {
@@ -237,7 +269,13 @@ pub fn absorb(objects: &mut Objects, new: Object, behavior: Behavior) -> Result<
         ([_], Behavior::Create) => Err(error!("{id} exists already")
             .hint("give it another name, or its generator `behavior: merge` or `behavior: replace`")),
         ([position], _) => objects.edit(*position, |old| {
+            let successor = new.trace.clone();
+            let was = old.trace.take();
             *old = succeed(old, new, behavior);
+            old.trace = was;
+            if let Some(made) = successor {
+                old.note(Some(&Editor::generating(&made.1)));
+            }
             Ok(())
         }),
         (several, _) => Err(error!("{} objects have been {id}, so it is unclear which is meant", several.len())),

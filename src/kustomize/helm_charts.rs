@@ -5,8 +5,10 @@ use std::sync::Arc;
 use super::build::Builder;
 use super::loader::Level;
 use super::remote::is_web_address;
+use super::tracing::trace_from;
 use crate::formats::yaml::{self, Layout, Reader};
 use crate::helm::{Capabilities, Chart, Hooks, KubeVersion, Release, name_from_template};
+use crate::manifests::trace::{TraceIndex, with_origins_of};
 use crate::manifests::{Fields, Object, merge, scalar, stream};
 use crate::model::{Annotate, Code, Error, Map, Result, Source, SourceId, Span, Text, TreePath, Value, bail, error};
 use crate::values;
@@ -140,11 +142,15 @@ impl HelmChart {
             _ => Hooks::All,
         };
         let render = || helm.render(&home.chart, &values, &release, builder.warnings);
-        let manifests = builder.chart_steps.run(helm.world.limits(), render)?.to_stream(hooks);
+        let rendered = builder.chart_steps.run(helm.world.limits(), render)?;
+        let manifests = rendered.to_stream(hooks);
         builder.context.charge(manifests.len())?;
         let output = Source::new(format!("the output of `{}`", self.name), manifests);
         let mut objects = stream::read(&output, SourceId::default(), builder.context.limits)?;
         objects.iter_mut().for_each(|object| object.history.is_from_helm = true);
+        if builder.is_tracing() {
+            trace_from(&mut objects, TraceIndex::of(rendered.traced(hooks), builder.context.limits));
+        }
         Ok(objects)
     }
 
@@ -183,6 +189,13 @@ impl HelmChart {
             other => bail!("`valuesMerge` must be `override`, `merge` or `replace`, not `{other}`"),
         };
         let mut values = values::read(&first, version, limits)?;
+        if builder.is_tracing() && !self.inline_values.is_empty() {
+            // The merged text is in no file, so its keys get the origins of those that it was made of.
+            let in_file = file().and_then(|file| values::read(&file, version, limits)).unwrap_or_default();
+            let mut layers = [&self.inline_values, &in_file];
+            layers.rotate_left(usize::from(self.values_merge == "merge"));
+            values = with_origins_of(&values, &layers);
+        }
         for path in &self.further_values_files {
             values::merge(&mut values, &values::read(&builder.load(level, path)?.source, version, limits)?);
         }

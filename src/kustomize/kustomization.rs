@@ -9,7 +9,7 @@ use super::sort::Order;
 use super::transformers::{ImageRule, ReplicaRule};
 use super::vars::Variable;
 use crate::manifests::{Fields, Pairs, Strictness};
-use crate::model::{Result, Span, Text, TreePath, Value, error};
+use crate::model::{Map, Result, Span, Text, TreePath, Value, error};
 
 pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
@@ -32,6 +32,8 @@ pub struct Kustomization {
     pub is_component: bool,
     /// Whether it sets nothing but its kind.
     pub is_empty: bool,
+    /// The file's fields, for the places where they are written.
+    pub written: Map,
     pub openapi: Pairs,
     pub resources: Vec<Listed>,
     pub components: Vec<Listed>,
@@ -90,7 +92,10 @@ impl Kustomization {
             !(is(&["kind", "apiVersion"]) || is_moved || value.is_null() || value.as_str() == Some(""))
         };
         let is_empty = !document.as_map().is_some_and(|map| map.iter().any(sets_something));
-        Fields::read(document, Strictness::Exact, |fields| Ok(Kustomization { is_empty, ..read_fields(fields)? }))
+        let written = document.as_map().cloned().unwrap_or_default();
+        Fields::read(document, Strictness::Exact, |fields| {
+            Ok(Kustomization { is_empty, written, ..read_fields(fields)? })
+        })
     }
 }
 
@@ -115,6 +120,7 @@ fn read_fields(fields: &Fields<'_>) -> Result<Kustomization> {
         file_name: FILE_NAMES[0],
         is_component: read_kind(fields)?,
         is_empty: false,
+        written: Map::new(),
         openapi: fields.pairs("openapi")?,
         resources: [listed("resources")?, listed("bases")?].concat(),
         components: listed("components")?,

@@ -23,6 +23,7 @@ mod provenance;
 mod remote;
 mod replacements;
 mod sort;
+mod tracing;
 mod transformers;
 mod vars;
 

@@ -8,7 +8,7 @@ use super::remote::Remote;
 use super::transformers::{ImageRule, ReplicaRule, split_image};
 use crate::formats::glob::FileSearch;
 use crate::manifests::Pairs;
-use crate::model::{FastSet, Limits, Result, Span, Text, TreePath, error};
+use crate::model::{FastSet, Limits, Map, Result, Span, Text, TreePath, error};
 
 /// An Application's `kustomize` block, with its variables substituted.
 #[derive(Clone, Default)]
@@ -16,6 +16,8 @@ pub struct Overrides {
     /// These two replace the cluster's for the kustomization's charts, unless they are empty.
     pub kube_version: String,
     pub api_versions: Vec<String>,
+    /// The block's fields, for the places where they are written.
+    pub written: Map,
     pub name_prefix: Text,
     pub name_suffix: Text,
     /// `name=new:tag`, `name:tag` or `name@digest`.
@@ -35,6 +37,11 @@ pub struct Overrides {
 
 impl Overrides {
     pub(super) fn apply(&self, file: &mut Kustomization, folder: &TreePath, limits: &Limits) -> Result<()> {
+        // The block calls its fields as a kustomization does.
+        for (field, value, origin) in self.written.entries() {
+            file.written.insert_at(field, value.clone(), origin);
+        }
+
         let texts = [
             (&mut file.name_prefix, &self.name_prefix),
             (&mut file.name_suffix, &self.name_suffix),

@@ -3,6 +3,7 @@
 use super::build::Builder;
 use super::kustomization::Listed;
 use super::loader::{Level, Loaded};
+use crate::manifests::trace::{BlockText, Editor};
 use crate::manifests::{Fields, Objects, Patch, PatchBody, PatchForm, PatchOptions, Target, stream};
 use crate::model::{Error, Result, Span, Text, error};
 
@@ -40,10 +41,11 @@ impl PatchEntry {
 
 /// Says which patch an error is about. An inline one may hold a secret, so its line is named and not shown.
 fn about(error: Error, path: &str, origin: Span) -> Error {
-    error.within_at(
-        if path.is_empty() { "the inline patch".into() } else { format!("the patch `{path}`") },
-        origin.place(),
-    )
+    error.within_at(title(path), origin.place())
+}
+
+fn title(path: &str) -> String {
+    if path.is_empty() { "the inline patch".into() } else { format!("the patch `{path}`") }
 }
 
 impl Builder<'_> {
@@ -62,9 +64,27 @@ impl Builder<'_> {
                 form,
             };
             self.has_used_schema |= matches!(patch.body, PatchBody::Merge(_));
-            patch.apply(objects, &self.context).map(drop)
+            let positions = patch.apply(objects, &self.context)?;
+            let text = if form == PatchForm::Patches { entry.text.trim_ascii() } else { &entry.text };
+            self.note_patch(&patch, objects, &positions, (&entry.path, text), entry.origin);
+            Ok(())
         };
         apply().map_err(|error| about(error, &entry.path, entry.origin))
+    }
+
+    /// Tells the traces of the objects at `positions` of a patch, which was given by its path or as a text.
+    fn note_patch(
+        &self,
+        patch: &Patch,
+        objects: &mut Objects,
+        positions: &[usize],
+        (path, text): (&str, &[u8]),
+        origin: Span,
+    ) {
+        if self.is_tracing() {
+            let inline = path.is_empty().then(|| BlockText::new(text, origin));
+            patch.note(objects, positions, &Editor::replacing(&title(path), origin).with_text(inline.as_ref()));
+        }
     }
 
     fn load_patch(&self, level: &Level, entry: &PatchEntry, form: PatchForm) -> Result<PatchBody> {
@@ -106,7 +126,10 @@ impl Builder<'_> {
                     options: PatchOptions::default(),
                     form: PatchForm::PatchesStrategicMerge,
                 };
-                patch.apply(objects, &self.context)
+                let positions = patch.apply(objects, &self.context)?;
+                let given = if is_inline { ("", entry.path.as_bytes()) } else { (entry.path.as_str(), &b""[..]) };
+                self.note_patch(&patch, objects, &positions, given, entry.origin);
+                Ok(())
             };
             apply().map_err(|error| about(error, if is_inline { "" } else { &entry.path }, entry.origin))?;
         }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Object;
 use super::trace::FieldTrace;
 use crate::formats::yaml::{self, Dialect, Fault, Layout, Reader};
 use crate::model::{Limits, Result, Text, Value};
@@ -35,6 +36,18 @@ impl Document {
     /// The document of an object that has no text of its own.
     pub fn write(object: &Value) -> Result<Document> {
         Ok(Document { text: yaml::to_bytes(object, Layout::Kubernetes)?.into(), head: object.clone(), trace: None })
+    }
+
+    /// The document of an object that patches or transformers have worked on, with its trace.
+    pub fn of_object(mut object: Object) -> Result<Document> {
+        let trace = object.note(None);
+        Ok(Document { trace, ..Document::write(&object.into_data()?)? })
+    }
+
+    /// The whole object. If it has a trace, its keys have the origins that the trace tells.
+    pub fn located_object(&self, limits: &Limits) -> Result<Value> {
+        let object = self.object(limits)?;
+        Ok(self.trace.as_ref().map(|trace| trace.locate(&object)).unwrap_or(object))
     }
 
     /// The whole object, as Kubernetes would read it.

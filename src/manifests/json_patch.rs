@@ -1,6 +1,7 @@
 //! JSON patches (RFC 6902), as lenient as the library in kustomize: `replace` may name a missing key, and an index
 //! may count from the end.
 
+use super::trace::Step;
 use super::{Context, scalar};
 use crate::model::{Error, Result, Span, Text, Value, error};
 
@@ -46,6 +47,26 @@ impl JsonPatch {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Where the last operation is written that may have changed the field at `path`. A position in a list counts
+    /// as any position, since operations move items.
+    pub(super) fn origin_of_change(&self, path: &[Step]) -> Option<Span> {
+        let fits = |(written, step): (&str, &Step)| match step {
+            Step::Key(name) => *name == *written.replace("~1", "/").replace("~0", "~"),
+            Step::Index(_) => true,
+        };
+        let is_exact =
+            |(written, step): (&str, &Step)| !matches!(step, Step::Index(index) if written != index.to_string());
+        let meets = |operation: &Operation, test: &dyn Fn((&str, &Step)) -> bool| {
+            operation.path.as_ref().is_some_and(|pointer| pointer.split('/').skip(1).zip(path).all(test))
+        };
+        let mut related = self.0.iter().rev().filter(|operation| operation.verb != "test" && meets(operation, &fits));
+        related
+            .clone()
+            .find(|operation| meets(operation, &is_exact))
+            .or(related.next())
+            .map(|operation| operation.origin)
     }
 
     /// The body becomes plain data on the way.

@@ -2,7 +2,10 @@
 
 use bstr::ByteSlice;
 
+use std::sync::Arc;
+
 use super::id::{Gvk, Id, names_of};
+use super::trace::{Editor, FieldTrace};
 use super::{linked, scalar};
 use crate::formats::yaml::REPEATED_KEY;
 use crate::model::{Annotate, Map, Result, Span, Text, Value, error};
@@ -18,6 +21,8 @@ pub struct Object {
     pub history: History,
     /// How many groups of [linked](super::linked) entries have been made.
     pub links: u32,
+    /// In a build that is traced: the body as it was at the last step, and its trace.
+    pub trace: Option<Box<(Value, Arc<FieldTrace>)>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -35,7 +40,20 @@ pub struct History {
 
 impl Object {
     pub fn new(body: Value) -> Object {
-        Object { id: Id::of(&body), body, history: History::default(), links: 0 }
+        Object { id: Id::of(&body), body, history: History::default(), links: 0, trace: None }
+    }
+
+    /// Declares the trace of the body as it is now.
+    pub fn start_trace(&mut self, trace: Arc<FieldTrace>) {
+        self.trace = Some(Box::new((self.body.clone(), trace)));
+    }
+
+    /// Credits what has changed since the last step to `editor`, and returns the trace if the object has one.
+    pub fn note(&mut self, editor: Option<&Editor<'_>>) -> Option<Arc<FieldTrace>> {
+        let (was, trace) = &mut **self.trace.as_mut()?;
+        *trace = trace.follow(was, &self.body, editor);
+        *was = self.body.clone();
+        Some(trace.clone())
     }
 
     pub fn id(&self) -> &Id {

@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell};
 
 use smallvec::SmallVec;
 
+use super::trace::Editor;
 use super::{Id, Object};
 use crate::model::{Annotate, Error, FastMap, Result, Text, error};
 
@@ -40,6 +41,15 @@ impl Objects {
 
     pub fn get(&self, position: usize) -> Option<&Object> {
         self.slots.get(position)?.as_ref()
+    }
+
+    /// Credits to `editor` what has changed since the last step, in the objects that have a trace.
+    pub fn note(&mut self, editor: &Editor<'_>) {
+        self.slots.iter_mut().flatten().for_each(|object| _ = object.note(Some(editor)));
+    }
+
+    pub(super) fn note_at(&mut self, position: usize, editor: &Editor<'_>) {
+        self.slots[position].iter_mut().for_each(|object| _ = object.note(Some(editor)));
     }
 
     pub fn into_vec(self) -> Vec<Object> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::json_patch::JsonPatch;
 use super::merge::{Directive, Outcome, directive_of, merge};
 use super::target::note_nearest;
+use super::trace::Editor;
 use super::{Context, History, Id, Object, Objects, Target, linked, scalar, stream};
 use crate::formats::json::{self, Numbers};
 use crate::formats::yaml::{Dialect, Reader};
@@ -133,6 +134,18 @@ impl Patch {
                 }
                 Ok(positions)
             }
+        }
+    }
+
+    /// Tells the traces of the objects at `positions`, which [`Patch::apply`] returned, that `editor` is this patch.
+    pub fn note(&self, objects: &mut Objects, positions: &[usize], editor: &Editor<'_>) {
+        for (index, position) in positions.iter().enumerate() {
+            let editor = match &self.body {
+                PatchBody::Json(operations) => editor.with_operations(operations),
+                // One document for all the objects, or one for each.
+                PatchBody::Merge(patches) => editor.with_merge(patches.get(index).or(patches.first())),
+            };
+            objects.note_at(*position, &editor);
         }
     }
 

@@ -34,6 +34,11 @@ pub fn remember(value: &Value) {
     locked(&KNOWN).push(text);
 }
 
+/// How many have been noted so far.
+pub fn count() -> usize {
+    locked(&KNOWN).len()
+}
+
 /// Whether this process has decrypted or fetched a secret, so that whatever it made since may hold one.
 pub fn are_any_remembered() -> bool {
     !locked(&KNOWN).is_empty()
@@ -49,12 +54,6 @@ pub struct Scrubber {
 impl Scrubber {
     pub fn of_remembered() -> Scrubber {
         Scrubber::of(&locked(&KNOWN))
-    }
-
-    /// `None` if this process knows no secret.
-    pub fn if_needed() -> Option<Scrubber> {
-        let known = locked(&KNOWN);
-        (!known.is_empty()).then(|| Scrubber::of(&known))
     }
 
     fn of(secrets: &[Text]) -> Scrubber {

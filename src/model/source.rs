@@ -36,7 +36,13 @@ impl Source {
         memchr::memchr2_iter(b'\n', b'\r', &self.bytes).filter(ends_line)
     }
 
-    /// An id for [`Span`]s. The source then lives as long as the process, so register files and not generated
+    /// Frees every registered source, for a server that reads its files again and again. No span that was made
+    /// before may be used afterwards.
+    pub fn forget_all() {
+        *locked(&REGISTRY) = Registry::default();
+    }
+
+    /// An id for [`Span`]s. The source then lives until [`Source::forget_all`], so register files and not generated
     /// texts. Equal files share one id.
     pub fn register(self: &Arc<Self>) -> SourceId {
         let mut registry = locked(&REGISTRY);
@@ -82,6 +88,11 @@ impl Span {
         self.offset as usize
     }
 
+    /// Another offset of the same source.
+    pub fn moved_to(self, offset: usize) -> Span {
+        self.source.at(offset)
+    }
+
     /// Whether the span lies in a registered source.
     pub fn is_in_file(self) -> bool {
         self.source != SourceId::default()
@@ -106,6 +117,18 @@ pub struct Place {
 }
 
 impl Place {
+    /// From its start to the end of that line.
+    pub fn rest_of_line(&self) -> Place {
+        self.source.place(self.range.start..self.whole_line().range.end)
+    }
+
+    /// The line that it starts in, without the line break.
+    pub fn whole_line(&self) -> Place {
+        let (before, after) = self.source.bytes.split_at(self.range.start);
+        let start = memchr::memrchr2(b'\n', b'\r', before).map_or(0, |line_break| line_break + 1);
+        self.source.place(start..before.len() + memchr::memchr2(b'\n', b'\r', after).unwrap_or(after.len()))
+    }
+
     /// Counted from one.
     pub fn line(&self) -> usize {
         self.source.line_breaks().take_while(|at| *at < self.range.start).count() + 1

@@ -103,6 +103,9 @@ pub trait World: Send + Sync {
     /// If not, nothing is decrypted and Vault is not asked: the output is for people, or for files that are kept.
     fn reveals_secrets(&self) -> bool;
 
+    /// Whether each object that is rendered gets its trace.
+    fn is_tracing(&self) -> bool;
+
     /// The text of every age key file of the user or the operator.
     fn age_keys(&self) -> Result<String>;
 

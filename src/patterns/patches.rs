@@ -5,6 +5,7 @@ use crate::fleet::{DeclaredPatch, is_true};
 use crate::formats::glob::Glob;
 use crate::kustomize::PatchEntry;
 use crate::manifests::documents::Document;
+use crate::manifests::trace::{BlockText, Editor};
 use crate::manifests::{Context, Fields, Object, Objects, Patch, PatchBody, PatchForm, Strictness};
 use crate::model::{Annotate, FastSet, Limits, Map, Result, Source, SourceId, Span, Text, TreePath, Value, error};
 
@@ -109,7 +110,12 @@ impl Patches<'_> {
         if reaching.is_empty() {
             return Ok(documents);
         }
-        let bodies = documents.iter().map(|document| document.object(limits).map(Object::new));
+        let bodies = documents.iter().map(|document| {
+            let mut object = Object::new(document.object(limits)?);
+            document.trace.iter().for_each(|trace| object.start_trace(trace.clone()));
+            Ok(object)
+        });
+        let is_traced = documents.iter().any(|document| document.trace.is_some());
         let mut objects = Objects::unchecked(bodies.collect::<Result<Vec<_>>>()?);
         let (context, mut touched) = (Context::new(limits), FastSet::default());
         for (listed, is_own) in reaching {
@@ -120,6 +126,11 @@ impl Patches<'_> {
                 if positions.is_empty() && is_own && !is_true(listed.entry.dig("optional")) {
                     return Err(patch.matches_nothing(&objects).hint("if that is meant, add `optional: true`"));
                 }
+                if is_traced {
+                    let text = listed.entry.dig("patch").as_text().map(|text| BlockText::new(text, listed.origin));
+                    let editor = Editor::replacing(&format!("the patch `{}`", listed.name), listed.origin);
+                    patch.note(&mut objects, &positions, &editor.with_text(text.as_ref()));
+                }
                 touched.extend(positions);
                 Ok(())
             };
@@ -128,7 +139,7 @@ impl Patches<'_> {
             })?;
         }
         let finished = objects.iter().map(|(position, object)| match touched.contains(&position) {
-            true => Document::write(&object.clone().into_data()?),
+            true => Document::of_object(object.clone()),
             false => Ok(documents[position].clone()),
         });
         finished.collect()

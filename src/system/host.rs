@@ -14,6 +14,7 @@ use super::cluster::Live;
 use super::http::{Address, AllowedHosts, Client, Policy, Tls};
 use super::recorded_objects::RecordedObjects;
 use super::sources::{LOCK_FILE, Location, Lock, Sources};
+use super::unsaved::{Unsaved, with_unsaved};
 use super::vault::Vault;
 use super::{disk, git};
 use crate::formats::yaml;
@@ -39,6 +40,10 @@ pub struct Host {
     pub authorities: Vec<u8>,
     /// See [`World::reveals_secrets`].
     pub reveals_secrets: bool,
+    /// See [`World::is_tracing`].
+    pub is_tracing: bool,
+    /// What an editor shows in place of files of the working tree.
+    pub unsaved: Unsaved,
     vault: Vault,
     pub sources: Sources,
     /// The cluster, with `--live`.
@@ -76,6 +81,8 @@ impl Host {
             timeout: Duration::from_secs(30),
             authorities: Vec::new(),
             reveals_secrets: true,
+            is_tracing: false,
+            unsaved: Unsaved::default(),
             vault: Vault::default(),
             http: OnceLock::new(),
             objects: RecordedObjects::default(),
@@ -100,7 +107,7 @@ impl Host {
         let (root, path) = disk::confined(folder)?;
         let (root, commit) = match revision.map(|name| git::revision(&path, name)).transpose()? {
             Some(checkout) => (checkout.root, Some(checkout.commit)),
-            None => (root, None),
+            None => (with_unsaved(root, &path, &self.unsaved), None),
         };
         self.folders.push(Folder { root: root.clone(), path, commit });
         Ok(root)
@@ -202,6 +209,10 @@ impl World for Host {
             None => std::fs::read("/etc/localtime").ok().and_then(|data| TimeZone::tzif("Local", &data).ok()),
         };
         zone.unwrap_or(TimeZone::UTC)
+    }
+
+    fn is_tracing(&self) -> bool {
+        self.is_tracing
     }
 
     fn reveals_secrets(&self) -> bool {

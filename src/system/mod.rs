@@ -17,6 +17,7 @@ mod recorded_objects;
 pub mod rehearsal;
 mod resolver;
 pub mod sources;
+pub mod unsaved;
 mod vault;
 pub mod workspace;
 

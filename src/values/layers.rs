@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{go_data, sops};
 use crate::formats::yaml::{Dialect, Reader, split_documents};
-use crate::model::{HelmVersion, Limits, Map, Result, Source, SourceId, Value, World, error};
+use crate::model::{HelmVersion, Limits, Map, Result, Source, SourceId, Span, Value, World, error};
 
 pub fn read(source: &Arc<Source>, helm: HelmVersion, limits: &Limits) -> Result<Map> {
     let mut text = Cow::Borrowed(&source.bytes[..]);
@@ -63,4 +63,16 @@ pub fn merge(below: &mut Map, above: &Map) {
             _ => below.insert_at(key, value.clone(), origin),
         }
     }
+}
+
+/// The values with another origin for each key, for those that were read from a text which stands for a file.
+pub fn relocated(map: &Map, origin: &dyn Fn(Span) -> Span) -> Map {
+    fn inside(value: &Value, origin: &dyn Fn(Span) -> Span) -> Value {
+        match value {
+            Value::Map(map) => relocated(map, origin).into(),
+            Value::List(items) => items.iter().map(|item| inside(item, origin)).collect(),
+            scalar => scalar.clone(),
+        }
+    }
+    Map::from_entries(map.entries().map(|(key, value, span)| (key.clone(), inside(value, origin), origin(span))))
 }

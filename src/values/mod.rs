@@ -8,7 +8,7 @@ mod set;
 pub mod sops;
 mod stack;
 
-pub use layers::{decrypted, merge, read, read_decrypted};
+pub use layers::{decrypted, merge, read, read_decrypted, relocated};
 pub use misread::misread_versions;
 pub use set::{Assignments, SetKind, assign};
 pub use stack::{Layer, Parameter, Stack};

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::{SetKind, assign, merge};
-use crate::model::{Annotate, Limits, Map, Result, Span, TreePath};
+use crate::model::{Annotate, Limits, Map, Result, Span, TreePath, Value};
 
 /// One value that an Application sets by its key.
 #[derive(Clone)]
@@ -69,7 +69,14 @@ impl Stack {
             Layer::File { values, .. } | Layer::Inline { values, .. } | Layer::RootContext(values) => {
                 merge(&mut self.merged, values)
             }
-            Layer::Parameter(parameter) => parameter.apply(&mut self.merged, limits)?,
+            Layer::Parameter(parameter) => {
+                parameter.apply(&mut self.merged, limits)?;
+                if parameter.origin.is_in_file() {
+                    let mut alone = Map::new();
+                    parameter.apply(&mut alone, limits)?;
+                    set_origins(&mut self.merged, &alone, parameter.origin);
+                }
+            }
             Layer::Absent(_) => {}
         }
         self.layers.push(layer);
@@ -82,5 +89,25 @@ impl Stack {
             Layer::File { file, .. } | Layer::Absent(file) => Some(file),
             _ => None,
         })
+    }
+}
+
+/// Gives `origin` to the last keys that `assigned` leads to.
+fn set_origins(values: &mut Map, assigned: &Map, origin: Span) {
+    for (key, value) in assigned.iter() {
+        let items = value.items().iter().zip(values.get_mut(key).and_then(Value::as_list_mut).into_iter().flatten());
+        let mut has_inner_key = false;
+        for (item, own) in items.filter_map(|(item, own)| Some((item.as_map()?, own.as_map_mut()?))) {
+            set_origins(own, item, origin);
+            has_inner_key = true;
+        }
+        match (value, values.get_mut(key)) {
+            (Value::Map(inner), Some(Value::Map(own))) => set_origins(own, inner, origin),
+            (_, Some(own)) if !has_inner_key => {
+                let own = own.clone();
+                values.insert_at(key, own, origin);
+            }
+            _ => {}
+        }
     }
 }

@@ -9,6 +9,7 @@ mod browser;
 mod certificates;
 
 mod cluster;
+mod editor;
 mod git;
 mod helmfile;
 mod registry;

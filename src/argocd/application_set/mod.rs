@@ -9,6 +9,7 @@ mod template_patch;
 
 use std::sync::Arc;
 
+use crate::manifests::trace::{Editor, FieldTrace};
 use crate::model::{Annotate, Checkout, FastSet, Limit, Map, Result, Value, World, error};
 use crate::templating::cells::Dict;
 use generators::Generators;
@@ -31,6 +32,18 @@ pub struct Inputs<'a> {
     /// A repository by its URL and revision.
     pub git: &'a dyn Fn(&str, &str) -> Result<Checkout>,
     pub clusters: &'a dyn Fn() -> Result<Vec<Registered>>,
+}
+
+/// The trace of an Application that a set has made: its fields are at the set's template, changed by the generators.
+pub fn trace_of(application: &Value, set: &Value) -> std::sync::Arc<FieldTrace> {
+    let origin_at = |path| set.as_map().map(|set| set.origin_at(path)).unwrap_or_default();
+    let template = set.dig("spec.template");
+    let generators = Editor::amending("the ApplicationSet's generators", origin_at("spec.generators"));
+    FieldTrace::of_value(template, origin_at("spec.template").place().as_ref()).follow(
+        template,
+        application,
+        Some(&generators),
+    )
 }
 
 /// The Applications of `set`, in the order of its generators.

@@ -170,7 +170,7 @@ impl ClusterDiff {
             .iter()
             .map(|(column, namespace, documents)| Manifests { application: column, column, namespace, documents })
             .collect();
-        let applications = compare(&before, &after, &|document| read_object(document, shows_secrets, limits))?;
+        let applications = compare(&before, &after, &|document| read_object(document, shows_secrets, limits), None)?;
         let notes = Vec::from_iter(facts.note());
         Ok(ClusterDiff { action: Action::Changed, applications, stand_ins: StandIns::default(), uncompared, notes })
     }

@@ -1,5 +1,6 @@
 //! A report for programs. Fields may be added within a format version; none is removed or changes its meaning.
 
+use super::edited::EditedLine;
 use super::objects::Action;
 use super::outline::Field;
 use super::sharing::{Place, Shared};
@@ -40,8 +41,13 @@ impl Report {
             .with("name", &change.name)
             .with("places", places.iter().filter_map(place).collect::<Value>())
             .with("fields", change.outline.fields.iter().map(field).collect::<Value>())
+            .with("causes", change.causes.iter().map(cause).collect::<Value>())
             .with("diff", lines.collect::<String>())
     }
+}
+
+fn cause(EditedLine { is_removed, file, line }: &EditedLine) -> Map {
+    Map::for_struct().with("file", file).with("line", *line as i64).with("isRemoved", *is_removed)
 }
 
 fn counts(counts: Counts) -> Map {

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::edited;
 use super::left_out::LeftOutItem;
 use super::objects::{Action, ObjectChange};
 use super::wording::{Marked, Removals, mark};
@@ -154,7 +155,9 @@ fn shown_lines(change: &ObjectChange, is_full: bool) -> usize {
 
 /// A change, with the number of lines and of ends of lines that it lacks.
 fn block(change: &ObjectChange, (most_lines, longest): (usize, usize), is_full: bool) -> (String, usize, usize) {
-    let title = format!("{} **{}**\n\n", code(&change.title()), change.action.word());
+    let causes =
+        if change.causes.is_empty() { String::new() } else { format!(" by {}", code(&edited::phrase(&change.causes))) };
+    let title = format!("{} **{}**{causes}\n\n", code(&change.title()), change.action.word());
     let lines = mark(&change.outline.lines[..shown_lines(change, is_full)], !is_full);
     let (mut text, mut line_ends, rest) = (String::new(), 0, lines.len().saturating_sub(most_lines));
     // No line can close the fence: one that starts with a backtick is embedded text, four columns in or more.

@@ -5,6 +5,7 @@
 
 mod between;
 mod columns;
+mod edited;
 mod html;
 mod json;
 mod left_out;
@@ -17,6 +18,8 @@ mod wording;
 
 use std::cmp::Reverse;
 
+use edited::Causes;
+pub use edited::EditedFiles;
 use left_out::Uncomparable;
 use objects::Action;
 use objects::read_object;
@@ -43,12 +46,18 @@ pub struct ClusterDiff {
 
 impl ClusterDiff {
     /// Compares the applications that rendered on both sides, or that only one side has.
-    pub fn of(pair: ClusterPair, shows_secrets: bool, limits: &Limits) -> Result<Self> {
+    pub fn of(pair: ClusterPair, edited: Option<&EditedFiles>, shows_secrets: bool, limits: &Limits) -> Result<Self> {
         let ClusterPair { before, after, uncompared, notes, is_hidden_on_a_side } = pair;
         let left_out: FastSet<&str> = uncompared.iter().map(|one| one.app.name.as_str()).collect();
         let read = |document: &_| read_object(document, shows_secrets, limits);
-        let applications =
-            compare(&comparable(before.as_ref(), &left_out), &comparable(after.as_ref(), &left_out), &read)?;
+        let clusters = before.as_ref().or(after.as_ref()).zip(after.as_ref().or(before.as_ref()));
+        let causes = edited.zip(clusters).map(|(files, (old, new))| Causes::new(files, &old.cluster, &new.cluster));
+        let applications = compare(
+            &comparable(before.as_ref(), &left_out),
+            &comparable(after.as_ref(), &left_out),
+            &read,
+            causes.as_ref(),
+        )?;
 
         let oldest = before.as_ref().or(after.as_ref());
         let newest = after.as_ref().or(before.as_ref());
@@ -109,6 +118,8 @@ struct Cell {
     application: String,
     action: Action,
     counts: Counts,
+    /// For each of its changes in order, the position in the pool.
+    shared: Vec<usize>,
 }
 
 /// Objects, by what happens to them.
@@ -197,8 +208,9 @@ impl Report {
             let counts = changes.iter().map(|change| (change.action, 1)).collect();
 
             let place = Place { cluster: self.clusters.len(), column: index };
-            changes.into_iter().for_each(|change| self.pool.add(change, place, &diff.stand_ins, (&column, &namespace)));
-            row.cells.insert(index, Cell { application, action, counts });
+            let add = |change| self.pool.add(change, place, &diff.stand_ins, (&column, &namespace));
+            let shared = changes.into_iter().map(add).collect();
+            row.cells.insert(index, Cell { application, action, counts, shared });
         }
 
         for (column, uncompared) in diff.uncompared {

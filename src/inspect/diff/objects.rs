@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 
+use super::edited::{Causes, EditedLine};
 use super::outline::Outline;
 use crate::fleet::{AppRender, ClusterRender};
 use crate::inspect::mask;
@@ -40,6 +41,8 @@ pub struct ObjectChange {
     /// For a removed object: why it may stay on the cluster all the same.
     pub reprieve: Option<Reprieve>,
     pub outline: Outline,
+    /// The edited lines that led to it, as far as the traces tell.
+    pub causes: Vec<EditedLine>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -104,7 +107,12 @@ pub fn read_object(document: &Document, shows_secrets: bool, limits: &Limits) ->
 }
 
 /// Every application of either side, the new side's order first.
-pub fn compare(before: &[Manifests<'_>], after: &[Manifests<'_>], read: Read<'_>) -> Result<Vec<ApplicationDiff>> {
+pub fn compare(
+    before: &[Manifests<'_>],
+    after: &[Manifests<'_>],
+    read: Read<'_>,
+    causes: Option<&Causes<'_>>,
+) -> Result<Vec<ApplicationDiff>> {
     let mut pairs = OrderedMap::<&str, (&Manifests<'_>, [Option<Objects<'_>>; 2])>::default();
     for (side, manifests) in after.iter().map(|new| (1, new)).chain(before.iter().map(|old| (0, old))) {
         pairs.entry(manifests.application).or_insert((manifests, [None, None])).1[side] = Some(index(manifests));
@@ -128,7 +136,7 @@ pub fn compare(before: &[Manifests<'_>], after: &[Manifests<'_>], read: Read<'_>
 
         let mut changes = Vec::new();
         for identity in new.keys().chain(old.keys().filter(|identity| !new.contains_key(*identity))) {
-            if let Some(mut change) = change_of(identity, old, new, &has_namesake, read)? {
+            if let Some(mut change) = change_of(identity, old, new, &has_namesake, read, causes)? {
                 let heir = owners.get(identity).filter(|_| change.action == Action::Removed);
                 change.reprieve = heir.map(|&heir| Reprieve::MovesTo(heir.to_owned())).or(change.reprieve);
                 changes.push(change);
@@ -171,6 +179,7 @@ fn change_of(
     new: &Objects<'_>,
     has_namesake: &dyn Fn(&Identity<'_>) -> bool,
     read: Read<'_>,
+    causes: Option<&Causes<'_>>,
 ) -> Result<Option<ObjectChange>> {
     let (was, is) = (old.get(identity).copied(), new.get(identity).copied());
     let Some(document) = is.or(was).filter(|_| was.map(|was| &was.text) != is.map(|is| &is.text)) else {
@@ -193,6 +202,8 @@ fn change_of(
         name: identity.name.to_owned(),
         reprieve: (action == Action::Removed && is_never_pruned(document)).then_some(Reprieve::NeverPruned),
         outline: Outline::of(before.as_ref(), after.as_ref()),
+        causes: causes
+            .map_or_else(Vec::new, |causes| causes.of_object(before.as_ref().zip(was), after.as_ref().zip(is))),
     }))
 }
 

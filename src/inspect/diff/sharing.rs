@@ -151,7 +151,14 @@ impl Pool {
 
     /// The changes of one place must come together, and clusters in ascending order.
     /// `application` is the name of the place's application, and its destination's namespace.
-    pub fn add(&mut self, mut change: ObjectChange, place: Place, of_cluster: &StandIns, application: (&str, &str)) {
+    /// Returns the position of the shared change.
+    pub fn add(
+        &mut self,
+        mut change: ObjectChange,
+        place: Place,
+        of_cluster: &StandIns,
+        application: (&str, &str),
+    ) -> usize {
         let shape = Shape {
             action: change.action,
             kind: [change.api_version.clone(), change.kind.clone()],
@@ -184,13 +191,15 @@ impl Pool {
                 }
         });
         if let Some(index) = fitting {
-            return self.changes[index].take_in(change, &generals, place);
+            self.changes[index].take_in(change, &generals, place);
+            return index;
         }
 
         candidates.all.push(self.changes.len());
         keys.into_iter().for_each(|key| candidates.by_texts.entry(key).or_default().push(self.changes.len()));
         let agreements = generals.into_iter().map(|general| Agreement { is_exact: true, general: general.map(Some) });
         self.changes.push(Shared { change, places: vec![place], agreements: agreements.collect() });
+        self.changes.len() - 1
     }
 }
 
@@ -239,6 +248,7 @@ mod tests {
                 name: "a".into(),
                 reprieve: None,
                 outline,
+                causes: Vec::new(),
             };
             pool.add(change, Place { cluster, column: 0 }, &StandIns(vec![((*name).into(), "name".into())]), ("", ""));
         }

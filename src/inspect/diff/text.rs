@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use super::Report;
 use super::objects::{Action, ObjectChange};
 use super::outline::Sign;
 use super::wording::{Marked, Removals, mark};
+use super::{Report, edited};
 use crate::fleet::counted;
 use crate::inspect::escape::visible;
 
@@ -91,7 +91,12 @@ pub(in crate::inspect) fn write_change(out: &mut String, change: &ObjectChange, 
         (_, Some(remark)) => format!(" ({remark})"),
     };
     let title = format!("{} {}{note}", action.symbol(), visible(change.title()));
-    _ = writeln!(out, "  {}", paint(&format!("1;{}", colour(action)), &title));
+    let causes = if change.causes.is_empty() {
+        String::new()
+    } else {
+        format!("  ← {}", visible(edited::phrase(&change.causes)))
+    };
+    _ = writeln!(out, "  {}{}", paint(&format!("1;{}", colour(action)), &title), paint(DIM, &causes));
     let shown = match action {
         Action::Removed if !is_full => return,
         Action::Added if !is_full && lines.len() > LINES_OF_AN_ADDED_OBJECT + 1 => LINES_OF_AN_ADDED_OBJECT,

@@ -5,16 +5,20 @@ mod history;
 mod layers;
 mod print;
 mod sealed;
+mod uses;
+mod why;
 
 pub use decisions::{Decision, decisions};
 pub use history::Explanation;
+pub use uses::{Setting, Use, uses_as_text, uses_in, with_uses};
+pub use why::{Question, Story};
 
 use self::layers::Layer;
 use super::key::Key;
 use super::mask;
 use crate::argocd::ChartUse;
 use crate::fleet::{AppRender, Cluster, ClusterRender, Fleet, LayoutKind, LeftOut, Member, ROOTS, Role};
-use crate::model::{Error, Map, Result, Span, TreePath, Value, Warnings, error, warning};
+use crate::model::{Error, Map, Result, TreePath, Value, Warnings, error, warning};
 use crate::values::Stack;
 
 /// The values of one application, or of a cluster's root.
@@ -33,8 +37,6 @@ pub struct Subject {
     absent: Vec<TreePath>,
     /// Where subcharts have their values.
     subcharts: Vec<Key>,
-    /// The patches that change the application's objects once its chart has been rendered, each with its name.
-    patches: Vec<(String, Span)>,
 }
 
 /// What the subjects of one cluster have in common.
@@ -176,26 +178,9 @@ impl Assembly<'_> {
             all.for_each(|values| _ = mask::secrets_in(values));
         }
 
-        let patches = app.map(|app| self.applied_patches(app)).transpose()?.unwrap_or_default();
         let absent = stack.files().filter(|file| !file.exists()).cloned().collect();
         let subcharts = used.map(|used| layers::subcharts(&used.chart, &Key::default())).unwrap_or_default();
-        Ok(Subject {
-            cluster: cluster.name.clone(),
-            application,
-            layers,
-            values,
-            given,
-            unmasked,
-            absent,
-            subcharts,
-            patches,
-        })
-    }
-
-    fn applied_patches(&self, app: &AppRender) -> Result<Vec<(String, Span)>> {
-        let declared = self.fleet.layout.declared_patches(app)?.into_iter();
-        let applied = declared.filter(|patch| app.uses.patches.contains(&(patch.origin, true)));
-        Ok(applied.map(|patch| (patch.name, patch.origin)).collect())
+        Ok(Subject { cluster: cluster.name.clone(), application, layers, values, given, unmasked, absent, subcharts })
     }
 }
 

@@ -15,18 +15,18 @@ const FORMAT_VERSION: i64 = 1;
 /// A longer value is cut in a table.
 const WIDEST_VALUE: usize = 48;
 
-const STRONG: Style = Style::new().bold();
-const FAINT: Style = Style::new().dimmed();
-const PLAIN: Style = Style::new();
+pub(super) const STRONG: Style = Style::new().bold();
+pub(super) const FAINT: Style = Style::new().dimmed();
+pub(super) const PLAIN: Style = Style::new();
 const WINNING: Style = AnsiColor::Green.on_default().bold();
 const DELETING: Style = AnsiColor::Red.on_default().bold();
 
 /// As JSON, which tells `"3"` from `3`.
-fn on_one_line(value: &Value) -> String {
+pub(super) fn on_one_line(value: &Value) -> String {
     String::from_utf8_lossy(&json::to_bytes(value, json::Layout::RAW).unwrap_or_default()).into_owned()
 }
 
-fn brief(value: &Value) -> String {
+pub(super) fn brief(value: &Value) -> String {
     let text = on_one_line(value);
 
     match (text.char_indices().nth(WIDEST_VALUE), value) {
@@ -38,13 +38,13 @@ fn brief(value: &Value) -> String {
 }
 
 /// A file of a packaged chart from the archive's name on, since the way to a mirror or the cache tells nothing.
-fn short_path(path: &str) -> String {
+pub(super) fn short_path(path: &str) -> String {
     let start = path.find(".tgz/").and_then(|end| path[..end].rfind('/'));
     path[start.map_or(0, |slash| slash + 1)..].to_owned()
 }
 
 /// Appends a heading and aligned rows, if there are any rows.
-fn table(out: &mut String, heading: &str, rows: Vec<(Style, Vec<String>)>) {
+pub(super) fn table(out: &mut String, heading: &str, rows: Vec<(Style, Vec<String>)>) {
     if rows.is_empty() {
         return;
     }
@@ -85,7 +85,7 @@ impl Change<'_> {
         }
     }
 
-    fn row(&self) -> (Style, Vec<String>) {
+    pub(super) fn row(&self) -> (Style, Vec<String>) {
         let (style, marker, verdict) = match self.outcome {
             Outcome::Overridden => (FAINT, " ", ""),
             Outcome::Merged => (PLAIN, "+", "merged"),
@@ -104,7 +104,7 @@ impl Change<'_> {
         (style, vec![format!("{marker} {}", self.source()), value, note])
     }
 
-    fn to_json(&self) -> Map {
+    pub(super) fn to_json(&self) -> Map {
         let above = self.above.as_ref().map_or(Value::Null, |above| above.to_string().into());
         let about = with_place(self.layer.to_json(), self.origin).with("value", self.value.clone());
         about.with("outcome", self.outcome.name()).with("replaces", above)
@@ -184,14 +184,6 @@ impl Explanation<'_> {
             .iter()
             .map(|one| (PLAIN, vec![one.application.clone(), brief(&one.value), one.source.clone()]));
         table(&mut out, "These applications see another value (ask with --app):", differing.collect());
-        let patch = |(name, origin): &(String, Span)| {
-            (PLAIN, vec![name.clone(), origin.place().map(|place| place.to_string()).unwrap_or_default()])
-        };
-        table(
-            &mut out,
-            "These patches then change the objects, and may undo it:",
-            self.subject.patches.iter().map(patch).collect(),
-        );
         let absent = self.subject.absent.iter().map(|file| (FAINT, vec![file.to_string()]));
         table(&mut out, "Looked for, and absent:", absent.collect());
         out
@@ -205,7 +197,6 @@ impl Explanation<'_> {
         };
         let differing =
             self.differing.iter().map(|one| Map::new().with("name", &one.application).with("value", one.value.clone()));
-        let patch = |(name, origin): &(String, Span)| with_place(Map::new().with("name", name), *origin);
         (self.subject.json_head())
             .with("key", self.key.to_string())
             .with("isSet", self.value.is_some())
@@ -213,7 +204,6 @@ impl Explanation<'_> {
             .with("layers", self.changes.iter().map(Change::to_json).collect::<Value>())
             .with("leaves", self.leaves.iter().map(leaf).collect::<Value>())
             .with("differingApplications", differing.collect::<Value>())
-            .with("patches", self.subject.patches.iter().map(patch).collect::<Value>())
             .with("absentFiles", self.subject.absent.iter().map(ToString::to_string).collect::<Value>())
             .into()
     }

@@ -186,7 +186,7 @@ impl<'a> Tester<'a> {
             }
             Ok(object)
         };
-        diff::compare(&side(&expected), &side(actual), &read)
+        diff::compare(&side(&expected), &side(actual), &read, None)
     }
 
     /// Files that others put there are none of our business.

@@ -167,13 +167,19 @@ impl<'a> Linter<'a> {
         for rendered in &render.applications {
             rendered.uses.other_values.iter().for_each(|values| usage.keys.note_other(&view, rendered, values));
             for used in &rendered.uses.charts {
-                let helm = &self.repository.helm;
-                // What stops this has stopped the render too, and is reported as that.
-                let Ok(watched) = helm.watch(&used.chart, &used.values.merged, &used.release, Variation::None) else {
-                    continue;
+                // A release that has failed is run again, for what it read up to there.
+                let again =
+                    || self.repository.helm.watch(&used.chart, &used.values.merged, &used.release, Variation::None);
+                let observed = match used.observed.get() {
+                    Some(observed) => {
+                        findings.extend(stability::check(&view, rendered, used, &observed.calls)?);
+                        Some(observed.reads.clone())
+                    }
+                    None => again().ok().map(|watched| watched.reads),
                 };
-                findings.extend(stability::check(&view, rendered, used, &watched)?);
-                usage.keys.note_chart(&view, rendered, used, watched.reads);
+                if let Some(reads) = observed {
+                    usage.keys.note_chart(&view, rendered, used, reads);
+                }
             }
         }
         findings.extend(applications::check(&view));

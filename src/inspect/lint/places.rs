@@ -8,6 +8,7 @@ use super::Linter;
 use crate::argocd::Application;
 use crate::fleet::{AppRender, ClusterRender, LayoutKind, Role};
 use crate::manifests::documents::Document;
+use crate::manifests::trace::{FieldTrace, Step};
 use crate::model::{Kind, Limits, Map, Place, Source, TreePath, Value, paths};
 use crate::values::Layer;
 
@@ -132,78 +133,34 @@ impl<'a> View<'a> {
         self.own_folders(app).iter().any(has_it)
     }
 
-    /// The line of an object's file that is nearest to `path`, else the declaration of its application.
+    /// The line that wrote the field at `path`, or the nearest field above it. If that is in no file of the
+    /// repository, the declaration of its application.
     pub fn place(&self, owned: Owned<'_>, path: &[&str]) -> Option<Place> {
         self.place_in_file(owned, path).or_else(|| self.declaration(owned.owner, &["chart", "path"]))
     }
 
-    /// Templates and kustomizations keep no trail from an object to its text, so this looks for the likeliest.
-    pub fn place_in_file(&self, Owned { owner, document }: Owned<'_>, path: &[&str]) -> Option<Place> {
-        let named = document.text.lines().next().and_then(|line| line.strip_prefix(b"# Source: ")?.to_str().ok());
-        let folders = self.own_folders(owner);
-        let named_file = |folder: &TreePath| {
-            // A chart's files are named from the chart's name on.
-            let paths = [named, named?.split_once('/').map(|(_, rest)| rest)];
-            paths.into_iter().flatten().find_map(|path| folder.join(path).ok()?.source().ok())
+    /// The same without the declaration. A field that `toYaml` has copied from the values, or that a chart from
+    /// elsewhere has made of one, is at that value's line.
+    pub fn place_in_file(&self, owned: Owned<'_>, path: &[&str]) -> Option<Place> {
+        let steps: Vec<Step> = path.iter().map(|name| Step::Key((*name).into())).collect();
+        let field = owned.document.trace.as_ref()?.nearest(&steps);
+        let is_own = |place: &Place| self.linter.repository.holds(&place.source);
+
+        let written = field.last_written().filter(|place| is_own(place)).map(Place::rest_of_line);
+        let is_spelled_out = |place: &Place| {
+            path.last().is_none_or(|name| place.source.bytes[place.whole_line().range].contains_str(name))
         };
-        let sources: Vec<Arc<Source>> = match named {
-            Some(_) => folders.iter().filter_map(named_file).collect(),
-            None => folders.iter().flat_map(|folder| self.linter.sources_below(folder).to_vec()).collect(),
-        };
-        let parts = sources.iter().flat_map(|source| parts_of(source).into_iter().map(move |part| (source, part)));
-        let score = |part: &[Line<'_>]| {
-            let has =
-                |key: &str, field: &str| part.iter().any(|line| line.value_of(key) == Some(document.field(field)));
-            4 * usize::from(has("kind", "kind"))
-                + 2 * usize::from(has("name", "metadata.name"))
-                + usize::from(has("apiVersion", "apiVersion"))
-        };
-        let scored = parts.map(|(source, part)| (score(&part), source, part));
-        let fitting = scored.filter(|(score, ..)| named.is_some() || *score >= 4);
-        let (_, source, part) = fitting.min_by_key(|(score, ..)| std::cmp::Reverse(*score))?;
-        let mut found = part.iter().position(|line| line.value_of("kind").is_some()).unwrap_or(0);
-        let (mut from, mut indent) = (0, None);
-        for step in path {
-            let fits = |line: &Line<'_>| {
-                line.value_of(step).is_some() && indent.map_or(line.indent == 0, |outer| line.indent > outer)
-            };
-            if let Some(at) = part[from..].iter().position(fits) {
-                (found, from, indent) = (from + at, from + at + 1, Some(part[from + at].indent));
-            }
-        }
-        part.get(found).map(|line| source.place(line.start..line.start + line.text.len()))
+        let value = value_place(field).filter(is_own);
+        let caller = field.caller.clone().filter(is_own);
+        written.clone().filter(is_spelled_out).or(value).or(written).or(caller)
     }
 }
 
-/// A line without its indentation and its list dashes.
-struct Line<'a> {
-    text: &'a str,
-    start: usize,
-    indent: usize,
-}
-
-impl Line<'_> {
-    fn value_of(&self, key: &str) -> Option<&str> {
-        let rest = self.text.trim_start_matches('"').strip_prefix(key)?.trim_start_matches('"').strip_prefix(':')?;
-        Some(rest.trim().trim_matches(['"', '\'', ',']))
-    }
-}
-
-/// The lines of each document.
-fn parts_of(source: &Source) -> Vec<Vec<Line<'_>>> {
-    let (mut parts, mut start) = (vec![Vec::new()], 0);
-    for whole in std::str::from_utf8(&source.bytes).unwrap_or_default().split_inclusive('\n') {
-        let text = whole.trim_start_matches([' ', '-', '\u{feff}']);
-        match parts.last_mut() {
-            Some(part) if !whole.starts_with("---") => {
-                let indent = whole.len() - text.len();
-                part.push(Line { text: text.trim_end(), start: start + indent, indent });
-            }
-            _ => parts.push(Vec::new()),
-        }
-        start += whole.len();
-    }
-    parts
+/// The line of the value that a field is a copy of. For a map or a list, that of its first leaf.
+fn value_place(field: &FieldTrace) -> Option<Place> {
+    let mut first = None;
+    field.for_each_leaf(&mut Vec::new(), &mut |_, leaf| _ = first.get_or_insert(leaf));
+    first?.only_value()?.origin.place()
 }
 
 impl Linter<'_> {

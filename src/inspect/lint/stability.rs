@@ -7,7 +7,7 @@ use super::places::{Owned, View, is_hook, title};
 use super::{Finding, Rule};
 use crate::argocd::{Application, ChartUse};
 use crate::fleet::AppRender;
-use crate::helm::{Variation, Watched};
+use crate::helm::Variation;
 use crate::manifests::Gvk;
 use crate::manifests::documents;
 use crate::model::{OrderedMap, Place, Result, Text, Value, error};
@@ -21,23 +21,25 @@ struct Change<'a> {
     looks_up: bool,
 }
 
-pub fn check(view: &View<'_>, rendered: &AppRender, used: &ChartUse, first: &Watched) -> Result<Vec<Finding>> {
+pub fn check(view: &View<'_>, rendered: &AppRender, used: &ChartUse, all_calls: &[Call]) -> Result<Vec<Finding>> {
     let (helm, application) = (&view.linter.repository.helm, rendered.application());
-    let Some(files) = first.files.as_ref().ok().filter(|_| view.linter.checks(Rule::UnstableOutput)) else {
+    if !view.linter.checks(Rule::UnstableOutput) {
         return Ok(Vec::new());
-    };
+    }
     let is_seeded = rendered.uses.is_from_plugin && helm.world.is_seeded();
     let varies = |call: &&Call| call.kind == Unsettled::Clock || (call.kind == Unsettled::Random && !is_seeded);
     let (mut changes, mut blamed) = (Vec::new(), Vec::new());
-    let varying: Vec<&Call> = first.calls.iter().filter(varies).collect();
+    let varying: Vec<&Call> = all_calls.iter().filter(varies).collect();
     if !varying.is_empty() {
         let variation = if is_seeded { Variation::Later } else { Variation::LaterAndRedrawn };
+        let files =
+            helm.watch(&used.chart, &used.values.merged, &used.release, Variation::None)?.files.unwrap_or_default();
         let second = helm.watch(&used.chart, &used.values.merged, &used.release, variation)?.files.unwrap_or_default();
         for ((file, one), (_, other)) in files.iter().zip(&second).filter(|(one, other)| one != other) {
             let in_file: Vec<&Call> = varying.iter().copied().filter(|call| call.file == *file).collect();
             // One file may leave a value for another.
             let calls = if in_file.is_empty() { &varying } else { &in_file };
-            let looks_up = first.calls.iter().any(|call| call.kind == Unsettled::Lookup && call.file == calls[0].file);
+            let looks_up = all_calls.iter().any(|call| call.kind == Unsettled::Lookup && call.file == calls[0].file);
             for (object, path) in differences(view, application, one, other) {
                 changes.push(Change { object, path, calls: calls.clone(), looks_up });
                 blamed.push(&calls[0].file);
@@ -53,7 +55,7 @@ pub fn check(view: &View<'_>, rendered: &AppRender, used: &ChartUse, first: &Wat
     }
     let mut findings: Vec<Finding> =
         by_cause.values().map(|changes| unstable(view, rendered, &changes[0], &changes[1..])).collect();
-    for call in first.calls.iter().filter(|call| call.kind == Unsettled::Lookup && !blamed.contains(&&call.file)) {
+    for call in all_calls.iter().filter(|call| call.kind == Unsettled::Lookup && !blamed.contains(&&call.file)) {
         // A remote chart's author has allowed for `helm template`, and the user could not change it anyway.
         let Some(place) = own_place(view, rendered, call) else { continue };
         let report = error!("`lookup` finds nothing when Argo CD renders the chart `{}`", used.chart.metadata.name)
@@ -66,13 +68,7 @@ pub fn check(view: &View<'_>, rendered: &AppRender, used: &ChartUse, first: &Wat
 }
 
 fn own_place(view: &View<'_>, app: &AppRender, call: &Call) -> Option<Place> {
-    let in_jinja = || {
-        let (_, path) = call.file.as_str()?.split_once('/')?;
-        let source = view.own_folders(app).iter().find_map(|folder| folder.join(path).ok()?.source().ok())?;
-        let at = memchr::memmem::find(&source.bytes, call.function.as_bytes())?;
-        Some(source.place(at..at + call.function.len()))
-    };
-    call.place.clone().or_else(in_jinja).filter(|place| view.is_own(app, place))
+    call.place.clone().filter(|place| view.is_own(app, place))
 }
 
 /// Each object that Argo CD would see as changed, with the first field that it would.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{FieldTrace, Reasons, Step, Test, ValueOrigin};
 use crate::formats::json;
 use crate::manifests::documents::Document;
-use crate::model::secrets::Scrubber;
+use crate::model::secrets::{self, Scrubber};
 use crate::model::{FastMap, Place, Source};
 use crate::templating::observer::Coverage;
 
@@ -20,6 +20,7 @@ pub struct TraceWriter {
     has_objects: bool,
     /// Names and keys may be made from secrets.
     scrubber: Option<Scrubber>,
+    known_secrets: usize,
     /// By their address. Holding each keeps its address its own.
     files: FastMap<usize, File>,
     origins: FastMap<usize, Written<Arc<ValueOrigin>>>,
@@ -57,7 +58,8 @@ impl TraceWriter {
         TraceWriter {
             out: format!("{{\"formatVersion\":{FORMAT_VERSION},\"objects\":[").into_bytes(),
             has_objects: false,
-            scrubber: Scrubber::if_needed(),
+            scrubber: None,
+            known_secrets: 0,
             files: FastMap::default(),
             origins: FastMap::default(),
             reasons: FastMap::default(),
@@ -66,6 +68,12 @@ impl TraceWriter {
 
     /// Adds an object. `labels` are further keys of its entry, such as the application that it belongs to.
     pub fn add(&mut self, document: &Document, labels: &[(&str, &str)]) {
+        // A fleet's later clusters may bring further secrets.
+        if self.known_secrets != secrets::count() {
+            self.known_secrets = secrets::count();
+            self.scrubber = Some(Scrubber::of_remembered());
+        }
+
         let mut out = std::mem::take(&mut self.out);
         out.extend_from_slice(if std::mem::replace(&mut self.has_objects, true) { b",\n{" } else { b"\n{" });
         let names = [("kind", "kind"), ("name", "metadata.name"), ("namespace", "metadata.namespace")];
@@ -95,9 +103,13 @@ impl TraceWriter {
         self.out = out;
     }
 
-    /// The whole JSON, with what ran of these templates.
-    pub fn finish(mut self, templates: &[Coverage]) -> Vec<u8> {
+    /// The whole JSON. For a single chart it also tells what ran of its `templates`.
+    pub fn finish(mut self, templates: Option<&[Coverage]>) -> Vec<u8> {
         let mut out = std::mem::take(&mut self.out);
+        let Some(templates) = templates else {
+            out.extend_from_slice(b"]}\n");
+            return out;
+        };
         out.extend_from_slice(b"],\n\"templates\":");
         list(&mut out, templates, |out, template| {
             out.extend_from_slice(b"\n{\"file\":");
@@ -185,7 +197,15 @@ impl TraceWriter {
             out.push(b'}');
         }
         self.reasons(out, field);
-        out.extend_from_slice(b",\"patches\":[]}");
+        out.extend_from_slice(b",\"patches\":");
+        list(out, &field.edits, |out, edit| {
+            out.extend_from_slice(b"{\"what\":");
+            self.string(out, edit.what.as_bytes());
+            out.push(b',');
+            self.place(out, edit.place.as_ref());
+            out.extend_from_slice(if edit.replaces { b",\"replaces\":true}" } else { b",\"replaces\":false}" });
+        });
+        out.push(b'}');
     }
 
     fn reasons(&mut self, out: &mut Vec<u8>, FieldTrace { reasons, shift, .. }: &FieldTrace) {

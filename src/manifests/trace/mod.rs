@@ -3,10 +3,15 @@
 //!
 //! A trace is a tree with the shape of its object. Steps that leave a part of the object alone share that part.
 
+mod edits;
 pub mod json;
+mod origins;
 
 use std::ops::Range;
 use std::sync::Arc;
+
+pub use edits::{Edit, Editor, match_items};
+pub use origins::{BlockText, TraceIndex, through, trace_file, with_origins_of};
 
 use super::documents::Document;
 use crate::formats::yaml::split_documents;
@@ -53,6 +58,8 @@ pub struct FieldTrace {
     pub reasons: Arc<Reasons>,
     /// What decided about earlier items of the lists around it, and so about its position.
     pub shift: Arc<Reasons>,
+    /// The patches and transformers that touched it since, in order. For a map or a list, those that took from it.
+    pub edits: Vec<Edit>,
     pub inner: Inner<Arc<FieldTrace>>,
 }
 
@@ -65,10 +72,63 @@ impl FieldTrace {
                 caller: None,
                 reasons: none.clone(),
                 shift: none.clone(),
+                edits: Vec::new(),
                 inner: layout.inner.map(|inner| convert(inner, source, none)),
             })
         }
         Some(convert(layout_of_file(&source.bytes, range, limits)?, source, &Arc::default()))
+    }
+
+    fn without_fields(&self) -> FieldTrace {
+        FieldTrace {
+            place: self.place.clone(),
+            caller: self.caller.clone(),
+            reasons: self.reasons.clone(),
+            shift: self.shift.clone(),
+            edits: self.edits.clone(),
+            inner: Inner::Leaf,
+        }
+    }
+
+    /// The entries of a map, to change.
+    pub fn entries_mut(&mut self) -> impl Iterator<Item = (&Text, &mut FieldTrace)> {
+        let fields = if let Inner::Map(fields) = &mut self.inner { &mut fields[..] } else { &mut [] };
+        fields.iter_mut().map(|(name, field)| (&*name, Arc::make_mut(field)))
+    }
+
+    /// The field one step below. An item of a list may also be named by its position as a key.
+    pub fn child(&self, step: &Step) -> Option<&Arc<FieldTrace>> {
+        match (&self.inner, step) {
+            (Inner::Map(fields), Step::Key(name)) => fields.iter().find(|(own, _)| own == name).map(|(_, field)| field),
+            (Inner::List(items), Step::Index(index)) => items.get(*index),
+            (Inner::List(items), Step::Key(digits)) => items.get(digits.as_str()?.parse::<usize>().ok()?),
+            _ => None,
+        }
+    }
+
+    /// The field at a path, or the last one on the way to it that the object has.
+    pub fn nearest<'a>(self: &'a Arc<Self>, path: &[Step]) -> &'a Arc<FieldTrace> {
+        match path.split_first().and_then(|(step, rest)| Some((self.child(step)?, rest))) {
+            Some((field, rest)) => field.nearest(rest),
+            None => self,
+        }
+    }
+
+    fn last_replacement(&self) -> Option<&Edit> {
+        self.edits.iter().rfind(|edit| edit.replaces)
+    }
+
+    /// The text that has the last word on the field: the patch that replaced it, or else what wrote it.
+    pub fn last_written(&self) -> Option<&Place> {
+        self.last_replacement().and_then(|edit| edit.place.as_ref()).or(self.place.as_ref())
+    }
+
+    /// The key that the content comes from, if there is just one and no patch has replaced it.
+    pub fn only_value(&self) -> Option<&ValueOrigin> {
+        match &self.reasons.values[..] {
+            [only] if self.last_replacement().is_none() => Some(only),
+            _ => None,
+        }
     }
 
     /// Visits each leaf, and each empty map or list, with its path.

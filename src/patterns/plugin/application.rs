@@ -6,7 +6,7 @@ use crate::fleet::{Cluster, Entry, is_true};
 use crate::helm::Versions;
 use crate::kustomize::{self, ChartOutput, Kustomize};
 use crate::manifests::documents::Document;
-use crate::manifests::{pin_images, placeholders};
+use crate::manifests::{pin_images, placeholders, trace};
 use crate::model::{Map, Result, TreePath, Value, error};
 use crate::patterns::Parameters;
 use crate::patterns::helm_block::release_name;
@@ -56,10 +56,16 @@ impl Plugin {
                 false => self.render_source(job, &source, &values, prefers_chart, request, output)?,
             };
             let mut documents = patches.apply(documents, output, self.repository.helm.world.limits())?;
-            placeholders::fill(&mut documents, &*self.repository.helm.world)?;
+            let world = &*self.repository.helm.world;
+            trace::through(&mut documents, "a secret from Vault", world.limits(), |all| {
+                placeholders::fill(all, world)
+            })?;
             let pins_images =
                 parameters.switch("pinImages").map_or_else(|| pins_images(&self.repository, &with_settings), Ok)?;
-            let documents = if pins_images { pin_images(&documents, &*self.repository.helm.world)? } else { documents };
+            if pins_images {
+                let pin = |all: &mut Vec<Document>| pin_images(all, world).map(|pinned| *all = pinned);
+                trace::through(&mut documents, "the digest of the image", world.limits(), pin)?;
+            }
             output.documents.extend(documents);
             output.uses.other_values.extend((output.uses.charts.len() == charts_before).then_some(values));
             Ok(())
@@ -153,7 +159,7 @@ impl Plugin {
                 job.prepare(self.repository.helm.chart_with_dependencies(source, Versions::Locked)?, values.clone())?;
             output.uses.charts.push(used.clone());
             let (rendered, hooks) = job.render(&used, &mut output.warnings)?;
-            match placeholder.map(|file| ChartOutput::new(file, rendered.to_stream(hooks))) {
+            match placeholder.map(|file| ChartOutput::new(file, &rendered, hooks)) {
                 None => output::admit_release(&rendered, hooks, &mut documents, limits)?,
                 Some(manifests) => {
                     let built = kustomize.with_chart_output(&manifests).build(source, ".", &mut output.warnings)?;

@@ -1,6 +1,6 @@
 //! The keys of a release's values, as a tree that grows with what the templates ask for.
 
-use crate::model::{FastMap, OrderedMap, Text};
+use crate::model::{FastMap, OrderedMap, Text, Value};
 
 /// The step from a list to any of its items. No key of a YAML text is spelled so.
 pub const ITEM: &[u8] = b"\xff";
@@ -10,6 +10,16 @@ pub const ITEM: &[u8] = b"\xff";
 pub enum Step {
     Key(Text),
     Index(usize),
+}
+
+impl Step {
+    /// What the step leads to from a map or a list.
+    pub fn of<'a>(&self, holder: &'a Value) -> Option<&'a Value> {
+        match self {
+            Step::Key(key) => holder.get(key),
+            Step::Index(index) => holder.items().get(*index),
+        }
+    }
 }
 
 /// A path from the root chart's values. It need not be set.

@@ -10,6 +10,7 @@ use std::fmt::Write;
 use data_encoding::BASE64;
 use sha2::{Digest, Sha256};
 
+use super::edited;
 use super::objects::{Action, ObjectChange};
 use super::outline::Sign;
 use super::wording::{Marked, Removals, mark};
@@ -107,7 +108,10 @@ impl Report {
 fn write_change(out: &mut String, change: &ObjectChange) {
     let (word, lines) = (change.action.word(), &change.outline.lines);
     let open = if change.action != Action::Removed && lines.len() <= LONGEST_OPEN_DIFF { " open" } else { "" };
-    let note = change.remark(&markup).unwrap_or_else(|| markup(&change.api_version));
+    let mut note = change.remark(&markup).unwrap_or_else(|| markup(&change.api_version));
+    if !change.causes.is_empty() {
+        _ = write!(note, " ← {}", markup(&edited::phrase(&change.causes)));
+    }
     _ = write!(
         out,
         "<details class=\"object\"{open}><summary><span class=\"tag {word}\">{word}</span> <b>{}</b> \

@@ -1,0 +1,93 @@
+//! `pattern why`, and `explain --uses`, which goes the other way.
+
+use serde_json::{Value, json};
+
+use crate::diff::{assert_holds, shop};
+use crate::sandbox::{Sandbox, commit_all};
+use crate::trace_patches::{FLAGS, repository};
+
+fn answers(sandbox: &Sandbox, arguments: &str) -> Value {
+    let document: Value = serde_json::from_str(&sandbox.run(&format!("why {arguments} -o json")).output()).unwrap();
+    document["answers"].clone()
+}
+
+fn with_replicas_patched() -> Sandbox {
+    let sandbox = shop();
+    sandbox.edit("values/values-edge.yaml", "{spec: {strategy", "{spec: {replicas: 2, strategy");
+    sandbox
+}
+
+#[test]
+fn the_story_has_the_line_the_layers_and_the_patch() {
+    let text = with_replicas_patched().run("why Deployment/storefront spec.replicas --cluster oslo").output();
+    assert_holds(
+        &text,
+        &["spec.replicas = 2", "deployment.yaml:8", "charts/storefront/values.yaml:6", "values-edge.yaml:20"],
+    );
+    assert!(text.lines().count() < 20, "{text}");
+}
+
+#[test]
+fn a_condition_comes_with_the_value_that_it_read() {
+    let answer = &answers(&shop(), "ingress/storefront /spec/ingressClassName --cluster hub")[0];
+    assert_eq!((&answer["value"], &answer["line"]), (&json!("alb"), &json!(7)));
+    assert_eq!(answer["tests"][0]["reads"], json!(["storefront.ingressClass"]));
+    assert_eq!(answer["values"][0]["file"], "values/values-AWS.yaml");
+}
+
+#[test]
+fn clusters_share_an_answer_only_if_it_is_the_same() {
+    let clusters = |field: &str| {
+        let all = answers(&shop(), &format!("Deployment/storefront {field} --all"));
+        all.as_array().unwrap().iter().map(|answer| answer["clusters"].clone()).collect::<Value>()
+    };
+    assert_eq!(clusters("spec.replicas"), json!([["hub"], ["oslo"]]));
+    assert_eq!(clusters("kind"), json!([["hub", "oslo"]]));
+}
+
+#[test]
+fn a_field_that_a_patch_removed_names_that_patch() {
+    let text = repository("prod", "").run(&format!("why Deployment/prod-web spec.paused . {FLAGS}")).output();
+    assert_holds(&text, &["has no spec.paused", "prod/kustomization.yaml:9"]);
+}
+
+#[test]
+fn an_unknown_object_is_refused_with_the_nearest_one() {
+    shop().run("why Deployment/storefrnt --cluster hub").refused(&["no object", "Deployment/storefront"]);
+    shop().run("why storefront --cluster hub").refused(&["KIND/NAME"]);
+}
+
+#[test]
+fn the_data_of_a_secret_and_the_values_behind_it_stay_masked() {
+    let sandbox = repository("chart", "");
+    sandbox.write("chart/values.yaml", "password: hunter2\n");
+    let data = "stringData:\n  given: {{ .Values.password }}\n  fixed: swordfish\n";
+    sandbox.write("chart/templates/c.yaml", format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\n{data}"));
+    commit_all(sandbox.path());
+    for field in ["", "stringData", "stringData.given", "stringData.fixed"] {
+        for format in ["text", "json"] {
+            let output = sandbox.run(&format!("why Secret/s {field} -o {format} {FLAGS}")).output();
+            assert!(!output.contains("hunter2") && !output.contains("swordfish"), "{output}");
+        }
+    }
+    let shown = sandbox.run(&format!("why Secret/s stringData.given --show-secrets {FLAGS}")).output();
+    assert_holds(&shown, &["hunter2"]);
+}
+
+#[test]
+fn explain_lists_the_fields_that_a_key_reaches() {
+    let output = shop().run("explain global.registry --uses --cluster hub --app storefront -o json").output();
+    let uses = &serde_json::from_str::<Value>(&output).unwrap()["uses"];
+    assert_eq!(uses.as_array().unwrap().len(), 1);
+    assert_eq!((&uses[0]["field"], &uses[0]["line"]), (&json!("spec.template.spec.containers[0].image"), &json!(19)));
+}
+
+#[test]
+fn explain_tells_when_a_patch_overrides_the_winner() {
+    let sandbox = with_replicas_patched();
+    let explain = |cluster: &str| {
+        sandbox.run(&format!("explain storefront.replicas --cluster {cluster} --app storefront")).output()
+    };
+    assert_holds(&explain("oslo"), &["A patch overrides it", "one-at-a-time", "values/values-edge.yaml:20"]);
+    assert!(!explain("hub").contains("patch"));
+}
