@@ -34,7 +34,7 @@ pub enum CmpCommand {
     Install(InstallArgs),
 }
 
-/// The flags are the operator's defaults, which an Application's parameters win over.
+// The flags are the operator's defaults, which an Application's parameters win over.
 #[derive(Args)]
 pub struct GenerateArgs {
     /// The entry of clusterGroup.applications [default: the Application's name]

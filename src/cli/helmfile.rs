@@ -103,7 +103,7 @@ struct ForHelm {
     helm_version: Option<HelmVersion>,
 }
 
-/// Flags that scripts pass, and that change no manifest.
+// Flags that scripts pass, and that change no manifest.
 #[derive(Args)]
 struct Tolerated {
     #[arg(short, long, hide = true, aliases = [

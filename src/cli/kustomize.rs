@@ -51,7 +51,7 @@ pub struct KustomizeArgs {
     world: WorldArgs,
 }
 
-/// Flags that scripts pass out of habit. No program is started, and a plugin is refused where it is used.
+// Flags that scripts pass out of habit. No program is started, and a plugin is refused where it is used.
 #[derive(Args)]
 struct Tolerated {
     /// In kustomize this allows `helmCharts` as well.

@@ -5,12 +5,18 @@ use std::sync::{Condvar, LazyLock, Mutex};
 
 use super::locked;
 
-pub const BYTES: usize = 256 << 20;
+const MOST_BYTES: usize = 256 << 20;
 /// The stacks may take this part of a limited address space.
 const SHARE: usize = 8;
 
-static FREE: LazyLock<Mutex<usize>> = LazyLock::new(|| Mutex::new((address_space() / SHARE / BYTES).max(1)));
+static FREE: LazyLock<Mutex<usize>> = LazyLock::new(|| Mutex::new((address_space() / SHARE / MOST_BYTES).max(1)));
 static FREED: Condvar = Condvar::new();
+
+/// The size of one stack. It is smaller where the address space could not hold a whole one beside the program.
+pub fn bytes() -> usize {
+    static BYTES: LazyLock<usize> = LazyLock::new(|| MOST_BYTES.min(address_space() / SHARE));
+    *BYTES
+}
 
 #[cfg(unix)]
 fn address_space() -> usize {
@@ -25,7 +31,7 @@ fn address_space() -> usize {
     usize::MAX
 }
 
-/// Runs `work` once there is room for one more stack of [`BYTES`]. It must not ask for a second one.
+/// Runs `work` once there is room for one more stack of [`bytes`]. It must not ask for a second one.
 pub fn with_room<T>(work: impl FnOnce() -> T) -> T {
     struct Room;
 

@@ -87,7 +87,7 @@ fn supervise(program: Program, world: &dyn World) -> Result<String> {
     let work = move || drop(sender.send(panics::catch(|| evaluator::run(program, &own_gate))));
     // The evaluator keeps its frames on the heap, but the parser recurses.
     thread::Builder::new()
-        .stack_size(large_stacks::BYTES)
+        .stack_size(large_stacks::bytes())
         .spawn(work)
         .map_err(|cause| error!("cannot start Jsonnet: {cause}"))?;
 

@@ -122,7 +122,8 @@ impl Jinja {
             trace => self.run_plain(name, variables, session, trace),
         };
         // minijinja frees and compares nested values by recursion, as deep as a template's text nests them.
-        let output = large_stacks::with_room(|| stacker::grow(large_stacks::BYTES, || Session::run(machine, dot, run)));
+        let output =
+            large_stacks::with_room(|| stacker::grow(large_stacks::bytes(), || Session::run(machine, dot, run)));
         output.map_err(|error| error.at(self.files.get(name).map(|file| file.place(0..0))))
     }
 
