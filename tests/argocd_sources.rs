@@ -71,6 +71,15 @@ fn what_argo_cd_passes_over_in_silence_earns_a_warning() {
 }
 
 #[test]
+fn an_application_saved_as_windows_1252_is_read_as_kubectl_reads_it() {
+    let sandbox = repository(&[("a.yaml", OBJECT)]);
+    render(&sandbox, vec![json!({"path": "."})], "").output();
+    sandbox.write("app.yaml", [b"# caf\xe9\n", sandbox.read("app.json").as_bytes()].concat());
+    let run = sandbox.run(&format!("render repo --application app.yaml --fact repoURL={URL} --offline --app app"));
+    assert_eq!(run.names(), ["A/a"]);
+}
+
+#[test]
 fn a_folder_can_take_files_of_any_extension() {
     let sandbox = repository(&[("a.yaml.sealed", OBJECT), ("README.md", "Read: me")]);
     let names = |directory: Value| render(&sandbox, vec![json!({"path": ".", "directory": directory})], "").names();

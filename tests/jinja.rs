@@ -119,3 +119,10 @@ fn a_seed_repeats_random_values() {
     assert_eq!(first, again);
     assert_ne!(first, other);
 }
+
+#[test]
+fn a_template_with_only_carriage_returns_reads_as_any_other() {
+    let template = "kind: A\n{% if true %}\nname: {{ release.name }}\n{% endif %}\n";
+    let render = |text: &str| chart(text).run("template demo shop").output();
+    assert_eq!(render(&template.replace('\n', "\r")), render(template));
+}
