@@ -37,7 +37,9 @@ impl Selection {
     /// Whether the facts alone tell which cluster this is, so that none of the fleet may be taken for it.
     pub fn describes_a_cluster(&self) -> bool {
         let identifies = |facts: &Facts| IDENTIFYING_FACTS.iter().any(|name| facts.get(name).is_some());
-        !self.recorded.is_empty() || identifies(&self.stated) || identifies(&self.ambient)
+        // Plain Kubernetes has none of those facts, and is one certain cluster all the same.
+        let is_live = self.ambient.iter().any(|(_, fact)| fact.origin == Origin::Live);
+        is_live || !self.recorded.is_empty() || identifies(&self.stated) || identifies(&self.ambient)
     }
 }
 
