@@ -58,6 +58,13 @@ fn an_unknown_object_is_refused_with_the_nearest_one() {
 }
 
 #[test]
+fn an_object_of_a_broken_application_is_answered_with_the_failure() {
+    let sandbox = shop();
+    sandbox.write("charts/storefront/values.yaml", "a: 1\n\tb: 2\n");
+    sandbox.run("why Deployment/storefront --cluster hub").refused(&["charts/storefront/values.yaml:2"]);
+}
+
+#[test]
 fn the_data_of_a_secret_and_the_values_behind_it_stay_masked() {
     let sandbox = repository("chart", "");
     sandbox.write("chart/values.yaml", "password: hunter2\n");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::print::{FAINT, PLAIN, STRONG, brief, on_one_line, short_path, table};
 use super::{Inquiry, Subject};
-use crate::fleet::{AppRender, ClusterRender, LeftOut};
+use crate::fleet::{AppRender, ClusterRender, LeftOut, Outcome};
 use crate::inspect::escape::visible;
 use crate::inspect::key::{Key, Step};
 use crate::inspect::mask;
@@ -73,8 +73,13 @@ impl Question<'_> {
         Ok(written.fitted(object).unwrap_or(written))
     }
 
-    /// The error for a cluster that has no such object.
+    /// The error for a cluster that has no such object. If an application is broken, that is the likely cause.
     pub fn not_found(&self, render: &ClusterRender) -> Error {
+        for app in &render.applications {
+            if let Outcome::Broken(failure) = &app.outcome {
+                return failure.clone().note(format!("no application that renders has `{}`", self.object));
+            }
+        }
         let titles: Vec<String> = render.documents().map(title_of).collect();
         let error = error!("the cluster `{}` has no object `{}`", render.cluster.name, self.object)
             .suggest(self.object, &titles);
