@@ -75,12 +75,16 @@ pub fn assert_holds(text: &str, parts: &[&str]) {
 }
 
 #[test]
-fn a_change_to_many_clusters_shows_once_and_removals_come_last() {
+fn a_change_to_many_clusters_shows_once_below_its_consequences() {
     let sandbox = shop();
     sandbox.edit("values/values-global.yaml.j2", "host: shop", "host: store");
     sandbox.edit("values/values-hub.yaml", "replicas: 3", "replicas: 4");
     sandbox.remove("charts/storefront/templates/service.yaml");
     let expected = "\
+Consequences
+  removal   Service storefront in storefront on hub, oslo: it stays behind until somebody syncs with pruning
+  access    Ingress storefront in storefront on hub, oslo: it is reachable from outside, at `store.‹localClusterDomain›`
+
 storefront on hub, oslo
   - Service storefront (removed)  ← charts/storefront/templates/service.yaml:1 (removed)
   ~ Ingress storefront  ← values/values-global.yaml.j2:2
@@ -95,9 +99,6 @@ storefront on hub
       spec:
     -   replicas: 3
     +   replicas: 4
-
-2 objects removed. Argo CD deletes them when it prunes.
-  - Service storefront from storefront on hub, oslo
 
 3 objects changed, 2 removed across 2 clusters (HEAD → working tree)
 ";
@@ -148,7 +149,7 @@ fn clusters_and_applications_may_be_on_one_side_only() {
         "site-config on hub (removed application)\n",
     ];
     assert_holds(&text, &headings);
-    assert_holds(&text, &["\n2 objects removed. Argo CD", "\n1 cluster added: bergen\n1 cluster removed: oslo\n"]);
+    assert_holds(&text, &["listed at the top: 2 removal\n", "\n1 cluster added: bergen\n1 cluster removed: oslo\n"]);
     let clusters = report(&sandbox, "")["clusters"].take();
     assert_eq!([0, 1, 2].map(|index| &clusters[index]["status"]), ["added", "changed", "removed"]);
     assert_holds(&sandbox.run("diff --cluster oslo").differences(), &["removed on 1 cluster"]);
@@ -389,7 +390,7 @@ fn markdown_fits_a_comment_and_says_what_it_cut() {
     };
     let cases = [
         (objects("a", 1, &"line\n".repeat(20_000)), "Cut to fit a comment: 19806 lines of long diffs."),
-        (objects("a", 1, &"é".repeat(70_000)), "Cut to fit a comment: the ends of 1 long line."),
+        (objects("a", 1, &"é".repeat(70_000)), " bytes … é"),
         (objects("a", 600, "short"), "Cut to fit a comment: the diffs of "),
     ];
     for (template, note) in cases {
@@ -407,7 +408,7 @@ fn markdown_fits_a_comment_and_says_what_it_cut() {
     sandbox.write(EXTRA, objects("b", 600, "short"));
     let comment = sandbox.run("diff -o markdown").differences();
     assert!(comment.len() <= 65_000);
-    assert_holds(&comment, &["**1200 objects removed.**", "> - … and "]);
+    assert_holds(&comment, &["> **Consequences:** 1200 removal\n", " and 597 more in "]);
 }
 
 #[test]

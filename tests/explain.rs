@@ -229,10 +229,10 @@ fn encrypted_values_need_no_key_and_show_only_on_request() {
     // A number's stand-in must not pass for the number.
     let port = json_of(&sandbox, "explain database.port --app web");
     assert!(port["value"].as_str().unwrap().starts_with("encrypted-") && port["layers"][0]["value"] == port["value"]);
-    for command in ["values", "explain database", "lint"] {
+    for command in ["values", "explain database", "lint --skip-rule invalid-resource"] {
         let run =
             |flags: &str| sandbox.run(&format!("SOPS_AGE_KEY_FILE=key.txt {command} --cluster one {flags}")).output();
         assert!(!run("").contains(PASSWORD));
-        assert_eq!(run("--show-secrets").contains(PASSWORD), command != "lint");
+        assert_eq!(run("--show-secrets").contains(PASSWORD), !command.starts_with("lint"));
     }
 }

@@ -298,7 +298,8 @@ fn a_namespace_may_be_built_in_made_by_an_application_or_not_needed() {
 #[test]
 fn an_object_of_two_applications_is_found_unless_their_namespaces_differ() {
     let second = |namespace: &str| format!("    other: {{namespace: {namespace}, path: manifests}}\n");
-    let manifest = format!("kind: Service\napiVersion: v1\nmetadata: {{name: web}}\n---\n{}", config_map("  c: d"));
+    let manifest =
+        format!("kind: ServiceAccount\napiVersion: v1\nmetadata: {{name: web}}\n---\n{}", config_map("  c: d"));
     let files = [("manifests/all.yaml", manifest.as_str())];
     finds(
         &with_hub(&second("shop"), &files),
@@ -542,15 +543,18 @@ fn a_custom_resource_is_held_to_a_definition_from_another_application() {
     finds(
         &with_till("v1", "  lanes: 0\n  mdoe: self\n  labels:\n    a: 1"),
         &[
-            "error invalid-resource charts/web/templates/main.yaml:5 the cluster will refuse `spec.lanes` of the Till `a`",
-            "warning invalid-resource charts/web/templates/main.yaml:6 … drop `spec.mdoe` … did you mean `mode`?",
+            "error invalid-resource charts/web/templates/main.yaml:5 `spec.lanes` of the Till `a`",
+            "warning invalid-resource charts/web/templates/main.yaml:6 … `spec.mdoe` … drops the field … did you mean `mode`?",
             "error invalid-resource charts/web/templates/main.yaml:8 … `spec.labels.a`",
         ],
     );
     finds(&with_till("v1", "  lanes: 1\n  note: OPEN\n  address: 10.0.0.1"), &[]);
-    finds(&with_till("v1", "  lanes: 1\n  note: ajar"), &["main.yaml:6 … `spec.note` … does not match"]);
+    finds(&with_till("v1", "  lanes: 1\n  note: ajar"), &["main.yaml:6 … `spec.note` … must match"]);
     finds(&with_till("v1", "  mode: self"), &["main.yaml:4 … lanes … required"]);
-    finds(&with_till("v1alpha1", "  lanes: 1"), &["main.yaml:1 … `v1alpha1`, which is not served … use `v1`"]);
+    finds(
+        &with_till("v1alpha1", "  lanes: 1"),
+        &["main.yaml:1 … v1alpha1`, which its definition does not serve … version `v1`"],
+    );
 }
 
 #[test]

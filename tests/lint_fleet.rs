@@ -44,8 +44,7 @@ fn an_override_that_no_template_reads_is_found() {
 fn has_key_hides_no_slip_and_a_longer_name_gets_its_hint() {
     let template = config_map("  a: '{{ hasKey .Values.clusterGroup \"isHubCluster\" }}'");
     let defaults = "clusterGroup: {subscriptions: {sso: {source: a}}}";
-    let subscription =
-        "  isHubCluster: true\n  subscriptions:\n    sso: {name: sso, namespace: shop, catalogSource: b}\n";
+    let subscription = "  isHubCluster: true\n  subscriptions:\n    sso: {name: sso, namespace: openshift-operators, catalogSource: b}\n";
     let sandbox = with_hub(subscription, &[(TEMPLATE, &template), ("charts/web/values.yaml", defaults)]);
     finds(&sandbox, &["unused-key values-hub.yaml:12 … did you mean `clusterGroup.subscriptions.sso.source`?"]);
 }

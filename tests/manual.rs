@@ -77,6 +77,7 @@ fn the_readme_and_the_docs_show_real_output() {
         "docs/explain.md",
         "docs/trace.md",
         "docs/lint.md",
+        "docs/validate.md",
     ] {
         check(page, sandbox.path());
     }

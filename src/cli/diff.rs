@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 
 use super::cluster_args::with_progress;
@@ -10,8 +11,9 @@ use super::compared_args::ComparedArgs;
 use super::{Outcome, report, usage_error};
 use crate::argocd::WhatIf;
 use crate::fleet::{ClusterFilter, Fleet, FleetLabels, LeftOut, Member, Selection, Sides, Skips};
-use crate::inspect::diff::{ClusterDiff, EditedFiles, Report, Sharing};
-use crate::model::{Code, Result, Warnings, error};
+use crate::inspect::cluster::Examiner;
+use crate::inspect::diff::{ClusterDiff, EditedFiles, Ignored, Kind, Options, Report, Sharing};
+use crate::model::{Annotate, Code, Result, Warnings, error};
 use crate::system::workspace::{Comparison, Opening, Workspace};
 
 #[derive(Args)]
@@ -20,7 +22,8 @@ use crate::system::workspace::{Comparison, Opening, Workspace};
     pattern diff --between prod-1 canary\n\n\
     The seed and the clock are fixed. No variable sets them, a fact or the Helm version here; flags do.\n\
     Exit status: 0 if nothing differs, 1 if something does, 2 if the change breaks an application\n\
-    or touches one that could not be compared, or on any other failure.")]
+    or touches one that could not be compared, or on any other failure, and 3 for a consequence\n\
+    that --fail-on lists.")]
 pub struct DiffArgs {
     /// What to compare the working tree with. A..B compares two revisions; A... starts where HEAD left A
     #[arg(value_name = "REV", default_value = "HEAD")]
@@ -31,6 +34,15 @@ pub struct DiffArgs {
     /// Markdown fits a pull-request comment; HTML is one page that needs nothing else
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
+    /// Exit with status 3 if the change has one of these consequences
+    #[arg(long, conflicts_with = "between", value_name = "KIND", value_delimiter = ',', value_parser = PossibleValuesParser::new(Kind::NAMES).try_map(|name| name.parse::<Kind>()))]
+    fail_on: Vec<Kind>,
+    /// Print only the consequences, the images that change, and the numbers of objects
+    #[arg(long)]
+    stat: bool,
+    /// Hide changes of a field, such as `helm.sh/chart` or `Deployment:spec.replicas` [setting: ignore]
+    #[arg(long, value_name = "FIELD")]
+    ignore: Vec<String>,
     #[command(flatten)]
     compared: ComparedArgs,
 }
@@ -55,6 +67,7 @@ impl DiffArgs {
             Some([from, to]) => self.compare_clusters([from, to], warnings)?,
             _ => self.compare_revisions(warnings)?,
         };
+        report.is_summary_only = self.stat;
         report.add_guesses(warnings.iter());
         warnings.extend(report.old_failures());
 
@@ -64,9 +77,29 @@ impl DiffArgs {
             Format::Json => report.to_json()?,
             Format::Html => report.to_html().into(),
         };
-        let failure = report.check().err();
-        let status = if failure.is_some() { 2 } else { report.has_changes().into() };
-        Ok(Outcome { output, status, failure })
+        if let Err(failure) = report.check() {
+            return Ok(Outcome { output, status: 2, failure: Some(failure) });
+        }
+        let forbidden: Vec<&str> = report.occurring(&self.fail_on).into_iter().map(Kind::name).collect();
+        if !forbidden.is_empty() {
+            let failure = error!("the change has consequences that `--fail-on` lists: {}", forbidden.join(", "));
+            return Ok(Outcome { output, status: 3, failure: Some(failure) });
+        }
+        Ok(Outcome { output, status: report.has_changes().into(), failure: None })
+    }
+
+    /// How the flags and the settings of the new side want renders compared.
+    fn options<'a>(&self, fleet: &'a Fleet) -> Result<Options<'a>> {
+        let settings = &fleet.repository.settings;
+        let mut ignored = Ignored::default();
+        for field in &self.ignore {
+            ignored.add(field)?;
+        }
+        for field in &settings.ignored_fields {
+            ignored.add(field).at_span(settings.written.origin("ignore"))?;
+        }
+        let examiner = Examiner::new(&fleet.repository, self.compared.workspace.reading.engine.world.live)?;
+        Ok(Options { examiner, ignored, shows_secrets: self.compared.show_secrets, limits: fleet.limits() })
     }
 
     /// The revision is the working tree, unless the argument or `--rev` names one.
@@ -97,7 +130,7 @@ impl DiffArgs {
 
         let names = [&from, &to].map(|render| render.cluster.name.clone());
         let mut report = Report::new(names, fleet.noun(), Sharing::Identical);
-        report.add(&from.cluster.name, ClusterDiff::between(&from, &to, args.show_secrets, fleet.limits())?);
+        report.add(&from.cluster.name, ClusterDiff::between(&from, &to, &self.options(&fleet)?)?);
         args.check_app(report.has_applications()).map(|()| report)
     }
 
@@ -167,9 +200,8 @@ impl DiffArgs {
 
         let mut members = args.fleet.filter().members(&sides.fleets(), &[])?;
         members.retain(|member| wanted.contains(&member.name));
-        let task = |member: &Member| {
-            ClusterDiff::of(sides.pair(member, args.app.as_deref())?, Some(&edited), args.show_secrets, after.limits())
-        };
+        let options = self.options(after)?;
+        let task = |member: &Member| ClusterDiff::of(sides.pair(member, args.app.as_deref())?, Some(&edited), &options);
         with_progress(&members, task, |member, diff| {
             report.add_causes(&member.name, diff);
             Ok(())
@@ -221,10 +253,12 @@ impl DiffArgs {
         let filter = args.fleet.filter();
         let members = filter.members(&sides.fleets(), &[])?;
 
+        let options = self.options(after)?;
+
         let task = |member: &Member| {
             let pair = sides.pair(member, args.app.as_deref())?;
             let warnings = pair.after.as_ref().map(|render| render.all_warnings()).unwrap_or_default();
-            Ok((ClusterDiff::of(pair, None, args.show_secrets, after.limits())?, warnings))
+            Ok((ClusterDiff::of(pair, None, &options)?, warnings))
         };
         with_progress(&members, task, |member, (diff, own_warnings)| {
             warnings.extend(own_warnings);

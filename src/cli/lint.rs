@@ -8,6 +8,7 @@ use super::workspace_args::{Secrets, WorkspaceArgs};
 use super::{Outcome, report};
 use crate::fleet::{Fleet, Member};
 use crate::formats::json;
+use crate::inspect::cluster::Examiner;
 use crate::inspect::lint::{Linter, Report, Rule, Tally};
 use crate::model::{Annotate, Code, Result, Warnings};
 
@@ -59,17 +60,23 @@ impl LintArgs {
             Secrets::shown_if(self.show_secrets),
             warnings,
         )?;
-        lint_fleet(&fleet, &self.fleet, &self.skip_rule, warnings)
+        lint_fleet(&fleet, &self.fleet, &self.skip_rule, self.workspace.reading.engine.world.live, warnings)
     }
 }
 
-/// Checks the clusters that `args` choose, in a fleet that traces.
-pub fn lint_fleet(fleet: &Fleet, args: &FleetArgs, skip_rule: &[String], warnings: &mut Warnings) -> Result<Report> {
+/// Checks the clusters that `args` choose, in a fleet that traces. With `is_live`, the cluster gives its definitions.
+pub fn lint_fleet(
+    fleet: &Fleet,
+    args: &FleetArgs,
+    skip_rule: &[String],
+    is_live: bool,
+    warnings: &mut Warnings,
+) -> Result<Report> {
     let settings = &fleet.repository.settings;
     let names = skip_rule.iter().chain(&settings.skipped_rules);
     let skipped =
         names.map(|name| name.parse()).collect::<Result<_>>().at_span(settings.written.origin("skipRules"))?;
-    let linter = Linter::new(fleet, skipped);
+    let linter = Linter::new(fleet, Examiner::new(&fleet.repository, is_live)?, skipped);
 
     let mut tally = Tally::default();
     let mut is_whole_fleet = args.filter().takes_all();
@@ -111,5 +118,6 @@ fn as_text(found: &Report) -> String {
         let error = found.reach(finding).into_iter().fold(finding.report.clone(), |error, reach| error.note(reach));
         (error, finding.rule.name())
     });
-    format!("{}{}\n", report::findings(reports), found.summary())
+    let unchecked: String = found.unchecked_lines().iter().map(|line| format!("{line}\n")).collect();
+    format!("{}{unchecked}{}\n", report::findings(reports), found.summary())
 }

@@ -51,6 +51,6 @@ impl Project for LspArgs {
     }
 
     fn lint(&self, fleet: &Fleet) -> Result<Report> {
-        lint_fleet(fleet, &self.fleet, &[], &mut Warnings::new())
+        lint_fleet(fleet, &self.fleet, &[], false, &mut Warnings::new())
     }
 }

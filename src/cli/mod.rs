@@ -29,6 +29,7 @@ mod survey;
 mod template;
 mod test;
 mod unittest;
+mod validate;
 mod values;
 mod values_args;
 mod why;
@@ -73,6 +74,8 @@ enum Command {
     Why(Box<why::WhyArgs>),
     /// Find mistakes in a repository, over its whole fleet
     Lint(Box<lint::LintArgs>),
+    /// Judge manifests as a Kubernetes API server would
+    Validate(Box<validate::ValidateArgs>),
     /// Show what a change does to every cluster
     Diff(Box<diff::DiffArgs>),
     /// Check the fleet, or a chart, against its golden files
@@ -164,6 +167,7 @@ fn run(command: Command, warnings: &mut Warnings) -> Result<Outcome> {
         Command::Why(args) => args.run(warnings),
         Command::Lsp(args) => args.run(),
         Command::Lint(args) => return args.run(warnings),
+        Command::Validate(args) => return args.run(warnings),
         Command::Lock(args) => args.run(warnings),
         Command::Vendor(args) => args.run(warnings),
         Command::Bootstrap(args) => args.run(warnings),

@@ -188,7 +188,8 @@ impl Controller<'_> {
             (None, _) => target.steps.run(self.repository.limits(), || self.render_sources(app, target, &mut output)),
         });
 
-        let Output { documents, uses, warnings } = output;
+        let Output { documents, uses, mut warnings } = output;
+        warnings.extend(unknown_field_warnings(app));
         let outcome = match result {
             Ok(()) => Outcome::Rendered(documents),
             Err(failure) => Outcome::of_failure(declaration::with_mistyped_layers(failure, &uses)),
@@ -241,6 +242,20 @@ impl Controller<'_> {
         }
         Ok(())
     }
+}
+
+/// Warns of each field that the cluster drops from an Application, as it does `valuesFiles`, so that Argo CD never sees it.
+fn unknown_field_warnings(app: &App) -> impl Iterator<Item = Diagnostic> {
+    // The Applications of a set have the faults of its template, which are reported for the set.
+    let is_written = matches!(app.role, Role::Application | Role::Set)
+        && app.parent.as_ref().is_none_or(|parent| parent.role != Role::Set);
+    let object = &app.application.object;
+    let faults = if is_written { crate::kube::unknown_fields_of_application(object) } else { Vec::new() };
+    faults.into_iter().map(move |fault| {
+        let warning = warning!("`{}` of {} is not a known field, and has no effect", fault.path, app.title());
+        let warning = warning.with_code(Code::UnknownField).at_span(fault.path.origin(object));
+        fault.hint.into_iter().fold(warning, Diagnostic::hint)
+    })
 }
 
 fn reuse_key(app: &App) -> (String, String) {

@@ -227,7 +227,7 @@ impl ClusterFilter {
             let cluster = fleet.layout.cluster(&Member::named(name).selection(&Selection::default()));
             let fits = match &cluster {
                 Ok(cluster) => {
-                    let labels = selectable(cluster);
+                    let labels = cluster.selectable();
                     known_keys.extend(labels.keys().map(|key| key.to_string()));
                     group.is_none_or(|group| cluster.group == group) && selector.matches(Some(&labels))
                 }
@@ -259,20 +259,22 @@ fn is_glob(name: &str) -> bool {
     name.contains(['*', '?', '[', '{'])
 }
 
-/// What a selector sees of a cluster: its facts that are text, those under `extra` as `extra.KEY`, and its labels.
-fn selectable(cluster: &Cluster) -> Map {
-    let mut all = Map::new();
-    for (name, fact) in cluster.facts.iter() {
-        if let Some(text) = fact.value.as_text() {
-            all.insert(name, text);
+impl Cluster {
+    /// What a selector sees of a cluster: its facts that are text, those under `extra` as `extra.KEY`, and its labels.
+    pub fn selectable(&self) -> Map {
+        let mut all = Map::new();
+        for (name, fact) in self.facts.iter() {
+            if let Some(text) = fact.value.as_text() {
+                all.insert(name, text);
+            }
         }
+        let extra = self.facts.get("extra").and_then(|fact| fact.value.as_map());
+        for (key, value) in extra.into_iter().flat_map(Map::iter) {
+            all.insert(format!("extra.{key}"), scalar_text(value));
+        }
+        self.facts.all_labels().iter().for_each(|(key, value)| all.insert(key, value.clone()));
+        all
     }
-    let extra = cluster.facts.get("extra").and_then(|fact| fact.value.as_map());
-    for (key, value) in extra.into_iter().flat_map(Map::iter) {
-        all.insert(format!("extra.{key}"), scalar_text(value));
-    }
-    cluster.facts.all_labels().iter().for_each(|(key, value)| all.insert(key, value.clone()));
-    all
 }
 
 impl Fleet {

@@ -15,7 +15,7 @@ use crate::model::{
 pub const SETTINGS_FILE: &str = "pattern.yaml";
 
 /// Every setting.
-pub const KEYS: [&str; 12] = [
+pub const KEYS: &[&str] = &[
     "helmVersion",
     "kustomizeBuildOptions",
     "mirrors",
@@ -26,6 +26,9 @@ pub const KEYS: [&str; 12] = [
     "repoURLs",
     "revisions",
     "dimensions",
+    "crds",
+    "rules",
+    "ignore",
     "patches",
     "pinImages",
 ];
@@ -53,6 +56,10 @@ pub struct Settings {
     /// More branches that mean the working tree.
     pub revisions: Vec<String>,
     pub dimensions: Dimensions,
+    /// Files, folders and URLs with CustomResourceDefinitions.
+    pub crds: Vec<String>,
+    /// The fields that `diff` hides.
+    pub ignored_fields: Vec<String>,
 }
 
 /// An entry of `mirrors`.
@@ -147,6 +154,8 @@ impl Settings {
                 repo_urls: fields.strings("repoURLs")?,
                 revisions: fields.strings("revisions")?,
                 dimensions: Dimensions::read(&fields.map("dimensions")?)?,
+                crds: fields.strings("crds")?,
+                ignored_fields: fields.strings("ignore")?,
                 lowest_layer: Map::new(),
                 written: written.clone(),
             })

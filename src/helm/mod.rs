@@ -32,7 +32,6 @@ pub use dependencies::Versions;
 pub use output::{Hooks, Manifest, Rendered};
 pub use release::{JinjaScope, Release, name_from_template};
 
-pub use schema::{Schema, Violation};
 pub use tracing::Observed;
 pub use trial::Trial;
 pub use trial_failure::TrialFailure;

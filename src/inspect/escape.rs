@@ -28,8 +28,17 @@ pub fn markup(text: &str) -> String {
 
 /// A name as inline code, in a table or not. Backticks would not do: a long enough run of them ends any span.
 pub fn markdown_code(text: &str) -> String {
-    let is_syntax = |character: char| character.is_ascii_punctuation() && !matches!(character, '-' | '.' | '/');
-    format!("<code>{}</code>", with_entities(text, is_syntax).replace("www.", "www&#46;"))
+    format!("<code>{}</code>", markdown_with(text, &['-', '.', '/']))
+}
+
+/// Words within a line of Markdown.
+pub fn markdown_text(text: &str) -> String {
+    markdown_with(text, &['-', '.', '/', ',', ';', '\''])
+}
+
+fn markdown_with(text: &str, harmless: &[char]) -> String {
+    let is_syntax = |character: char| character.is_ascii_punctuation() && !harmless.contains(&character);
+    with_entities(text, is_syntax).replace("www.", "www&#46;")
 }
 
 fn with_entities(text: &str, is_syntax: impl Fn(char) -> bool) -> String {

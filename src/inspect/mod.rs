@@ -1,5 +1,6 @@
 //! Looking at a repository before it ships. Nothing here is deployed, so secrets are masked.
 
+pub mod cluster;
 pub mod diff;
 pub mod escape;
 pub mod explain;
@@ -9,3 +10,4 @@ pub mod lint;
 pub mod mask;
 pub mod questions;
 mod table;
+pub mod validate;

@@ -84,6 +84,11 @@ pub fn scope_of(group: &str, kind: &str) -> Option<Scope> {
     named(kind).iter().find(|entry| group_of(entry.api_version) == group).map(|entry| entry.scope)
 }
 
+/// Who serves a kind, if the catalogue has it.
+pub fn provider_of(group: &str, kind: &str) -> Option<Provider> {
+    named(kind).iter().find(|entry| group_of(entry.api_version) == group).map(|entry| entry.provider)
+}
+
 /// Each `group/version` and `group/version/Kind` that a provider serves by default in that release of Kubernetes,
 /// sorted, as Argo CD passes them to Helm. A release beyond the catalogue gets the nearest one's.
 pub fn default_apis(provider: Provider, release: Minor) -> Vec<String> {

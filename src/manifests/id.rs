@@ -73,6 +73,7 @@ impl Gvk {
             && kinds.iter().any(|one| self.kind == *one)
     }
 
+    /// Whether kustomize takes the kind to have no namespace. What a cluster does is in [`crate::kube::scope_of`].
     pub fn is_cluster_wide(&self) -> bool {
         CLUSTER_WIDE.iter().any(|(group, versions, kinds)| self.is_among(group, versions, kinds))
     }

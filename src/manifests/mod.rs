@@ -4,6 +4,7 @@
 mod context;
 pub mod documents;
 mod fields;
+pub mod files;
 mod id;
 mod json_patch;
 mod keyed_list;

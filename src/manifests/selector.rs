@@ -4,7 +4,6 @@ use super::scalar;
 use crate::model::{Map, Result, Value, error};
 
 const LONGEST_NAME: usize = 63;
-const LONGEST_PREFIX: usize = 253;
 
 #[derive(Clone, Debug, Default)]
 pub struct Selector(Vec<(String, Test)>);
@@ -138,8 +137,7 @@ pub fn is_label_key(text: &str) -> bool {
 
 /// The rule for the names of most objects.
 pub fn is_dns_subdomain(text: &str) -> bool {
-    let is_dns_label = |label| is_word(label, |one| one.is_ascii_lowercase() || one.is_ascii_digit(), "-");
-    text.len() <= LONGEST_PREFIX && text.split('.').all(is_dns_label)
+    crate::kube::DNS_SUBDOMAIN.accepts(text)
 }
 
 #[cfg(test)]

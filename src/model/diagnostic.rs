@@ -64,6 +64,8 @@ pub enum Code {
     Unavailable,
     /// A key among the settings is none that we know.
     UnknownSetting,
+    /// An Application has a field that Argo CD does not know.
+    UnknownField,
     /// A version such as `4.20` lacks its quotes, and YAML reads it as another number.
     VersionReadAsNumber,
 }

@@ -28,26 +28,15 @@ pub fn note(stand_in: Value) -> Value {
     stand_in
 }
 
-/// Whether this process has made any stand-in that [`appear_in`] could find.
-fn are_any_made() -> bool {
-    !locked(&MADE).is_empty()
-}
-
-/// Whether a value is a stand-in or holds one, be it inside a longer text, in upper case or in base64.
+/// Whether a scalar, as it is printed, is a stand-in or holds one: inside a longer text, in upper case or in base64.
 ///
 /// Nothing can be said about such a value: the cluster gets another.
-pub fn appear_in(value: &Value) -> bool {
-    match value {
-        Value::Map(map) => map.values().any(appear_in),
-        Value::List(items) => items.iter().any(appear_in),
-        scalar => are_any_made() && printed(scalar).is_some_and(|text| appear_in_text(&text)),
-    }
-}
-
-/// The same for a text.
 pub fn appear_in_text(text: &str) -> bool {
-    let decoded = BASE64.decode(text.trim().as_bytes()).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let made = locked(&MADE);
+    if made.is_empty() {
+        return false;
+    }
+    let decoded = BASE64.decode(text.trim().as_bytes()).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     [text, decoded.as_deref().unwrap_or_default()].iter().any(|text| {
         let lower = text.to_ascii_lowercase();
         let is_made = |(at, _): (usize, &str)| {
@@ -80,13 +69,13 @@ mod tests {
         let text = for_text(&[0x1a, 0x2b, 0x3c, 0x4d, 0x5e, 0x6f, 0x70]).as_str().unwrap().to_owned();
         let forms = [format!("user:{text}0"), text.to_uppercase(), text[..16].into(), BASE64.encode(text.as_bytes())];
         for form in forms {
-            assert!(appear_in(&form.as_str().into()), "{form}");
+            assert!(appear_in_text(&form), "{form}");
         }
         for lookalike in ["encrypted-gp3", "encrypted-1a2b0000000000", "encrypted-", ""] {
-            assert!(!appear_in(&lookalike.into()), "{lookalike}");
+            assert!(!appear_in_text(lookalike), "{lookalike}");
         }
 
         note(Value::Int(70_001));
-        assert!(appear_in(&Value::Float(70_001.0)) && appear_in(&"70001".into()) && !appear_in(&Value::Int(70_002)));
+        assert!(appear_in_text("70001") && !appear_in_text("70002"));
     }
 }

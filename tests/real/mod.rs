@@ -4,6 +4,7 @@
 //! PATH=$(.ci/install-tools):$PATH cargo test -- --ignored
 //! ```
 
+mod admission;
 mod argocd;
 mod browser;
 mod certificates;

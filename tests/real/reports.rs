@@ -34,7 +34,14 @@ fn the_grid_opens_into_the_diffs() {
     sandbox.remove("charts/storefront/templates/service.yaml");
     let mut browser = open(&sandbox, &sandbox.run("diff -o html").differences());
     assert_eq!(browser.texts("h1"), ["6 objects changed, 5 removed across 5 clusters"]);
-    assert_eq!(browser.texts("aside li"), ["Service storefront from storefront on bergen, hub, lund, oslo, turku"]);
+    assert_eq!(
+        browser.texts("aside li"),
+        [
+            "removal Service storefront in storefront on bergen, hub, lund, oslo, turku: it stays behind until somebody syncs with pruning",
+            "restart Deployment storefront in storefront on bergen, lund, oslo, turku: its pods are replaced all at once, for a change of image",
+            "restart Deployment storefront in storefront on hub: its pods are replaced, for a change of image",
+        ]
+    );
     assert_eq!(browser.texts("thead th"), ["cluster", "site-config", "storefront", "(root)"]);
     assert_eq!(browser.texts("tbody tr"), ["bergen, hub and 2 more·~1-1·", "lund~1~1-1·"]);
     let all = ["Service storefront", "Deployment storefront", "ConfigMap site-config"];
@@ -75,7 +82,7 @@ fn hostile_text_stays_text_in_markdown_and_junit() {
     let mut browser = open(&sandbox, &format!("<!DOCTYPE html><meta charset=utf-8>{page}"));
     assert_only_text(&mut browser, 0);
     assert_eq!(browser.texts("tbody tr:first-child td"), ["storefront", "<b>`&\"|, hub, oslo", "1", "", "1"]);
-    assert_eq!(browser.texts("strong"), ["3 objects removed.", "removed", "changed", "changed"]);
+    assert_eq!(browser.texts("strong"), ["Consequences:", "refused", "removal", "removed", "changed", "changed"]);
     assert_eq!(browser.texts("details > pre").len(), 2);
 
     sandbox.run("test --junit results.xml").differences();

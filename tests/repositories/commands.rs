@@ -66,7 +66,12 @@ fn lint_checks_the_applications_themselves() {
 
     repo.remove("apps/copy.yaml");
     repo.edit("apps/web.yaml", "destination", "destinaton");
-    assert_eq!(findings(&repo), ["render-failure apps/web.yaml:4 the destination has neither a `name` nor a `server`"]);
+    let expected = [
+        "render-failure apps/web.yaml:4 the destination has neither a `name` nor a `server`",
+        "invalid-resource apps/web.yaml:5 `spec.destination` of the Application `web` is required",
+        "invalid-resource apps/web.yaml:7 `spec.destinaton` of the Application `web` is not a known field",
+    ];
+    assert_eq!(findings(&repo), expected);
     assert_holds(&repo.run("lint --application apps/web.yaml").differences(), &["neither a `name` nor a `server`"]);
 }
 

@@ -67,10 +67,6 @@ impl Schema {
         Schema { source, json: OnceLock::new(), compiled: OnceLock::new() }
     }
 
-    pub fn violations(&self, values: &Value, helm: &Helm) -> Result<Vec<Violation>> {
-        Ok(self.validator_for(values, helm)?.map_or_else(Vec::new, |validator| full::violations(validator, values)))
-    }
-
     /// `None` if the values are valid without it.
     fn validator_for(&self, values: &Value, helm: &Helm) -> Result<Option<&full::Validator>> {
         let parsed = self.json.get_or_init(|| {

@@ -5,9 +5,9 @@
 
 use std::cmp::Reverse;
 
-use super::ClusterDiff;
-use super::objects::{Action, Manifests, compare, read_object};
+use super::objects::{Action, Manifests};
 use super::sharing::{StandIns, TELLING_FACTS};
+use super::{ClusterDiff, Effects, Options};
 use crate::fleet::{AppRender, Cluster, ClusterRender, Effect, Reason, Uncompared};
 use crate::manifests::documents::Document;
 use crate::model::{FastMap, Limits, Map, Result, Text, Value};
@@ -134,7 +134,7 @@ impl OwnFacts {
 
 impl ClusterDiff {
     /// What would have to change for the cluster `from` to be like the cluster `to`.
-    pub fn between(from: &ClusterRender, to: &ClusterRender, shows_secrets: bool, limits: &Limits) -> Result<Self> {
+    pub fn between(from: &ClusterRender, to: &ClusterRender, options: &Options<'_>) -> Result<Self> {
         let facts = OwnFacts::of([&from.cluster, &to.cluster]);
         let theirs: Vec<(&str, &AppRender)> = to.applications.iter().map(|app| (to.common_name(app), &**app)).collect();
 
@@ -149,7 +149,7 @@ impl ClusterDiff {
                 Some((_, other)) => {
                     let [own, others] = [&**app, other].map(|app| app.application().destination.namespace.as_str());
                     let namespace = if facts.are_alike(own, others) { others } else { own };
-                    old.push((column, namespace, facts.aligned_documents(app, other, limits)?));
+                    old.push((column, namespace, facts.aligned_documents(app, other, options.limits)?));
                 }
                 None => old.push((column, &app.application().destination.namespace, app.documents().to_vec())),
             }
@@ -168,11 +168,24 @@ impl ClusterDiff {
 
         let before: Vec<Manifests<'_>> = old
             .iter()
-            .map(|(column, namespace, documents)| Manifests { application: column, column, namespace, documents })
+            .map(|(column, namespace, documents)| Manifests {
+                application: column,
+                column,
+                namespace,
+                documents,
+                declaration: &Value::Null,
+            })
             .collect();
-        let applications = compare(&before, &after, &|document| read_object(document, shows_secrets, limits), None)?;
+        let applications = options.compare(&before, &after, [to, from], None)?;
         let notes = Vec::from_iter(facts.note());
-        Ok(ClusterDiff { action: Action::Changed, applications, stand_ins: StandIns::default(), uncompared, notes })
+        Ok(ClusterDiff {
+            action: Action::Changed,
+            applications,
+            stand_ins: StandIns::default(),
+            uncompared,
+            notes,
+            effects: Effects::default(),
+        })
     }
 }
 

@@ -13,12 +13,16 @@ const FORMAT_VERSION: i64 = 1;
 
 impl Report {
     pub fn to_json(&self) -> Result<Vec<u8>> {
-        let changes = self.sections().into_iter().flat_map(|section| section.changes);
+        let changes = self.sections().into_iter().flat_map(|section| section.changes).filter(|_| !self.is_summary_only);
         let report = Map::for_struct()
             .with("formatVersion", FORMAT_VERSION)
             .with("from", &self.sides[0])
             .with("to", &self.sides[1])
             .with("objects", counts(self.counts()))
+            .with("consequences", self.consequences_to_json())
+            .with("unchecked", self.unchecked_to_json())
+            .with("images", self.images_to_json())
+            .with("hiddenFields", self.hidden as i64)
             .with("clusters", self.clusters.iter().map(cluster).collect::<Value>())
             .with("changes", changes.map(|shared| self.change(shared)).collect::<Value>())
             .with("isComplete", self.left_out.all.is_empty())
@@ -27,22 +31,32 @@ impl Report {
         json::to_document(&report.into())
     }
 
-    fn change(&self, Shared { change, places, .. }: &Shared) -> Map {
+    pub(super) fn places_to_json(&self, places: &[Place]) -> Value {
         let place = |place: &Place| {
             let row = &self.clusters[place.cluster];
-            Some(Map::for_struct().with("cluster", &row.name).with("application", &row.cell(place.column)?.application))
+            let application = row.cell(place.column).map_or(self.column_name(place.column), |cell| &cell.application);
+            Map::for_struct().with("cluster", &row.name).with("application", application)
         };
+        places.iter().map(place).collect()
+    }
+
+    fn change(&self, Shared { change, places, .. }: &Shared) -> Map {
         let lines = change.outline.lines.iter().map(|line| format!("{} {}\n", line.sign.symbol(), line.text));
-        Map::for_struct()
+        let entry = Map::for_struct()
             .with("action", change.action.word())
             .with("apiVersion", &change.api_version)
             .with("kind", &change.kind)
             .with("namespace", &change.namespace)
             .with("name", &change.name)
-            .with("places", places.iter().filter_map(place).collect::<Value>())
+            .with("places", self.places_to_json(places))
             .with("fields", change.outline.fields.iter().map(field).collect::<Value>())
             .with("causes", change.causes.iter().map(cause).collect::<Value>())
-            .with("diff", lines.collect::<String>())
+            .with("diff", lines.collect::<String>());
+        if change.unwatched.is_empty() {
+            entry
+        } else {
+            entry.with("ignoreDifferences", change.unwatched.iter().collect::<Value>())
+        }
     }
 }
 

@@ -5,10 +5,11 @@ use std::fmt::Write;
 use super::edited;
 use super::left_out::LeftOutItem;
 use super::objects::{Action, ObjectChange};
-use super::wording::{Marked, Removals, mark};
+use super::overview::{ConsequenceLine, Style};
+use super::wording::{Marked, mark};
 use super::{Report, Section};
 use crate::fleet::counted;
-use crate::inspect::escape::markdown_code;
+use crate::inspect::escape::{markdown_code, markdown_text};
 
 /// By this first line a workflow finds its earlier comment.
 const MARK: &str = "<!-- pattern diff -->";
@@ -18,6 +19,7 @@ const ROOM_FOR_THE_NOTE: usize = 400;
 /// The table, and each list above it, may take this much.
 const ROOM_FOR_A_LIST: usize = 10_000;
 const MOST_CLUSTERS: usize = 5;
+const LINES_OF_A_KIND: usize = 10;
 const LONGEST_NAME: usize = 300;
 /// Lines of one object, and bytes of one line. Each is tried in turn, until the whole fits.
 const CUTS: [(usize, usize); 4] = [(usize::MAX, usize::MAX), (200, 2_000), (50, 500), (12, 200)];
@@ -45,6 +47,9 @@ impl Report {
     pub fn to_markdown(&self, is_full: bool) -> String {
         let sections = self.sections();
         let head = self.head(&sections, if is_full { usize::MAX } else { ROOM_FOR_A_LIST });
+        if self.is_summary_only {
+            return head;
+        }
         let room = if is_full { usize::MAX } else { (ROOM - ROOM_FOR_THE_NOTE).saturating_sub(head.len()) };
         let (mut body, mut cuts) = Default::default();
         for cut in CUTS {
@@ -60,12 +65,8 @@ impl Report {
         let mut out =
             format!("{MARK}\n### {}\n\n{} → {}\n\n", self.summary(), code(&self.sides[0]), code(&self.sides[1]));
         self.fleet_news(MOST_CLUSTERS, &code).for_each(|(_, news)| _ = writeln!(out, "{news}\n"));
+        out += &self.consequence_list(room);
         out += &self.left_out_list(room);
-        if let Some(Removals { headline, consequence, lines }) = self.removals(MOST_CLUSTERS, &code) {
-            let items: Vec<String> = lines.iter().map(|line| format!("> - {line}\n")).collect();
-            let list = fitting(&items, room, |rest| format!("> - … and {rest} more\n"));
-            _ = writeln!(out, "> [!WARNING]\n> **{headline}** {consequence}\n{list}");
-        }
         let row = |section: &Section<'_>| {
             let cell =
                 |action| Some(section.counts().of(action)).filter(|count| *count > 0).map(|count| count.to_string());
@@ -73,10 +74,38 @@ impl Report {
             let clusters = self.cluster_list(&section.clusters, MOST_CLUSTERS, &code);
             format!("| {} | {clusters} | {counts} |\n", self.application_list(section, MOST_CLUSTERS, &code))
         };
-        if sections.len() > 1 {
+        if sections.len() > 1 || (self.is_summary_only && !sections.is_empty()) {
             let rows =
                 fitting(&sections.iter().map(row).collect::<Vec<_>>(), room, |rest| format!("| … and {rest} more |\n"));
             _ = writeln!(out, "| Application | On | Changed | Added | Removed |\n|---|---|--:|--:|--:|\n{rows}");
+        }
+        out
+    }
+
+    /// The consequences in a box, and for a summary the images that change.
+    fn consequence_list(&self, room: usize) -> String {
+        let style = Style {
+            plain: &|text| markdown_text(&clipped(text, LONGEST_NAME)),
+            name: &code,
+            code: &code,
+            most: MOST_CLUSTERS,
+        };
+        let lines = self.consequence_lines(if room == usize::MAX { usize::MAX } else { LINES_OF_A_KIND }, style);
+        let item = |ConsequenceLine { kind, text }: &ConsequenceLine| format!("> - **{}**: {text}\n", kind.name());
+        let items: Vec<String> = lines.iter().map(item).collect();
+
+        let mut out = String::new();
+        if let Some(worst) = lines.first() {
+            let alert = if worst.kind.is_grave() { "CAUTION" } else { "WARNING" };
+            let list = fitting(&items, room, |rest| format!("> - … and {rest} more\n"));
+            _ = writeln!(out, "> [!{alert}]\n> **Consequences:** {}\n{list}", self.consequence_counts());
+        }
+        if let Some(line) = self.unchecked_line(style) {
+            _ = writeln!(out, "{line}\n");
+        }
+        let images: Vec<String> = self.image_lines(style).iter().map(|line| format!("- {line}\n")).collect();
+        if self.is_summary_only && !images.is_empty() {
+            _ = writeln!(out, "**Images**\n{}", fitting(&images, room, |rest| format!("- … and {rest} more\n")));
         }
         out
     }
@@ -148,16 +177,18 @@ fn fitting(lines: &[String], room: usize, rest: impl Fn(usize) -> String) -> Str
     out
 }
 
-/// A removed object is only named.
+/// An object that is removed or folded is only named.
 fn shown_lines(change: &ObjectChange, is_full: bool) -> usize {
-    if change.action == Action::Removed && !is_full { 0 } else { change.outline.lines.len() }
+    if (change.action == Action::Removed || change.is_folded) && !is_full { 0 } else { change.outline.lines.len() }
 }
 
 /// A change, with the number of lines and of ends of lines that it lacks.
 fn block(change: &ObjectChange, (most_lines, longest): (usize, usize), is_full: bool) -> (String, usize, usize) {
     let causes =
         if change.causes.is_empty() { String::new() } else { format!(" by {}", code(&edited::phrase(&change.causes))) };
-    let title = format!("{} **{}**{causes}\n\n", code(&change.title()), change.action.word());
+    let folded = (change.is_folded && !is_full).then(|| change.fold_note());
+    let remark = change.remark(&code).or(folded).map(|remark| format!(" ({remark})")).unwrap_or_default();
+    let title = format!("{} **{}**{remark}{causes}\n\n", code(&change.title()), change.action.word());
     let lines = mark(&change.outline.lines[..shown_lines(change, is_full)], !is_full);
     let (mut text, mut line_ends, rest) = (String::new(), 0, lines.len().saturating_sub(most_lines));
     // No line can close the fence: one that starts with a backtick is embedded text, four columns in or more.

@@ -5,31 +5,38 @@
 
 mod between;
 mod columns;
+mod consequences;
 mod edited;
 mod html;
+mod ignore;
 mod json;
 mod left_out;
 mod markdown;
 mod objects;
 mod outline;
+mod overview;
 mod sharing;
 pub(super) mod text;
 mod wording;
 
 use std::cmp::Reverse;
 
+pub use consequences::Kind;
+use consequences::{Consequence, Effects};
 use edited::Causes;
 pub use edited::EditedFiles;
+pub use ignore::Ignored;
 use left_out::Uncomparable;
 use objects::Action;
 use objects::read_object;
-pub(super) use objects::{ApplicationDiff, Manifests, compare};
+pub(super) use objects::{ApplicationDiff, Comparing, Manifests, compare};
 pub use sharing::Sharing;
 use sharing::{Place, Pool, Shared, StandIns};
 
-use crate::fleet::{Cluster, ClusterPair, ClusterRender, FleetLabels, Reason, Uncompared, counted};
+use crate::fleet::{Cluster, ClusterPair, ClusterRender, Effect, FleetLabels, Reason, Uncompared, counted};
+use crate::inspect::cluster::Examiner;
 use crate::model::secrets::Scrubber;
-use crate::model::{Code, Diagnostic, FastSet, Limits, OrderedMap, Result};
+use crate::model::{Code, Diagnostic, FastMap, FastSet, Limits, OrderedMap, Result};
 
 /// Of the changed files that nothing reads, a note names this many.
 const MOST_UNREAD_FILES: usize = 10;
@@ -42,22 +49,63 @@ pub struct ClusterDiff {
     /// Each with its column.
     uncompared: Vec<(String, Uncompared)>,
     notes: Vec<String>,
+    effects: Effects,
+}
+
+/// How two renders are compared.
+pub struct Options<'a> {
+    pub examiner: Examiner<'a>,
+    pub ignored: Ignored,
+    pub shows_secrets: bool,
+    pub limits: &'a Limits,
+}
+
+impl Options<'_> {
+    /// Compares two sets of applications. A kind has one scope on both sides: the first of `renders` that knows it decides.
+    fn compare<'r>(
+        &self,
+        before: &[Manifests<'_>],
+        after: &[Manifests<'_>],
+        renders: impl IntoIterator<Item = &'r ClusterRender>,
+        causes: Option<&Causes<'_>>,
+    ) -> Result<Vec<ApplicationDiff>> {
+        let servers: Vec<_> = renders.into_iter().map(|render| self.examiner.server_of(render)).collect();
+        let comparing = Comparing {
+            read: &|document| read_object(document, self.shows_secrets, self.limits),
+            scope_of: &|group, kind| servers.iter().find_map(|server| server.scope_of(group, kind)),
+            ignored: &self.ignored,
+            causes,
+        };
+        compare(before, after, &comparing)
+    }
 }
 
 impl ClusterDiff {
     /// Compares the applications that rendered on both sides, or that only one side has.
-    pub fn of(pair: ClusterPair, edited: Option<&EditedFiles>, shows_secrets: bool, limits: &Limits) -> Result<Self> {
+    pub fn of(pair: ClusterPair, edited: Option<&EditedFiles>, options: &Options<'_>) -> Result<Self> {
         let ClusterPair { before, after, uncompared, notes, is_hidden_on_a_side } = pair;
         let left_out: FastSet<&str> = uncompared.iter().map(|one| one.app.name.as_str()).collect();
-        let read = |document: &_| read_object(document, shows_secrets, limits);
         let clusters = before.as_ref().or(after.as_ref()).zip(after.as_ref().or(before.as_ref()));
         let causes = edited.zip(clusters).map(|(files, (old, new))| Causes::new(files, &old.cluster, &new.cluster));
-        let applications = compare(
-            &comparable(before.as_ref(), &left_out),
-            &comparable(after.as_ref(), &left_out),
-            &read,
-            causes.as_ref(),
-        )?;
+        let sides = [comparable(before.as_ref(), &left_out), comparable(after.as_ref(), &left_out)];
+        let applications = options.compare(&sides[0], &sides[1], after.iter().chain(&before), causes.as_ref())?;
+
+        let mut effects = Effects::default();
+        let release = |render: &ClusterRender| render.cluster.facts.text("kubeVersion").to_owned();
+        let differs = |one: &ApplicationDiff| !one.changes.is_empty() || one.hidden > 0;
+        // A comparison that looks for causes repeats one whose effects are known.
+        if let Some(new) = after.as_ref().filter(|_| edited.is_none())
+            && (applications.iter().any(differs) || before.as_ref().map(release) != Some(release(new)))
+        {
+            let old = before.as_ref().map(|old| options.examiner.inventory(old));
+            effects = consequences::effects(old.as_ref(), &options.examiner.inventory(new), &left_out);
+        }
+        for one in &uncompared {
+            if let Effect::Touches(what) = &one.effect {
+                let detail = format!("it could not be rendered, and the change touches {what}");
+                effects.consequences.push((one.app.name.clone(), Consequence::of_application(Kind::Unknown, detail)));
+            }
+        }
 
         let oldest = before.as_ref().or(after.as_ref());
         let newest = after.as_ref().or(before.as_ref());
@@ -71,13 +119,20 @@ impl ClusterDiff {
         let uncompared = uncompared.into_iter().map(|one| (column_of(&one.app.name), one)).collect();
         let action =
             if is_hidden_on_a_side { Action::Changed } else { Action::between(before.is_some(), after.is_some()) };
-        Ok(ClusterDiff { action, applications, stand_ins, uncompared, notes })
+        Ok(ClusterDiff { action, applications, stand_ins, uncompared, notes, effects })
     }
 
     /// For a cluster that is on both sides.
     pub(super) fn from_applications(applications: Vec<ApplicationDiff>, cluster: &Cluster) -> ClusterDiff {
         let stand_ins = StandIns::of(cluster, cluster);
-        ClusterDiff { action: Action::Changed, applications, stand_ins, uncompared: Vec::new(), notes: Vec::new() }
+        ClusterDiff {
+            action: Action::Changed,
+            applications,
+            stand_ins,
+            uncompared: Vec::new(),
+            notes: Vec::new(),
+            effects: Effects::default(),
+        }
     }
 }
 
@@ -99,6 +154,11 @@ pub struct Report {
     left_out: Uncomparable,
     /// Sentences about what was guessed, and about changes that reach no cluster.
     notes: OrderedMap<String, ()>,
+    effects: overview::Tally,
+    /// How many changed fields the user asked to hide.
+    hidden: usize,
+    /// The report has no diffs of objects.
+    pub is_summary_only: bool,
     /// For naming a set of clusters by its labels.
     pub labels: FleetLabels,
 }
@@ -165,19 +225,17 @@ struct Section<'a> {
 
 impl<'a> Section<'a> {
     fn of(changes: &[&'a Shared]) -> Section<'a> {
-        let places = &changes[0].places;
+        Section::at(&changes[0].places, changes.to_vec())
+    }
+
+    fn at(places: &'a [Place], changes: Vec<&'a Shared>) -> Section<'a> {
         let distinct = |part: fn(&Place) -> usize| {
             let mut all: Vec<usize> = places.iter().map(part).collect();
             all.sort_unstable();
             all.dedup();
             all
         };
-        Section {
-            places,
-            columns: distinct(|place| place.column),
-            clusters: distinct(|place| place.cluster),
-            changes: changes.to_vec(),
-        }
+        Section { places, columns: distinct(|place| place.column), clusters: distinct(|place| place.cluster), changes }
     }
 
     fn counts(&self) -> Counts {
@@ -203,13 +261,16 @@ impl Report {
             cells: OrderedMap::default(),
             left_out: OrderedMap::default(),
         };
-        for ApplicationDiff { application, column, namespace, action, changes } in diff.applications {
+        let mut columns = FastMap::default();
+        for ApplicationDiff { application, column, namespace, action, changes, hidden } in diff.applications {
+            self.hidden += hidden;
             let (index, _) = self.columns.insert_full(column.clone(), ());
             let counts = changes.iter().map(|change| (change.action, 1)).collect();
 
             let place = Place { cluster: self.clusters.len(), column: index };
             let add = |change| self.pool.add(change, place, &diff.stand_ins, (&column, &namespace));
             let shared = changes.into_iter().map(add).collect();
+            columns.insert(application.clone(), index);
             row.cells.insert(index, Cell { application, action, counts, shared });
         }
 
@@ -217,7 +278,22 @@ impl Report {
             let (column, _) = self.columns.insert_full(column, ());
             row.left_out.extend(uncompared.outcome.reason().map(|reason| (column, reason)));
             self.left_out.add(name, &uncompared);
+            columns.insert(uncompared.app.name.clone(), column);
         }
+
+        let place_of =
+            |application: &str| Some(Place { cluster: self.clusters.len(), column: *columns.get(application)? });
+        for (application, consequence) in diff.effects.consequences {
+            if let Some(place) = place_of(&application) {
+                let column = self.columns.get_index(place.column).map_or("", |(name, ())| name);
+                let stand_ins = diff.stand_ins.with_application(column, &consequence.namespace);
+                self.effects.add(consequence, place, &stand_ins, self.pool.sharing);
+            }
+        }
+        for (application, image) in diff.effects.images {
+            place_of(&application).into_iter().for_each(|place| self.effects.add_image(image.clone(), place));
+        }
+        diff.effects.unchecked.into_iter().for_each(|kind| self.effects.add_unchecked(kind));
         self.notes.extend(diff.notes.into_iter().map(|note| (note, ())));
         self.clusters.push(row);
     }
@@ -242,7 +318,7 @@ impl Report {
     }
 
     pub fn has_changes(&self) -> bool {
-        self.clusters.iter().any(Row::is_affected) || self.left_out.has_repairs()
+        self.clusters.iter().any(Row::is_affected) || self.left_out.has_repairs() || !self.effects.is_empty()
     }
 
     pub fn has_applications(&self) -> bool {

@@ -3,12 +3,14 @@
 use std::cell::LazyCell;
 
 use super::edited::{Causes, EditedLine};
+use super::ignore::Ignored;
 use super::outline::Outline;
 use crate::fleet::{AppRender, ClusterRender};
+use crate::inspect::cluster::{is_copy_of_values, namespace_of, sync};
 use crate::inspect::mask;
-use crate::manifests::Gvk;
+use crate::kube::{Scope, group_of};
 use crate::manifests::documents::Document;
-use crate::model::{FastMap, FastSet, Limits, OrderedMap, Result, Text, Value};
+use crate::model::{FastMap, FastSet, Limits, OrderedMap, Result, Value};
 
 /// In the order in which a reader should meet them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -43,6 +45,10 @@ pub struct ObjectChange {
     pub outline: Outline,
     /// The edited lines that led to it, as far as the traces tell.
     pub causes: Vec<EditedLine>,
+    /// The changed fields that its Application lists under `ignoreDifferences`, as JSON pointers.
+    pub unwatched: Vec<String>,
+    /// It only repeats other changes, so a report for people leaves its lines out.
+    pub is_folded: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -62,12 +68,20 @@ pub struct Manifests<'a> {
     /// Where an object goes that names no namespace.
     pub namespace: &'a str,
     pub documents: &'a [Document],
+    /// The Application's own object.
+    pub declaration: &'a Value,
 }
 
 impl<'a> Manifests<'a> {
     pub fn of(render: &'a ClusterRender, app: &'a AppRender) -> Manifests<'a> {
         let namespace = &app.application().destination.namespace;
-        Manifests { application: app.name(), column: render.common_name(app), namespace, documents: app.documents() }
+        Manifests {
+            application: app.name(),
+            column: render.common_name(app),
+            namespace,
+            documents: app.documents(),
+            declaration: &app.application().object,
+        }
     }
 }
 
@@ -79,13 +93,15 @@ pub struct ApplicationDiff {
     /// `Changed` if it is on both sides, even with no changes.
     pub action: Action,
     pub changes: Vec<ObjectChange>,
+    /// How many changed fields were left out because the user ignores them.
+    pub hidden: usize,
 }
 
 /// What makes two documents the same object. The API's version is not part of it.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Identity<'a> {
-    group: Text,
-    kind: Text,
+    group: &'a str,
+    kind: &'a str,
     namespace: &'a str,
     name: &'a str,
     /// Counts earlier namesakes.
@@ -94,8 +110,15 @@ struct Identity<'a> {
 
 type Objects<'a> = OrderedMap<Identity<'a>, &'a Document>;
 
-/// Reads a document as it may be shown.
-pub type Read<'a> = &'a dyn Fn(&Document) -> Result<Value>;
+/// What a comparison needs beside its two sides.
+pub struct Comparing<'a> {
+    /// Reads a document as it may be shown.
+    pub read: &'a dyn Fn(&Document) -> Result<Value>,
+    /// The scope of a group's kind. One that is not known is taken to have a namespace, as most have.
+    pub scope_of: &'a dyn Fn(&str, &str) -> Option<Scope>,
+    pub ignored: &'a Ignored,
+    pub causes: Option<&'a Causes<'a>>,
+}
 
 /// The object, with its secrets masked unless they are asked for.
 pub fn read_object(document: &Document, shows_secrets: bool, limits: &Limits) -> Result<Value> {
@@ -110,12 +133,12 @@ pub fn read_object(document: &Document, shows_secrets: bool, limits: &Limits) ->
 pub fn compare(
     before: &[Manifests<'_>],
     after: &[Manifests<'_>],
-    read: Read<'_>,
-    causes: Option<&Causes<'_>>,
+    comparing: &Comparing<'_>,
 ) -> Result<Vec<ApplicationDiff>> {
     let mut pairs = OrderedMap::<&str, (&Manifests<'_>, [Option<Objects<'_>>; 2])>::default();
     for (side, manifests) in after.iter().map(|new| (1, new)).chain(before.iter().map(|old| (0, old))) {
-        pairs.entry(manifests.application).or_insert((manifests, [None, None])).1[side] = Some(index(manifests));
+        pairs.entry(manifests.application).or_insert((manifests, [None, None])).1[side] =
+            Some(index(manifests, comparing));
     }
     let mut owners = FastMap::default();
     for (manifests, [_, new]) in pairs.values() {
@@ -126,21 +149,41 @@ pub fn compare(
         let action = Action::between(old.is_some(), new.is_some());
         let (old, new) = (old.as_ref().unwrap_or(&none), new.as_ref().unwrap_or(&none));
         let names_in =
-            |objects: &Objects<'_>| objects.keys().map(|one| (one.kind.clone(), one.name.to_owned())).collect();
+            |objects: &Objects<'_>| objects.keys().map(|one| (one.kind.to_owned(), one.name.to_owned())).collect();
         let on_both_sides = LazyCell::new(|| {
             let (old_names, new_names): (FastSet<_>, FastSet<_>) = (names_in(old), names_in(new));
             old_names.intersection(&new_names).cloned().collect::<FastSet<_>>()
         });
         let has_namesake =
-            |identity: &Identity<'_>| on_both_sides.contains(&(identity.kind.clone(), identity.name.to_owned()));
+            |identity: &Identity<'_>| on_both_sides.contains(&(identity.kind.to_owned(), identity.name.to_owned()));
 
         let mut changes = Vec::new();
+        let mut hidden = 0;
         for identity in new.keys().chain(old.keys().filter(|identity| !new.contains_key(*identity))) {
-            if let Some(mut change) = change_of(identity, old, new, &has_namesake, read, causes)? {
-                let heir = owners.get(identity).filter(|_| change.action == Action::Removed);
-                change.reprieve = heir.map(|&heir| Reprieve::MovesTo(heir.to_owned())).or(change.reprieve);
-                changes.push(change);
+            let (was, is) = (old.get(identity).copied(), new.get(identity).copied());
+            let Some(document) = is.or(was).filter(|_| was.map(|was| &was.text) != is.map(|is| &is.text)) else {
+                continue;
+            };
+            let mut before = was.map(comparing.read).transpose()?;
+            let mut after = is.map(comparing.read).transpose()?;
+            if let (Some(before), Some(after)) = (&mut before, &after) {
+                hidden += comparing.ignored.hide(before, after);
             }
+            if before == after {
+                continue;
+            }
+            mask::number(before.iter_mut().chain(&mut after));
+
+            let mut change = change_of(document, identity, before.as_ref(), after.as_ref(), manifests.declaration);
+            if change.action != Action::Changed && has_namesake(identity) {
+                identity.namespace.clone_into(&mut change.namespace);
+            }
+            if let Some(causes) = comparing.causes {
+                change.causes = causes.of_object(before.as_ref().zip(was), after.as_ref().zip(is));
+            }
+            let heir = owners.get(identity).filter(|_| change.action == Action::Removed);
+            change.reprieve = heir.map(|&heir| Reprieve::MovesTo(heir.to_owned())).or(change.reprieve);
+            changes.push(change);
         }
         Ok(ApplicationDiff {
             application: manifests.application.to_owned(),
@@ -148,25 +191,27 @@ pub fn compare(
             namespace: manifests.namespace.to_owned(),
             action,
             changes,
+            hidden,
         })
     };
-    pairs.values().map(one).collect()
+    let mut applications: Vec<ApplicationDiff> = pairs.values().map(one).collect::<Result<_>>()?;
+
+    // A value that reaches no other object shows only in the copy of all values.
+    let mut changes: Vec<&mut ObjectChange> = applications.iter_mut().flat_map(|one| &mut one.changes).collect();
+    if changes.iter().all(|change| change.is_folded) {
+        changes.iter_mut().for_each(|change| change.is_folded = false);
+    }
+    Ok(applications)
 }
 
-fn index<'a>(manifests: &Manifests<'a>) -> Objects<'a> {
+fn index<'a>(manifests: &Manifests<'a>, comparing: &Comparing<'_>) -> Objects<'a> {
     let (mut objects, mut repeats) = (Objects::default(), FastMap::default());
     for document in manifests.documents {
-        let gvk = Gvk::of(&document.head);
-        // Without a cluster to ask, the name is the only sign that a custom kind has no namespace.
-        let is_cluster_wide = gvk.is_cluster_wide() || gvk.kind.starts_with(b"Cluster");
-        let namespace = match document.field("metadata.namespace") {
-            _ if gvk.is_cluster_wide() => "",
-            "" if !is_cluster_wide => manifests.namespace,
-            written => written,
-        };
+        let (group, kind) = (group_of(document.field("apiVersion")), document.field("kind"));
+        let namespace = namespace_of(document, (comparing.scope_of)(group, kind), manifests.namespace);
         let name = Some(document.field("metadata.name")).filter(|name| !name.is_empty());
         let name = name.unwrap_or(document.field("metadata.generateName"));
-        let first = Identity { group: gvk.group, kind: gvk.kind, namespace, name, repeat: 0 };
+        let first = Identity { group, kind, namespace, name, repeat: 0 };
         let repeat = *repeats.entry(first.clone()).and_modify(|count| *count += 1).or_insert(0);
         objects.insert(Identity { repeat, ..first }, document);
     }
@@ -174,42 +219,27 @@ fn index<'a>(manifests: &Manifests<'a>) -> Objects<'a> {
 }
 
 fn change_of(
+    document: &Document,
     identity: &Identity<'_>,
-    old: &Objects<'_>,
-    new: &Objects<'_>,
-    has_namesake: &dyn Fn(&Identity<'_>) -> bool,
-    read: Read<'_>,
-    causes: Option<&Causes<'_>>,
-) -> Result<Option<ObjectChange>> {
-    let (was, is) = (old.get(identity).copied(), new.get(identity).copied());
-    let Some(document) = is.or(was).filter(|_| was.map(|was| &was.text) != is.map(|is| &is.text)) else {
-        return Ok(None);
-    };
-    let mut before = was.map(read).transpose()?;
-    let mut after = is.map(read).transpose()?;
-    if before == after {
-        return Ok(None);
-    }
-    mask::number(before.iter_mut().chain(&mut after));
-
-    let action = Action::between(was.is_some(), is.is_some());
-    let has_moved = action != Action::Changed && has_namesake(identity);
-    Ok(Some(ObjectChange {
+    before: Option<&Value>,
+    after: Option<&Value>,
+    application: &Value,
+) -> ObjectChange {
+    let action = Action::between(before.is_some(), after.is_some());
+    let outline = Outline::of(before, after);
+    let is_unwatched =
+        |pointer: &&String| sync::ignoring_rules(application, &document.head).any(|rule| sync::covers(rule, pointer));
+    let is_never_pruned = sync::option(&document.head, &Value::Null, "Prune") == Some("false");
+    ObjectChange {
         action,
         api_version: document.field("apiVersion").to_owned(),
-        kind: document.field("kind").to_owned(),
-        namespace: if has_moved { identity.namespace } else { document.field("metadata.namespace") }.to_owned(),
+        kind: identity.kind.to_owned(),
+        namespace: document.field("metadata.namespace").to_owned(),
         name: identity.name.to_owned(),
-        reprieve: (action == Action::Removed && is_never_pruned(document)).then_some(Reprieve::NeverPruned),
-        outline: Outline::of(before.as_ref(), after.as_ref()),
-        causes: causes
-            .map_or_else(Vec::new, |causes| causes.of_object(before.as_ref().zip(was), after.as_ref().zip(is))),
-    }))
-}
-
-fn is_never_pruned(document: &Document) -> bool {
-    let options = document.head.dig("metadata.annotations").get("argocd.argoproj.io/sync-options");
-    options
-        .and_then(Value::as_str)
-        .is_some_and(|options| options.split(',').any(|option| option.trim() == "Prune=false"))
+        reprieve: (action == Action::Removed && is_never_pruned).then_some(Reprieve::NeverPruned),
+        unwatched: outline.fields.iter().map(|field| &field.pointer).filter(is_unwatched).cloned().collect(),
+        is_folded: is_copy_of_values(identity.kind, identity.name),
+        outline,
+        causes: Vec::new(),
+    }
 }

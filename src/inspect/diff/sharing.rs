@@ -54,7 +54,7 @@ impl StandIns {
     }
 
     /// These, with the name and the destination's namespace of one application.
-    fn with_application(&self, name: &str, namespace: &str) -> StandIns {
+    pub fn with_application(&self, name: &str, namespace: &str) -> StandIns {
         let mut stand_ins = self.clone();
         stand_ins.add(name, "application");
         stand_ins.add(namespace, "namespace");
@@ -69,7 +69,7 @@ impl StandIns {
     }
 
     /// The text with each value that is a word of its own replaced.
-    fn apply(&self, text: &str) -> String {
+    pub fn apply(&self, text: &str) -> String {
         let (mut general, mut rest, mut is_in_word) = (String::with_capacity(text.len()), text, false);
         while let Some(character) = rest.chars().next() {
             let starts_here = |(value, _): &&(String, String)| {
@@ -89,7 +89,7 @@ impl StandIns {
 }
 
 /// One application on one cluster, by their positions in the report.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Place {
     pub cluster: usize,
     pub column: usize,
@@ -120,6 +120,8 @@ struct Shape {
     action: Action,
     kind: [String; 2],
     reprieve: Option<Reprieve>,
+    unwatched: Vec<String>,
+    is_folded: bool,
     signs: Vec<Sign>,
 }
 
@@ -163,6 +165,8 @@ impl Pool {
             action: change.action,
             kind: [change.api_version.clone(), change.kind.clone()],
             reprieve: change.reprieve.clone(),
+            unwatched: change.unwatched.clone(),
+            is_folded: change.is_folded,
             signs: change.outline.lines.iter().map(|line| line.sign).collect(),
         };
 
@@ -247,6 +251,8 @@ mod tests {
                 namespace,
                 name: "a".into(),
                 reprieve: None,
+                unwatched: Vec::new(),
+                is_folded: false,
                 outline,
                 causes: Vec::new(),
             };

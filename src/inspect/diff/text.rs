@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use super::objects::{Action, ObjectChange};
 use super::outline::Sign;
-use super::wording::{Marked, Removals, mark};
+use super::overview::{ConsequenceLine, Style};
+use super::wording::{Marked, mark};
 use super::{Report, edited};
 use crate::fleet::counted;
 use crate::inspect::escape::visible;
@@ -17,6 +18,10 @@ pub const YELLOW: &str = "33";
 pub const ALARM: &str = "1;31";
 
 const MOST_CLUSTERS: usize = 5;
+/// A report with more lines starts with a list of its images and objects.
+const LINES_OF_A_SCREEN: usize = 60;
+const LINES_OF_A_KIND: usize = 4;
+const LINES_OF_A_LIST: usize = 8;
 const LINES_OF_AN_ADDED_OBJECT: usize = 40;
 
 /// The text in a style of ANSI's.
@@ -33,13 +38,32 @@ fn colour(action: Action) -> &'static str {
 }
 
 impl Report {
-    /// The summary and the removals come last, where the eye is when the output ends.
+    /// The consequences come first, and the summary last, where the eye is when the output ends.
     pub fn to_text(&self, is_full: bool) -> String {
-        let (mut out, most) = (self.changes_to_text(is_full), if is_full { usize::MAX } else { MOST_CLUSTERS });
-        if let Some(Removals { headline, consequence, lines }) = self.removals(most, &|name| visible(name)) {
-            _ = writeln!(out, "{} {consequence}", paint(ALARM, &headline));
-            lines.iter().for_each(|line| _ = writeln!(out, "{}", paint(RED, &format!("  - {line}"))));
-            out.push('\n');
+        let most = if is_full { usize::MAX } else { MOST_CLUSTERS };
+        let style = Style {
+            plain: &|text| visible(text),
+            name: &|name| visible(name),
+            code: &|name| format!("`{}`", visible(name)),
+            most,
+        };
+        let changes = if self.is_summary_only { String::new() } else { self.changes_to_text(is_full) };
+        let is_long = changes.lines().count() > LINES_OF_A_SCREEN;
+
+        let mut out = self.consequences_to_text(if is_full { usize::MAX } else { LINES_OF_A_KIND }, style);
+        if self.is_summary_only || is_long {
+            for (heading, lines) in [("Images", self.image_lines(style)), ("Objects", self.section_lines(style))] {
+                write_list(
+                    &mut out,
+                    heading,
+                    &lines,
+                    if is_full || self.is_summary_only { usize::MAX } else { LINES_OF_A_LIST },
+                );
+            }
+        }
+        out += &changes;
+        if is_long && !self.effects.is_empty() {
+            _ = writeln!(out, "{} {}", paint(BOLD, "Consequences, listed at the top:"), self.consequence_counts());
         }
         self.write_left_out(&mut out, most);
         for (action, news) in self.fleet_news(most, &|name| visible(name)) {
@@ -47,6 +71,18 @@ impl Report {
         }
         let sides = format!("({} → {})", visible(&self.sides[0]), visible(&self.sides[1]));
         _ = writeln!(out, "{} {}", paint(BOLD, &self.summary()), paint(DIM, &sides));
+        out
+    }
+
+    fn consequences_to_text(&self, most_lines: usize, style: Style<'_>) -> String {
+        let line = |ConsequenceLine { kind, text }: ConsequenceLine| {
+            format!("{} {text}", paint(if kind.is_grave() { ALARM } else { YELLOW }, &format!("{:9}", kind.name())))
+        };
+        let mut lines: Vec<String> = self.consequence_lines(most_lines, style).into_iter().map(line).collect();
+        lines.extend(self.unchecked_line(style).map(|text| paint(DIM, &format!("unchecked {text}"))));
+
+        let mut out = String::new();
+        write_list(&mut out, "Consequences", &lines, usize::MAX);
         out
     }
 
@@ -83,10 +119,23 @@ impl Report {
     }
 }
 
+/// Writes a heading with at most `most` lines below it, or nothing if there are no lines.
+fn write_list(out: &mut String, heading: &str, lines: &[String], most: usize) {
+    if lines.is_empty() {
+        return;
+    }
+    _ = writeln!(out, "{}", paint(BOLD, heading));
+    lines.iter().take(most).for_each(|line| _ = writeln!(out, "  {line}"));
+    if lines.len() > most {
+        _ = writeln!(out, "  … and {} more; --stat shows them", lines.len() - most);
+    }
+    out.push('\n');
+}
+
 pub(in crate::inspect) fn write_change(out: &mut String, change: &ObjectChange, is_full: bool) {
     let (action, lines) = (change.action, &change.outline.lines);
     let note = match (action, change.remark(&|name| visible(name))) {
-        (Action::Changed, _) => String::new(),
+        (Action::Changed, None) => String::new(),
         (_, None) => format!(" ({})", action.word()),
         (_, Some(remark)) => format!(" ({remark})"),
     };
@@ -99,6 +148,10 @@ pub(in crate::inspect) fn write_change(out: &mut String, change: &ObjectChange, 
     _ = writeln!(out, "  {}{}", paint(&format!("1;{}", colour(action)), &title), paint(DIM, &causes));
     let shown = match action {
         Action::Removed if !is_full => return,
+        _ if change.is_folded && !is_full => {
+            _ = writeln!(out, "      {}", paint(DIM, &format!("… {}; --full shows them", change.fold_note())));
+            return;
+        }
         Action::Added if !is_full && lines.len() > LINES_OF_AN_ADDED_OBJECT + 1 => LINES_OF_AN_ADDED_OBJECT,
         _ => lines.len(),
     };
@@ -109,7 +162,7 @@ pub(in crate::inspect) fn write_change(out: &mut String, change: &ObjectChange, 
             Sign::Added => GREEN,
         };
         let start = paint(style, &format!("{} {start}", sign.symbol()));
-        _ = writeln!(out, "    {start}{}{}", paint(&format!("7;{style}"), changed), paint(style, &end));
+        _ = writeln!(out, "    {start}{}{}", paint(&format!("7;{style}"), &changed), paint(style, &end));
     }
     if shown < lines.len() {
         let rest = format!("… {}; --full shows them", counted(lines.len() - shown, "more line"));

@@ -10,6 +10,8 @@ use crate::fleet::counted;
 
 /// Of a long line, this many bytes are kept at its start and on each side of the change.
 const LINE_CONTEXT: usize = 70;
+/// A remark names this many fields.
+const MOST_FIELDS: usize = 3;
 
 impl Action {
     pub fn word(self) -> &'static str {
@@ -46,20 +48,24 @@ impl ObjectChange {
         format!("{} {}{slash}{}", self.kind, self.namespace, self.name)
     }
 
+    /// What a reader should know beside the action.
     pub(super) fn remark(&self, escape: Escape<'_>) -> Option<String> {
-        self.reprieve.as_ref().map(|reprieve| match reprieve {
-            Reprieve::MovesTo(heir) => format!("moves to {}", escape(heir)),
-            Reprieve::NeverPruned => "stays: it has Prune=false".into(),
-        })
+        let unwatched: Vec<&str> = self.unwatched.iter().map(String::as_str).collect();
+        match &self.reprieve {
+            Some(Reprieve::MovesTo(heir)) => Some(format!("moves to {}", escape(heir))),
+            Some(Reprieve::NeverPruned) => Some("stays: it has Prune=false".into()),
+            None if unwatched.is_empty() => None,
+            None => Some(format!(
+                "Argo CD does not compare {}, by ignoreDifferences",
+                list(&unwatched, MOST_FIELDS, escape)
+            )),
+        }
     }
-}
 
-/// The objects that leave a cluster which stays. One that leaves the fleet is no longer synced.
-pub struct Removals {
-    /// "3 objects removed."
-    pub headline: String,
-    pub consequence: &'static str,
-    pub lines: Vec<String>,
+    /// What stands for the lines of a change that is folded.
+    pub(super) fn fold_note(&self) -> String {
+        format!("a copy of all values, in {}", counted(self.outline.lines.len(), "line"))
+    }
 }
 
 /// Makes a name safe for a format.
@@ -69,9 +75,10 @@ impl Report {
     /// "3 objects changed, 1 removed across 2 of 5 clusters".
     /// What was not compared, and the notes, are counted in the same line.
     pub(super) fn summary(&self) -> String {
+        let hidden = (self.hidden > 0).then(|| format!("{} hidden", counted(self.hidden, "changed field")));
         let notes = (!self.notes.is_empty()).then(|| counted(self.notes.len(), "note"));
         let parts: Vec<String> =
-            [Some(self.changes_summary()), self.left_out.summary(), notes].into_iter().flatten().collect();
+            [Some(self.changes_summary()), hidden, self.left_out.summary(), notes].into_iter().flatten().collect();
         parts.join("; ")
     }
 
@@ -84,6 +91,8 @@ impl Report {
             parts.push(format!("{objects} {}", action.word()));
         }
         match self.clusters.iter().filter(|row| row.is_affected()).count() {
+            0 if self.hidden > 0 => format!("No other changes on {all}"),
+            0 if self.left_out.all.is_empty() && !self.effects.is_empty() => "No object changes".into(),
             0 if self.left_out.all.is_empty() => format!("No changes on {all}"),
             0 => format!("No changes in what was compared on {all}"),
             _ if parts.is_empty() => "No object changes".into(),
@@ -153,29 +162,10 @@ impl Report {
         let part = (section.places.len() < pairs).then(|| format!("{} of these {pairs} pairs", section.places.len()));
         [larger, part].into_iter().flatten().reduce(|first, second| format!("{first}; {second}"))
     }
-
-    pub(super) fn removals(&self, most: usize, escape: Escape<'_>) -> Option<Removals> {
-        let (mut lines, mut count) = (Vec::new(), 0);
-        for section in self.sections() {
-            let stays = |cluster: &usize| self.clusters[*cluster].action != Action::Removed;
-            let clusters: Vec<usize> = section.clusters.iter().copied().filter(stays).collect();
-            let application = self.application_list(&section, most, escape);
-            let names = self.cluster_list(&clusters, most, escape);
-            let changes = section.changes.iter().map(|shared| &shared.change);
-            for change in changes.filter(|change| change.action == Action::Removed && !clusters.is_empty()) {
-                let remark = change.remark(escape).map(|remark| format!(" ({remark})")).unwrap_or_default();
-                lines.push(format!("{} from {application} on {names}{remark}", escape(&change.title())));
-                count += section.places.iter().filter(|place| stays(&place.cluster)).count();
-            }
-        }
-        let consequence =
-            if count == 1 { "Argo CD deletes it when it prunes." } else { "Argo CD deletes them when it prunes." };
-        (count > 0).then(|| Removals { headline: format!("{} removed.", counted(count, "object")), consequence, lines })
-    }
 }
 
 /// "a, b and 12 more", with at most `most` names.
-fn list(names: &[&str], most: usize, escape: Escape<'_>) -> String {
+pub(super) fn list(names: &[&str], most: usize, escape: Escape<'_>) -> String {
     let shown: Vec<String> = names.iter().take(most).map(|name| escape(name)).collect();
     match names.len() - shown.len() {
         0 => shown.join(", "),
@@ -187,11 +177,11 @@ fn list(names: &[&str], most: usize, escape: Escape<'_>) -> String {
 pub struct Marked<'a> {
     pub sign: Sign,
     pub start: Cow<'a, str>,
-    pub changed: &'a str,
+    pub changed: Cow<'a, str>,
     pub end: Cow<'a, str>,
 }
 
-/// With `shortens`, long lines lose the unchanged parts that are far from the change.
+/// With `shortens`, a long line keeps its start, its end, and the start and end of its change.
 pub fn mark(lines: &[Line], shortens: bool) -> Vec<Marked<'_>> {
     let mut partners = vec![None; lines.len()];
     let runs: Vec<&[Line]> = lines.chunk_by(|a, b| a.sign == b.sign).collect();
@@ -207,9 +197,8 @@ pub fn mark(lines: &[Line], shortens: bool) -> Vec<Marked<'_>> {
     let marked = lines.iter().zip(partners).map(|(Line { sign, text }, partner)| {
         let parts = partner.and_then(|partner| split_at_difference(text, partner));
         let (start, changed, end) = parts.unwrap_or((text, "", ""));
-        let shortens = shortens && (parts.is_some() || *sign == Sign::Context);
         let shown = |part| if shortens { shortened(part) } else { Cow::Borrowed(part) };
-        Marked { sign: *sign, start: shown(start), changed, end: shown(end) }
+        Marked { sign: *sign, start: shown(start), changed: shown(changed), end: shown(end) }
     });
     marked.collect()
 }
@@ -232,7 +221,7 @@ fn shortened(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let (head, tail) = (text.floor_char_boundary(LINE_CONTEXT), text.floor_char_boundary(text.len() - LINE_CONTEXT));
-    format!("{} … {}", &text[..head], &text[tail..]).into()
+    format!("{} … {} bytes … {}", &text[..head], tail - head, &text[tail..]).into()
 }
 
 #[cfg(test)]
@@ -252,7 +241,7 @@ mod tests {
         let line = |sign, word: &str| Line { sign, text: format!("a: {padding}{word} {padding}") };
         let lines = [line(Sign::Removed, "old"), line(Sign::Added, "new")];
         let marked = mark(&lines, true);
-        assert_eq!([marked[0].changed, marked[1].changed], ["old", "new"]);
-        assert!(marked.iter().all(|line| line.start.len() + line.end.len() < 300));
+        assert_eq!([&marked[0].changed, &marked[1].changed], ["old", "new"]);
+        assert!(marked.iter().all(|line| line.start.len() + line.end.len() < 330));
     }
 }

@@ -7,10 +7,11 @@ mod text;
 use bytes::Bytes;
 
 use self::file::GoldenFile;
-use super::diff::{self, ApplicationDiff, ClusterDiff, Manifests, Report, Sharing};
+use super::diff::{self, ApplicationDiff, ClusterDiff, Comparing, Ignored, Manifests, Report, Sharing};
 use crate::fleet::{ClusterFilter, ClusterRender, Fleet, FleetLabels, LeftOut, Member, for_each_member};
 use crate::formats::file_stem;
 use crate::inspect::mask;
+use crate::kube;
 use crate::manifests::documents::{Document, to_stream};
 use crate::model::{Annotate, FastSet, Kind, Result, TreePath, Warnings};
 
@@ -186,7 +187,9 @@ impl<'a> Tester<'a> {
             }
             Ok(object)
         };
-        diff::compare(&side(&expected), &side(actual), &read, None)
+        let comparing =
+            Comparing { read: &read, scope_of: &kube::scope_of, ignored: &Ignored::default(), causes: None };
+        diff::compare(&side(&expected), &side(actual), &comparing)
     }
 
     /// Files that others put there are none of our business.

@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use super::places::View;
 use super::{Finding, Rule};
 use crate::fleet::{AppRender, PLUGIN_NAME, members};
-use crate::manifests::Gvk;
+use crate::kube::{ApiServer, Scope, group_of};
 use crate::manifests::documents::Document;
 use crate::model::{Error, FastSet, OrderedMap, Value, error, nearest};
 
@@ -106,10 +106,10 @@ fn is_there_already(view: &View<'_>, namespace: &str) -> bool {
 }
 
 /// The namespace of an application's destination, unless none of its objects goes there.
-fn needed_namespace<'a>(view: &View<'_>, app: &'a AppRender) -> Option<&'a str> {
+fn needed_namespace<'a>(view: &View<'_>, server: &ApiServer, app: &'a AppRender) -> Option<&'a str> {
     let namespace = app.application().destination.namespace.as_str();
     let lands_there = |document: &Document| match document.field("metadata.namespace") {
-        "" => !Gvk::of(&document.head).is_cluster_wide(),
+        "" => server.scope_of(group_of(document.field("apiVersion")), document.field("kind")) != Some(Scope::Cluster),
         written => written == namespace,
     };
     // In a pattern the entry is all that declares namespaces, so one counts even if its objects are not known.
@@ -127,7 +127,8 @@ fn namespaces(view: &View<'_>) -> Vec<Finding> {
     declared
         .extend(view.children().filter(creates_its_own).map(|app| app.application().destination.namespace.as_str()));
 
-    let mut missing = needing(view, |app| needed_namespace(view, app));
+    let server = view.linter.examiner.server_of(view.render);
+    let mut missing = needing(view, |app| needed_namespace(view, &server, app));
     missing.retain(|name, _| {
         !declared.contains(name) && !is_there_already(view, name) && !may_exist(view, "Namespace", name, &declared)
     });

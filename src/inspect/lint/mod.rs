@@ -14,7 +14,6 @@ mod overridden;
 mod patches;
 mod places;
 mod print;
-mod resources;
 mod rule;
 mod secrets;
 mod settings;
@@ -23,6 +22,7 @@ mod stability;
 mod versions;
 mod written;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use rule::{Finding, Rule};
@@ -31,7 +31,9 @@ use self::places::View;
 use crate::fleet::facts::Origin;
 use crate::fleet::{ClusterRender, Fleet, LayoutKind, LeftOut, Member, Reason, Repository};
 use crate::helm::Variation;
-use crate::model::{Code, Error, Memo, OrderedMap, Result, Source, Text, TreePath, Warnings};
+use crate::inspect::cluster::Examiner;
+use crate::inspect::cluster::rules::{self, TeamRule};
+use crate::model::{Code, Error, Memo, OrderedMap, Result, Source, TreePath, Warnings};
 
 pub struct Linter<'a> {
     fleet: &'a Fleet,
@@ -39,8 +41,10 @@ pub struct Linter<'a> {
     skipped: Vec<Rule>,
     /// By the address of a chart, which lives as long as the repository.
     mentions: Memo<usize, Arc<mentions::Mentions>>,
-    /// By the text of a CustomResourceDefinition.
-    definitions: Memo<Text, Option<Arc<resources::Definition>>>,
+    examiner: Examiner<'a>,
+    team_rules: Vec<TeamRule>,
+    /// What is wrong with the team's other rules.
+    malformed_rules: Vec<Error>,
     /// The files at or below a folder that objects may come from.
     sources: Memo<TreePath, Arc<Vec<Arc<Source>>>>,
 }
@@ -61,6 +65,7 @@ struct Usage {
     listed_files: listed_files::Listed,
     patches: patches::Usage,
     addresses: clusters::Addresses,
+    objects: objects::Usage,
     /// Something went unread, which may use what seems unused.
     has_gaps: bool,
 }
@@ -84,6 +89,8 @@ pub struct Report {
     pub has_gaps: bool,
     /// The applications that were not checked.
     pub left_out: LeftOut,
+    /// Each reason why objects could not be wholly judged, with those objects.
+    pub unchecked: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Tally {
@@ -100,6 +107,7 @@ impl Tally {
         self.usage.listed_files.add(usage.listed_files);
         self.usage.patches.add(usage.patches);
         self.usage.addresses.add(usage.addresses);
+        self.usage.objects.add(usage.objects);
         self.usage.has_gaps |= usage.has_gaps;
     }
 
@@ -120,9 +128,11 @@ impl Tally {
 }
 
 impl<'a> Linter<'a> {
-    pub fn new(fleet: &'a Fleet, skipped: Vec<Rule>) -> Self {
-        let (mentions, definitions, sources) = Default::default();
-        Linter { fleet, repository: &fleet.repository, skipped, mentions, definitions, sources }
+    pub fn new(fleet: &'a Fleet, examiner: Examiner<'a>, skipped: Vec<Rule>) -> Self {
+        let repository = &*fleet.repository;
+        let (team_rules, malformed_rules) = rules::read(&repository.settings.written);
+        let (mentions, sources) = Default::default();
+        Linter { fleet, repository, skipped, mentions, examiner, team_rules, malformed_rules, sources }
     }
 
     fn checks(&self, rule: Rule) -> bool {
@@ -153,6 +163,8 @@ impl<'a> Linter<'a> {
                 // The rules `unused-file` and `unquoted-value` speak of the last two.
                 Code::MadeUpFacts | Code::FilePassedOver | Code::VersionReadAsNumber => {}
                 Code::NoDestination => findings.push(Rule::RenderFailure.error(warning)),
+                // The rule `invalid-resource` has it.
+                Code::UnknownField => {}
                 Code::DuplicateApplication => findings.push(Rule::DuplicateApplication.error(warning)),
                 Code::DoubtfulFacts => findings.push(Rule::DoubtfulCluster.warning(warning)),
                 _ => warnings.push(warning),
@@ -185,7 +197,7 @@ impl<'a> Linter<'a> {
         findings.extend(applications::check(&view));
         findings.extend(clusters::check(&view));
         findings.extend(versions::check(&view));
-        findings.extend(objects::check(&view, warnings));
+        findings.extend(objects::check(&view, &mut usage.objects)?);
         findings.extend(spelling::check_objects(&view));
         Ok(())
     }
@@ -217,7 +229,7 @@ impl<'a> Linter<'a> {
             tally.note(Finding { clusters: cause.places.keys().cloned().collect(), ..finding });
         }
 
-        let Usage { keys, files, listed_files, patches, addresses, has_gaps } = &tally.usage;
+        let Usage { keys, files, listed_files, patches, addresses, objects, has_gaps } = &tally.usage;
         let mut found = files.unused(self.repository, &candidates, *has_gaps);
         found.extend(keys.unused(*has_gaps));
         found.extend(keys.overridden.findings(*has_gaps));
@@ -228,6 +240,11 @@ impl<'a> Linter<'a> {
             found.extend(keys.files().flat_map(|(file, values)| settings::check(file, values, folder)));
             warnings.retain(|warning| warning.code() != Code::UnknownSetting);
         }
+        found.extend(self.malformed_rules.iter().map(|fault| Rule::Team.error(fault.clone())));
+        if !has_gaps {
+            found.extend(objects.idle_rules(&self.team_rules));
+        }
+        let unchecked = objects.unchecked();
         for file in candidates.iter().chain(files.written()) {
             found.extend(spelling::check_file(file, keys, self.repository.helm.world.limits())?);
         }
@@ -247,6 +264,6 @@ impl<'a> Linter<'a> {
         findings.sort_by_cached_key(|finding| {
             (finding.place().map(|place| (place.source.name.clone(), place.range.start)), finding.rule)
         });
-        Ok(Report { findings, clusters: tally.clusters, silenced: silenced.len(), has_gaps, left_out })
+        Ok(Report { findings, clusters: tally.clusters, silenced: silenced.len(), has_gaps, left_out, unchecked })
     }
 }

@@ -1,123 +1,221 @@
-//! `shared-object` and `removed-api`: objects that a cluster cannot hold as they are rendered.
+//! The rules about a cluster's objects: what its API server, its AppProjects and the team would say, what two
+//! applications both own, and what refers to nothing.
 
-use super::places::{Owned, View, is_hook, title};
-use super::resources::Definitions;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::places::{Owned, View};
 use super::{Finding, Rule};
-use crate::fleet::facts::Origin;
-use crate::formats::semver::Version;
-use crate::manifests::Gvk;
-use crate::model::{FastMap, Warnings, error};
+use crate::inspect::cluster::rules::{Ruling, TeamRule};
+use crate::inspect::cluster::{Inventory, Item, projects, references, sync};
+use crate::inspect::validate::{holds_secrets, key_only};
+use crate::kube::{Cause, Fault, FieldPath, Minor, Step};
+use crate::model::{FastMap, FastSet, Map, Place, Result, Severity, error};
 
-/// From Kubernetes' deprecation guide: an `apiVersion`, its kinds (none for all), the minor version that no longer
-/// serves them, and what takes their place.
-const REMOVED: &[(&str, &[&str], u64, &str)] = &[
-    ("extensions/v1beta1", &["DaemonSet", "Deployment", "ReplicaSet"], 16, "apps/v1"),
-    ("extensions/v1beta1", &["NetworkPolicy"], 16, "networking.k8s.io/v1"),
-    ("extensions/v1beta1", &["PodSecurityPolicy"], 16, ""),
-    ("apps/v1beta1", &[], 16, "apps/v1"),
-    ("apps/v1beta2", &[], 16, "apps/v1"),
-    ("extensions/v1beta1", &["Ingress"], 22, "networking.k8s.io/v1"),
-    ("networking.k8s.io/v1beta1", &["Ingress", "IngressClass"], 22, "networking.k8s.io/v1"),
-    (
-        "admissionregistration.k8s.io/v1beta1",
-        &["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"],
-        22,
-        "admissionregistration.k8s.io/v1",
-    ),
-    ("apiextensions.k8s.io/v1beta1", &[], 22, "apiextensions.k8s.io/v1"),
-    ("apiregistration.k8s.io/v1beta1", &[], 22, "apiregistration.k8s.io/v1"),
-    ("certificates.k8s.io/v1beta1", &["CertificateSigningRequest"], 22, "certificates.k8s.io/v1"),
-    ("coordination.k8s.io/v1beta1", &["Lease"], 22, "coordination.k8s.io/v1"),
-    ("rbac.authorization.k8s.io/v1beta1", &[], 22, "rbac.authorization.k8s.io/v1"),
-    ("scheduling.k8s.io/v1beta1", &["PriorityClass"], 22, "scheduling.k8s.io/v1"),
-    ("storage.k8s.io/v1beta1", &["CSIDriver", "CSINode", "StorageClass", "VolumeAttachment"], 22, "storage.k8s.io/v1"),
-    ("autoscaling/v2beta1", &[], 25, "autoscaling/v2"),
-    ("batch/v1beta1", &[], 25, "batch/v1"),
-    ("discovery.k8s.io/v1beta1", &[], 25, "discovery.k8s.io/v1"),
-    ("events.k8s.io/v1beta1", &[], 25, "events.k8s.io/v1"),
-    ("node.k8s.io/v1beta1", &[], 25, "node.k8s.io/v1"),
-    ("policy/v1beta1", &["PodDisruptionBudget"], 25, "policy/v1"),
-    ("policy/v1beta1", &["PodSecurityPolicy"], 25, ""),
-    ("autoscaling/v2beta2", &[], 26, "autoscaling/v2"),
-    ("flowcontrol.apiserver.k8s.io/v1beta1", &[], 26, "flowcontrol.apiserver.k8s.io/v1"),
-    ("storage.k8s.io/v1beta1", &["CSIStorageCapacity"], 27, "storage.k8s.io/v1"),
-    ("flowcontrol.apiserver.k8s.io/v1beta2", &[], 29, "flowcontrol.apiserver.k8s.io/v1"),
-    ("flowcontrol.apiserver.k8s.io/v1beta3", &[], 32, "flowcontrol.apiserver.k8s.io/v1"),
-];
+/// Of one object's faults, this many are reported.
+const MOST_REPORTED: usize = 10;
 
-/// Common kinds without a namespace that are newer than kustomize's list, or whose definition an operator brings.
-const CLUSTER_WIDE: [&str; 12] = [
-    "ClusterIssuer",
-    "ClusterPolicy",
-    "ClusterSecretStore",
-    "ConsoleLink",
-    "ConsoleNotification",
-    "FlowSchema",
-    "GatewayClass",
-    "MachineConfig",
-    "PriorityLevelConfiguration",
-    "SecurityContextConstraints",
-    "ValidatingAdmissionPolicy",
-    "ValidatingAdmissionPolicyBinding",
-];
-
-pub fn check(view: &View<'_>, warnings: &mut Warnings) -> Vec<Finding> {
-    let definitions = Definitions::of(view);
-    let mut findings = shared(view, &definitions);
-    for owned in view.objects() {
-        findings.extend(removed(view, owned));
-        findings.extend(definitions.check(view, owned, warnings));
-    }
-    findings
+/// What the rules could not judge, and which of the team's rules met an object.
+#[derive(Default)]
+pub struct Usage {
+    /// Each reason, with the objects that it concerns. One that many clusters have is there once.
+    unchecked: BTreeMap<String, BTreeSet<String>>,
+    applied_rules: FastSet<String>,
+    /// The labels and facts that some cluster has.
+    cluster_keys: FastSet<String>,
 }
 
-fn shared(view: &View<'_>, definitions: &Definitions) -> Vec<Finding> {
-    let (mut owners, mut findings) = (FastMap::<_, Owned<'_>>::default(), Vec::new());
-    for owned in view.objects().filter(|owned| !is_hook(&owned.document.head)) {
-        let (document, application) = (owned.document, owned.owner.application());
-        let (gvk, name) = (Gvk::of(&document.head), document.field("metadata.name"));
-        let is_cluster_wide = gvk.is_cluster_wide()
-            || CLUSTER_WIDE.iter().any(|kind| gvk.kind == *kind)
-            || definitions.is_cluster_wide(&gvk);
-        let namespace = match document.field("metadata.namespace") {
-            _ if is_cluster_wide => "",
-            "" => &application.destination.namespace,
-            written => written,
+impl Usage {
+    pub fn add(&mut self, other: Usage) {
+        for (reason, objects) in other.unchecked {
+            self.unchecked.entry(reason).or_default().extend(objects);
+        }
+        self.applied_rules.extend(other.applied_rules);
+        self.cluster_keys.extend(other.cluster_keys);
+    }
+
+    pub fn unchecked(&self) -> BTreeMap<String, BTreeSet<String>> {
+        self.unchecked.clone()
+    }
+
+    fn leave_unchecked(&mut self, reason: &str, item: &Item<'_>) {
+        self.unchecked.entry(reason.to_owned()).or_default().insert(format!("{} {}", item.kind, item.name));
+    }
+
+    /// A rule that met no object protects nothing, and most likely has a slip in its `target` or its `where`.
+    pub fn idle_rules(&self, rules: &[TeamRule]) -> Vec<Finding> {
+        let finding = |rule: &TeamRule| {
+            let mut report =
+                error!("the rule `{}` applies to no object of any cluster", rule.name).at_span(rule.origin);
+            for key in rule.cluster_keys().filter(|key| !self.cluster_keys.contains(*key)) {
+                report =
+                    report.note(format!("no cluster has a label or a fact `{key}`")).suggest(key, &self.cluster_keys);
+            }
+            Rule::Team.warning(report.hint("check its `target` and its `where`"))
         };
-        let first =
-            *owners.entry((application.destination.is_local(), gvk.group, gvk.kind, namespace, name)).or_insert(owned);
-        if name.is_empty() || std::ptr::eq(first.owner, owned.owner) {
+        rules.iter().filter(|rule| !self.applied_rules.contains(&rule.name)).map(finding).collect()
+    }
+}
+
+pub fn check(view: &View<'_>, usage: &mut Usage) -> Result<Vec<Finding>> {
+    let inventory = view.linter.examiner.inventory(view.render);
+    let mut findings = shared(view, &inventory);
+    for item in &inventory.items {
+        findings.extend(admission(view, &inventory, item, usage));
+    }
+
+    for found in references::dangling(&inventory) {
+        let report = error!("{} {}", title(found.item), found.problem).at(place(view, found.item, &found.path));
+        findings.push(Rule::MissingReference.warning(report.hint(found.hint)));
+    }
+    // One change of the project mends all objects of a kind, so the first stands for the others.
+    let mut seen = FastSet::default();
+    let mut breaches = projects::breaches(&inventory);
+    breaches.retain(|breach| seen.insert((breach.application.name(), breach.what.clone())));
+    findings.extend(breaches.iter().map(|breach| forbidden(view, breach)));
+
+    let labels = if view.linter.team_rules.is_empty() { Map::new() } else { view.render.cluster.selectable() };
+    usage.cluster_keys.extend(labels.keys().map(|key| key.to_string()));
+    for rule in &view.linter.team_rules {
+        for (item, ruling) in rule.apply(&inventory, &labels)? {
+            usage.applied_rules.insert(rule.name.clone());
+            findings.extend(team_finding(view, rule, item, ruling, usage));
+        }
+    }
+    Ok(findings)
+}
+
+/// As in "the ConfigMap `web`".
+fn title(item: &Item<'_>) -> String {
+    super::places::title(item.object())
+}
+
+fn owned<'a>(item: &Item<'a>) -> Owned<'a> {
+    Owned { owner: item.owner, document: item.document }
+}
+
+/// The line of a field, else the declaration of its application. Of a Secret's line, a report shows only the key.
+fn place(view: &View<'_>, item: &Item<'_>, path: &FieldPath) -> Option<Place> {
+    let spelling = |step: &Step| match step {
+        Step::Key(key) => key.to_string(),
+        Step::Index(index) => index.to_string(),
+    };
+    let steps: Vec<String> = path.0.iter().map(spelling).collect();
+    let found = view.place_in_file(owned(item), &steps.iter().map(String::as_str).collect::<Vec<_>>());
+
+    let found = if holds_secrets(item.object()) { found.map(key_only) } else { found };
+    found.or_else(|| place_in_values(view, item)).or_else(|| view.declaration(item.owner, &["chart", "path"]))
+}
+
+/// The entry of a pattern's values from which its cluster group chart makes a Subscription.
+fn place_in_values(view: &View<'_>, item: &Item<'_>) -> Option<Place> {
+    let entries = view
+        .values
+        .dig("clusterGroup.subscriptions")
+        .as_map()
+        .filter(|_| item.kind == "Subscription" && item.owner.is_root_application())?;
+    entries.entries().find(|(_, entry, _)| entry.dig("name").as_str() == Some(item.name))?.2.place()
+}
+
+fn admission(view: &View<'_>, inventory: &Inventory<'_>, item: &Item<'_>, usage: &mut Usage) -> Vec<Finding> {
+    let verdict = inventory.verdict(item, None);
+    verdict.unchecked.iter().for_each(|reason| usage.leave_unchecked(reason, item));
+    if verdict.faults.is_empty() {
+        return Vec::new();
+    }
+
+    // Where nobody has stated the version, a fault counts only if the newest Kubernetes has it too.
+    let newest =
+        (!inventory.knows_release).then(|| inventory.server.at_release(Minor::NEWEST).judge(item.object(), None));
+    let is_of_any_release = |fault: &&Fault| {
+        matches!(fault.cause, Cause::Denied | Cause::Warned)
+            || newest.as_ref().is_none_or(|newest| newest.faults.iter().any(|other| other.path == fault.path))
+    };
+    let faults = verdict.faults.iter().filter(is_of_any_release).take(MOST_REPORTED);
+    faults.map(|fault| admission_finding(view, inventory, item, fault)).collect()
+}
+
+fn admission_finding(view: &View<'_>, inventory: &Inventory<'_>, item: &Item<'_>, fault: &Fault) -> Finding {
+    let hint = fault.hint.as_deref().unwrap_or("change the object, or the values that it is made from");
+    let report = error!("{}", fault.sentence(&title(item))).at(place(view, item, &fault.path)).hint(hint);
+    match fault.cause {
+        Cause::Removed if inventory.knows_release => Rule::RemovedApi.error(report),
+        Cause::Removed => Rule::RemovedApi.warning(report),
+        Cause::Denied => Rule::AdmissionPolicy.error(report),
+        Cause::Warned => Rule::AdmissionPolicy.warning(report),
+        Cause::UnknownField if !sync::is_on(item.object(), &item.owner.application().object, "ServerSideApply") => {
+            Rule::InvalidResource
+                .warning(report.note("the cluster drops the field, and strict validation refuses the object"))
+        }
+        Cause::UnknownField | Cause::Invalid | Cause::NotServed | Cause::Immutable => {
+            Rule::InvalidResource.error(report)
+        }
+    }
+}
+
+fn forbidden(view: &View<'_>, breach: &projects::Breach<'_>) -> Finding {
+    let project = &breach.application.application().project;
+    let project = project.strip_prefix(&view.render.cluster.prefix()).unwrap_or(project);
+    let report =
+        match breach.item {
+            Some(item) => error!("the project `{project}` does not allow {}, of {}", breach.what, title(item))
+                .at(place(view, item, &FieldPath::default())),
+            None => error!("the project `{project}` does not allow {}", breach.what)
+                .at(view.declaration(breach.application, breach.fields)),
+        };
+    let report =
+        report.note(format!("Argo CD does not sync the application `{}`", view.short_name(breach.application)));
+    Rule::ForbiddenByProject
+        .error(report.hint(format!("change the project's `{}`, or use another project", breach.list)))
+}
+
+fn team_finding(
+    view: &View<'_>,
+    rule: &TeamRule,
+    item: &Item<'_>,
+    ruling: Ruling,
+    usage: &mut Usage,
+) -> Option<Finding> {
+    match ruling {
+        Ruling::Passed => None,
+        Ruling::Unknown => {
+            usage
+                .leave_unchecked(&format!("the rule `{}` reads an encrypted value or one from Vault", rule.name), item);
+            None
+        }
+        Ruling::Unusable(cause) => {
+            let report = error!("the rule `{}` cannot be evaluated: {cause}", rule.name).at_span(rule.origin);
+            Some(Rule::Team.error(report.hint("a check sees `object` and `facts`, and must give `true` or `false`")))
+        }
+        Ruling::Broken(message) => {
+            let field = FieldPath(rule.first_field().split('.').map(|key| Step::Key(key.into())).collect());
+            let mut report =
+                error!("{} breaks the rule `{}`: {message}", title(item), rule.name).at(place(view, item, &field));
+            if let Some(place) = rule.origin.place() {
+                report = report.note(format!("the rule is at {place}"));
+            }
+            Some(if rule.severity == Severity::Error { Rule::Team.error(report) } else { Rule::Team.warning(report) })
+        }
+    }
+}
+
+fn shared(view: &View<'_>, inventory: &Inventory<'_>) -> Vec<Finding> {
+    let mut owners = FastMap::<_, &Item<'_>>::default();
+    let mut findings = Vec::new();
+    for item in inventory.items.iter().filter(|item| !item.name.is_empty() && !sync::is_hook(item.object())) {
+        let first = *owners.entry(item.identity()).or_insert(item);
+        if std::ptr::eq(first.owner, item.owner) {
             continue;
         }
-        let [one, other] = [first, owned].map(|owned| view.short_name(owned.owner));
-        let within = if namespace.is_empty() { String::new() } else { format!(" in `{namespace}`") };
-        let mut report = error!("{}{within} belongs to two applications, `{one}` and `{other}`", title(&document.head))
-            .at(view.place(owned, &["metadata", "name"]));
-        if let Some(place) = view.place_in_file(first, &["metadata", "name"]) {
+
+        let [one, other] = [first, item].map(|item| view.short_name(item.owner));
+        let within = if item.namespace.is_empty() { String::new() } else { format!(" in `{}`", item.namespace) };
+        let mut report = error!("{}{within} belongs to two applications, `{one}` and `{other}`", title(item))
+            .at(view.place(owned(item), &["metadata", "name"]));
+        if let Some(place) = view.place_in_file(owned(first), &["metadata", "name"]) {
             report = report.note(format!("`{one}` has it from {place}"));
         }
         let report = report.note("each sync of one takes it from the other, and deleting either one deletes it");
         findings.push(Rule::SharedObject.warning(report.hint("keep it in one of them, or give each its own name")));
     }
     findings
-}
-
-fn removed(view: &View<'_>, owned: Owned<'_>) -> Option<Finding> {
-    let [api, kind] = ["apiVersion", "kind"].map(|key| owned.document.field(key));
-    let (.., minor, successor) =
-        REMOVED.iter().find(|(old, kinds, ..)| *old == api && (kinds.is_empty() || kinds.contains(&kind)))?;
-    let fact = view.render.cluster.facts.get("kubeVersion");
-    let version = fact.and_then(|fact| Version::parse(fact.value.as_str()?).ok());
-    if version.is_some_and(|version| (version.major, version.minor) < (1, *minor)) {
-        return None;
-    }
-    let application = view.short_name(owned.owner);
-    let report = error!("the application `{application}` has a {kind} of `{api}`, which Kubernetes 1.{minor} removed")
-        .at(view.place(owned, &["apiVersion"]))
-        .hint(match *successor {
-            "" => "remove it, and label the namespace for Pod Security Admission".into(),
-            _ => format!("move it to `{successor}`"),
-        });
-    let is_known = fact.is_some_and(|fact| !matches!(fact.origin, Origin::MadeUp(_)));
-    Some(if is_known { Rule::RemovedApi.error(report) } else { Rule::RemovedApi.warning(report) })
 }

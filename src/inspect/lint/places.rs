@@ -26,12 +26,6 @@ pub struct Owned<'a> {
     pub document: &'a Document,
 }
 
-/// Argo CD runs a hook at each sync, and does not compare it.
-pub fn is_hook(object: &Value) -> bool {
-    let annotations = object.dig("metadata.annotations");
-    ["helm.sh/hook", "argocd.argoproj.io/hook"].iter().any(|key| annotations.get(key).is_some())
-}
-
 /// As in "the ConfigMap `web`".
 pub fn title(object: &Value) -> String {
     let text = |key| object.dig(key).as_str().unwrap_or_default();

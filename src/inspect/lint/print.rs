@@ -1,5 +1,7 @@
 //! Findings for programs: JSON, and GitHub's workflow commands. The command line words them for people.
 
+use std::collections::BTreeSet;
+
 use super::{Finding, Report};
 use crate::fleet::{Cause, Reason, counted};
 use crate::inspect::escape::visible;
@@ -45,6 +47,17 @@ impl Report {
         }
     }
 
+    /// A line for each reason why objects could not be wholly judged.
+    pub fn unchecked_lines(&self) -> Vec<String> {
+        let line = |(reason, objects): (&String, &BTreeSet<String>)| {
+            // Each entry is a kind and a name.
+            let mut kinds: Vec<&str> = objects.iter().filter_map(|object| object.split(' ').next()).collect();
+            kinds.dedup();
+            visible(format!("unchecked, since {reason}: {} ({})", counted(objects.len(), "object"), kinds.join(", ")))
+        };
+        self.unchecked.iter().map(line).collect()
+    }
+
     pub fn summary(&self) -> String {
         let counts = [(self.errors(), "error"), (self.findings.len() - self.errors(), "warning")];
         let found: Vec<String> =
@@ -65,6 +78,10 @@ impl Report {
             names.sort_unstable();
             names.dedup();
             summary += &format!("\nskipped: {}", visible(names.join(", ")));
+        }
+        let unchecked: BTreeSet<&String> = self.unchecked.values().flatten().collect();
+        if !unchecked.is_empty() {
+            summary += &format!("; {} not wholly checked", counted(unchecked.len(), "object"));
         }
         if self.has_gaps {
             summary += "\nnot every application of the fleet was rendered, so unused keys and files show only if they \
@@ -87,11 +104,15 @@ impl Report {
                 .with("fixes", texts(&finding.report.diagnostic().hints))
                 .with("clusters", finding.clusters.iter().collect::<Value>())
         };
+        let unchecked = |(reason, objects): (&String, &BTreeSet<String>)| {
+            Map::new().with("reason", reason).with("objects", objects.iter().collect::<Value>())
+        };
         Map::new()
             .with("formatVersion", FORMAT_VERSION)
             .with("clusters", self.clusters.iter().collect::<Value>())
             .with("isComplete", !self.has_gaps)
             .with("leftOut", self.left_out.causes().into_iter().map(Cause::to_json).collect::<Value>())
+            .with("unchecked", self.unchecked.iter().map(unchecked).collect::<Value>())
             .with("findings", self.findings.iter().map(finding).collect::<Value>())
             .into()
     }
@@ -108,6 +129,10 @@ impl Report {
             let text = escaped_data(&secrets.scrub(&lines.chain(fixes).collect::<Vec<_>>().join("\n")));
             format!("::{} {}title={}::{text}\n", finding.severity(), place.unwrap_or_default(), finding.rule.name())
         };
-        self.findings.iter().map(annotation).collect()
+        let notices = self
+            .unchecked_lines()
+            .into_iter()
+            .map(|line| format!("::notice title=unchecked::{}\n", escaped_data(&line)));
+        self.findings.iter().map(annotation).chain(notices).collect()
     }
 }

@@ -26,9 +26,13 @@ pub enum Rule {
     MissingFile,
     DoubtfulCluster,
     UnencryptedSecrets,
+    MissingReference,
+    ForbiddenByProject,
+    AdmissionPolicy,
+    Team,
 }
 
-const NAMES: [(Rule, &str); 20] = [
+const NAMES: &[(Rule, &str)] = &[
     (Rule::RenderFailure, "render-failure"),
     (Rule::UnusedKey, "unused-key"),
     (Rule::UnusedFile, "unused-file"),
@@ -49,6 +53,10 @@ const NAMES: [(Rule, &str); 20] = [
     (Rule::MissingFile, "missing-file"),
     (Rule::DoubtfulCluster, "doubtful-cluster"),
     (Rule::UnencryptedSecrets, "unencrypted-secrets"),
+    (Rule::MissingReference, "missing-reference"),
+    (Rule::ForbiddenByProject, "forbidden-by-project"),
+    (Rule::AdmissionPolicy, "admission-policy"),
+    (Rule::Team, "team-rule"),
 ];
 
 /// Followed by names of rules, in a comment on a finding's line or alone on the line above.

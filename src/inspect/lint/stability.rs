@@ -3,12 +3,12 @@
 //! Charts often draw a password and then use a given one. So a call alone is no finding: the release is run again,
 //! later and with other random values, and what differs is reported.
 
-use super::places::{Owned, View, is_hook, title};
+use super::places::{Owned, View, title};
 use super::{Finding, Rule};
 use crate::argocd::{Application, ChartUse};
 use crate::fleet::AppRender;
 use crate::helm::Variation;
-use crate::manifests::Gvk;
+use crate::inspect::cluster::sync;
 use crate::manifests::documents;
 use crate::model::{OrderedMap, Place, Result, Text, Value, error};
 use crate::templating::observer::{Call, Unsettled};
@@ -81,7 +81,7 @@ fn differences(view: &View<'_>, application: &Application, one: &Text, other: &T
         let mut paths = Vec::new();
         differing_fields(&one, &other, &mut Vec::new(), &mut paths);
         let path = paths.into_iter().find(|path| !is_ignored(application, &one, path))?;
-        (!is_hook(&one)).then_some((one, path))
+        (!sync::is_hook(&one)).then_some((one, path))
     };
     objects(one).into_iter().zip(objects(other)).filter_map(difference).collect()
 }
@@ -106,20 +106,9 @@ fn differing_fields(one: &Value, other: &Value, path: &mut Vec<String>, found: &
 
 /// By the Application's `ignoreDifferences`. A jq expression is taken to cover the field.
 fn is_ignored(application: &Application, object: &Value, path: &[String]) -> bool {
-    let gvk = Gvk::of(object);
     let pointer: String = path.iter().map(|step| format!("/{}", step.replace('~', "~0").replace('/', "~1"))).collect();
-    application.object.dig("spec.ignoreDifferences").items().iter().any(|rule| {
-        let text = |key| rule.dig(key).as_str().unwrap_or_default();
-        let covers = |start: &Value| {
-            start
-                .as_str()
-                .is_some_and(|start| format!("{pointer}/").starts_with(&format!("{}/", start.trim_end_matches('/'))))
-        };
-        [("group", &gvk.group), ("kind", &gvk.kind)].iter().all(|(key, own)| text(key) == "*" || **own == text(key))
-            && (text("name").is_empty() || rule.dig("name") == object.dig("metadata.name"))
-            && (rule.dig("jsonPointers").items().iter().any(covers)
-                || !rule.dig("jqPathExpressions").items().is_empty())
-    })
+    let mut rules = sync::ignoring_rules(&application.object, object);
+    rules.any(|rule| sync::covers(rule, &pointer) || !rule.dig("jqPathExpressions").items().is_empty())
 }
 
 fn unstable(view: &View<'_>, rendered: &AppRender, change: &Change<'_>, others: &[Change<'_>]) -> Finding {

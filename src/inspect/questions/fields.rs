@@ -5,6 +5,7 @@ use crate::fleet::{AppRender, ClusterRender, Fleet};
 use crate::formats::glob::Glob;
 use crate::inspect::key::{Key, Step, nearest_key};
 use crate::inspect::mask;
+use crate::kube;
 use crate::manifests::documents::Document;
 use crate::model::{Error, Map, Result, Value, error};
 
@@ -144,7 +145,9 @@ impl Question for Fields {
         let answer = |(app, document): (&AppRender, &Document)| {
             let [kind, name, namespace] =
                 ["kind", "metadata.name", "metadata.namespace"].map(|key| document.field(key));
-            let is_placed = !namespace.is_empty() || crate::manifests::Gvk::of(&document.head).is_cluster_wide();
+            let is_placed = !namespace.is_empty()
+                || kube::scope_of(kube::group_of(document.field("apiVersion")), document.field("kind"))
+                    == Some(kube::Scope::Cluster);
             let namespace = if is_placed { namespace } else { &app.application().destination.namespace };
             let application = render.common_name(app);
 

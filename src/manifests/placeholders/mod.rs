@@ -43,6 +43,17 @@ pub fn fill_stream(stream: Vec<u8>, world: &dyn World) -> Result<Vec<u8>> {
     fill(&mut all, world).map(|()| documents::to_stream(&all))
 }
 
+/// Whether a text holds a placeholder with its path, as in `<path:secret/data/db#password>`.
+pub fn holds_one(text: &[u8]) -> bool {
+    memchr::memmem::find(text, b"<path:").is_some()
+        && regex::compile(WITH_PATH).is_ok_and(|pattern| pattern.is_match(text))
+}
+
+/// Whether all that stands in angle brackets in an object is a placeholder.
+pub fn has_own_path(object: &Value) -> bool {
+    object.dig("metadata.annotations").get(format!("{ANNOTATION}path")).is_some()
+}
+
 fn is_wanted(world: &dyn World) -> Result<bool> {
     match world.variable("AVP_TYPE").as_deref() {
         None | Some("") => Ok(false),

@@ -13,7 +13,8 @@ use sha2::{Digest, Sha256};
 use super::edited;
 use super::objects::{Action, ObjectChange};
 use super::outline::Sign;
-use super::wording::{Marked, Removals, mark};
+use super::overview::{ConsequenceLine, Style};
+use super::wording::{Marked, mark};
 use super::{Report, Section};
 use crate::fleet::counted;
 use crate::inspect::escape::markup;
@@ -48,9 +49,10 @@ impl Report {
             _ = writeln!(out, "<p class=\"news {}\">{news}</p>", action.word());
         }
         out += "</header>\n";
+        self.write_consequences(&mut out);
         self.write_left_out_list(&mut out);
-        self.write_removals(&mut out);
         self.write_grid(&mut out, &sections);
+        let sections = if self.is_summary_only { Vec::new() } else { sections };
         if !sections.is_empty() {
             out += "<nav hidden><p id=\"shown\" aria-live=\"polite\"></p><a id=\"all\" href=\"#all\">Show all</a>\
                     <input type=\"search\" placeholder=\"Filter by any text\" aria-label=\"Filter by any text\"></nav>\n";
@@ -61,10 +63,34 @@ impl Report {
         out
     }
 
-    fn write_removals(&self, out: &mut String) {
-        if let Some(Removals { headline, consequence, lines }) = self.removals(MOST_CLUSTERS, &code) {
-            let items = lines.join("</li>\n<li>");
-            _ = writeln!(out, "<aside><p><b>{headline}</b> {consequence}</p>\n<ul><li>{items}</li></ul></aside>");
+    /// The consequences in a box, then the images that change.
+    fn write_consequences(&self, out: &mut String) {
+        let style = Style { plain: &markup, name: &code, code: &code, most: MOST_CLUSTERS };
+        let lines = self.consequence_lines(usize::MAX, style);
+        let tone = |line: &ConsequenceLine| if line.kind.is_grave() { "removed" } else { "changed" };
+        if let Some(worst) = lines.first() {
+            _ = writeln!(
+                out,
+                "<aside class=\"{}\"><p><b>Consequences:</b> {}</p>\n<ul>",
+                tone(worst),
+                self.consequence_counts()
+            );
+            for line in &lines {
+                _ = writeln!(
+                    out,
+                    "<li><span class=\"tag {}\">{}</span> {}</li>",
+                    tone(line),
+                    line.kind.name(),
+                    line.text
+                );
+            }
+            *out += "</ul></aside>\n";
+        }
+        if let Some(line) = self.unchecked_line(style) {
+            _ = writeln!(out, "<p class=\"news quiet\">{line}</p>");
+        }
+        for line in self.image_lines(style).iter().filter(|_| self.is_summary_only) {
+            _ = writeln!(out, "<p class=\"news\">Image {line}</p>");
         }
     }
 
@@ -107,8 +133,15 @@ impl Report {
 
 fn write_change(out: &mut String, change: &ObjectChange) {
     let (word, lines) = (change.action.word(), &change.outline.lines);
-    let open = if change.action != Action::Removed && lines.len() <= LONGEST_OPEN_DIFF { " open" } else { "" };
-    let mut note = change.remark(&markup).unwrap_or_else(|| markup(&change.api_version));
+    let open = if change.action != Action::Removed && !change.is_folded && lines.len() <= LONGEST_OPEN_DIFF {
+        " open"
+    } else {
+        ""
+    };
+    let mut note = change
+        .remark(&markup)
+        .or_else(|| change.is_folded.then(|| change.fold_note()))
+        .unwrap_or_else(|| markup(&change.api_version));
     if !change.causes.is_empty() {
         _ = write!(note, " ← {}", markup(&edited::phrase(&change.causes)));
     }
@@ -124,7 +157,7 @@ fn write_change(out: &mut String, change: &ObjectChange) {
             Sign::Removed => "del",
             Sign::Added => "ins",
         };
-        let changed = if changed.is_empty() { String::new() } else { format!("<mark>{}</mark>", markup(changed)) };
+        let changed = if changed.is_empty() { String::new() } else { format!("<mark>{}</mark>", markup(&changed)) };
         _ = write!(out, "<{element}>{}{changed}{}</{element}>", markup(&start), markup(&end));
     }
     *out += "</pre></details>\n";
