@@ -49,6 +49,12 @@ fn is_in_arena(block: *mut u8) -> bool {
     block.addr().wrapping_sub(ARENA.0.get().addr()) < size_of::<Arena>()
 }
 
+/// Leaves all further blocks to the system's allocator. In a process that lives long, blocks that one thread
+/// allocates and another frees would fill the whole arena bit by bit.
+pub fn close_arena() {
+    CLAIMED.store(ARENA_BYTES, Ordering::Relaxed);
+}
+
 /// The next stretch of the arena, while it lasts.
 fn claim(bytes: usize) -> Option<*mut u8> {
     let further = |claimed: usize| Some(claimed + bytes).filter(|end| *end <= ARENA_BYTES);
