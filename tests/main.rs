@@ -10,6 +10,7 @@ mod consequences;
 mod diff;
 mod diff_causes;
 mod dimensions;
+mod encrypted_branches;
 mod explain;
 mod facts;
 mod fleet;

@@ -16,6 +16,9 @@ use crate::inspect::diff::{ClusterDiff, EditedFiles, Ignored, Kind, Options, Rep
 use crate::model::{Annotate, Code, Result, Warnings, error};
 use crate::system::workspace::{Comparison, Opening, Workspace};
 
+/// Both sides take the same branch, so that no object seems to come or go by chance. The report says that it is a guess.
+const ENCRYPTED_BOOLEANS: Option<bool> = Some(true);
+
 #[derive(Args)]
 #[command(after_help = "Examples:\n  pattern diff\n  pattern diff origin/main... -o markdown\n  \
     pattern diff v1.0..v1.1 -o html > diff.html\n  pattern diff --set storefront.replicas=5\n  \
@@ -167,6 +170,7 @@ impl DiffArgs {
         let (base, target) = self.revisions();
         let (opening, mut host) = args.workspace.reading.repeatable_opening(folder, args.secrets(), warnings)?;
         host.is_tracing = is_tracing;
+        host.stand_in_for_booleans = ENCRYPTED_BOOLEANS;
         let new = Opening { revision: target, branches: &comparison.branches, ..opening }.open(host, warnings)?;
         let old = self.open_old_side(folder, &base, comparison, is_tracing);
 
@@ -214,6 +218,7 @@ impl DiffArgs {
         let (mut opening, mut host) =
             self.compared.workspace.reading.repeatable_opening(folder, self.compared.secrets(), &mut history)?;
         host.is_tracing = is_tracing;
+        host.stand_in_for_booleans = ENCRYPTED_BOOLEANS;
         opening.options.what_if = WhatIf::default();
         Opening { revision: Some(base), branches: &comparison.branches, ..opening }.open(host, &mut history)
     }

@@ -15,6 +15,7 @@ mod cluster_files;
 mod controller;
 mod declaration;
 mod dimensions;
+mod encrypted;
 mod entry;
 pub mod facts;
 mod filter;

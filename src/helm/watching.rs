@@ -7,7 +7,7 @@ use super::{Chart, Helm, Release};
 use crate::model::{Map, Result, Text, Value, Warnings};
 use crate::templating::Observer;
 use crate::templating::cells::{Encoding, freeze};
-use crate::templating::observer::Reads;
+use crate::templating::observer::{Decision, Reads};
 
 /// A day, an hour, a minute and a second.
 const LATER: i64 = 90_061;
@@ -23,6 +23,7 @@ pub enum Variation {
 
 pub struct Watched {
     pub reads: Reads,
+    pub decisions: Vec<Decision>,
     /// Each file's name and output. If a template fails, the reads are those before it.
     pub files: Result<Vec<(Text, Text)>>,
 }
@@ -45,6 +46,6 @@ impl Helm {
         let mut engine = Engine::new(machine, &family, &values, release);
         let files = engine.run();
         let (observer, _) = engine.into_observer().expect("the machine was given one");
-        Ok(Watched { reads: observer.causes.keys.reads(), files })
+        Ok(Watched { reads: observer.causes.keys.reads(), decisions: observer.decisions(), files })
     }
 }

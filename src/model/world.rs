@@ -103,6 +103,10 @@ pub trait World: Send + Sync {
     /// If not, nothing is decrypted and Vault is not asked: the output is for people, or for files that are kept.
     fn reveals_secrets(&self) -> bool;
 
+    /// What stands in for every encrypted boolean, if they are all to be the same. Otherwise each follows from its
+    /// ciphertext, as golden files have it, and two revisions would differ by chance.
+    fn stand_in_for_booleans(&self) -> Option<bool>;
+
     /// Whether each object that is rendered gets its trace.
     fn is_tracing(&self) -> bool;
 

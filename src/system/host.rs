@@ -40,6 +40,8 @@ pub struct Host {
     pub authorities: Vec<u8>,
     /// See [`World::reveals_secrets`].
     pub reveals_secrets: bool,
+    /// See [`World::stand_in_for_booleans`].
+    pub stand_in_for_booleans: Option<bool>,
     /// See [`World::is_tracing`].
     pub is_tracing: bool,
     /// What an editor shows in place of files of the working tree.
@@ -81,6 +83,7 @@ impl Host {
             timeout: Duration::from_secs(30),
             authorities: Vec::new(),
             reveals_secrets: true,
+            stand_in_for_booleans: None,
             is_tracing: false,
             unsaved: Unsaved::default(),
             vault: Vault::default(),
@@ -209,6 +212,10 @@ impl World for Host {
             None => std::fs::read("/etc/localtime").ok().and_then(|data| TimeZone::tzif("Local", &data).ok()),
         };
         zone.unwrap_or(TimeZone::UTC)
+    }
+
+    fn stand_in_for_booleans(&self) -> Option<bool> {
+        self.stand_in_for_booleans
     }
 
     fn is_tracing(&self) -> bool {

@@ -4,6 +4,7 @@
 //! touches it, which `touches` works out.
 
 mod touches;
+mod undecided;
 
 use std::sync::{Arc, OnceLock};
 
@@ -31,6 +32,8 @@ pub struct ClusterPair {
     pub uncompared: Vec<Uncompared>,
     /// Sentences about changes that do not reach the cluster although they seem to.
     pub notes: Vec<String>,
+    /// The applications on which the change has an effect that hangs on an encrypted value, each with a sentence.
+    pub undecided: Vec<(String, String)>,
     /// A side lacks the cluster only because something that leads to it was left out.
     pub is_hidden_on_a_side: bool,
 }
@@ -109,9 +112,11 @@ impl<'a> Sides<'a> {
         let uncompared: Vec<Uncompared> =
             applications.values().filter_map(|app| self.uncompared(app, &prefix, &old, &new)).collect();
         let notes = after.iter().flat_map(|render| render.rendered()).filter_map(|app| self.pin_note(app)).collect();
+        let compared = after.iter().flat_map(|render| render.rendered());
+        let undecided = compared.flat_map(|app| self.undecided(app, &old, &new)).collect();
 
         let is_hidden_on_a_side = (before.is_none() || after.is_none()) && uncompared.len() == applications.len();
-        Ok(ClusterPair { before, after, uncompared, notes, is_hidden_on_a_side })
+        Ok(ClusterPair { before, after, uncompared, notes, undecided, is_hidden_on_a_side })
     }
 
     fn uncompared(&self, app: &AppRender, prefix: &str, old: &Side<'_>, new: &Side<'_>) -> Option<Uncompared> {

@@ -129,7 +129,7 @@ impl<'a> Sides<'a> {
 }
 
 impl Side<'_> {
-    fn footprint(&self, app: &AppRender) -> Footprint {
+    pub(super) fn footprint(&self, app: &AppRender) -> Footprint {
         let Some(fleet) = self.fleet else { return Footprint::default() };
         let mut footprint = fleet.repository.footprint(app.application(), &app.own, Standing::WorkingTree);
 
@@ -154,7 +154,7 @@ fn uses_plugin(app: &AppRender) -> bool {
     app.application().written_sources().iter().any(|source| !source.dig("plugin").is_null())
 }
 
-fn is_same_application(one: &AppRender, other: &AppRender) -> bool {
+pub(super) fn is_same_application(one: &AppRender, other: &AppRender) -> bool {
     let entry = |app: &AppRender| app.entry.as_ref().map(|entry| entry.fields.clone());
     one.application().object.dig("spec") == other.application().object.dig("spec") && entry(one) == entry(other)
 }

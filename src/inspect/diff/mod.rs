@@ -83,7 +83,7 @@ impl Options<'_> {
 impl ClusterDiff {
     /// Compares the applications that rendered on both sides, or that only one side has.
     pub fn of(pair: ClusterPair, edited: Option<&EditedFiles>, options: &Options<'_>) -> Result<Self> {
-        let ClusterPair { before, after, uncompared, notes, is_hidden_on_a_side } = pair;
+        let ClusterPair { before, after, uncompared, notes, undecided, is_hidden_on_a_side } = pair;
         let left_out: FastSet<&str> = uncompared.iter().map(|one| one.app.name.as_str()).collect();
         let clusters = before.as_ref().or(after.as_ref()).zip(after.as_ref().or(before.as_ref()));
         let causes = edited.zip(clusters).map(|(files, (old, new))| Causes::new(files, &old.cluster, &new.cluster));
@@ -99,6 +99,9 @@ impl ClusterDiff {
         {
             let old = before.as_ref().map(|old| options.examiner.inventory(old));
             effects = consequences::effects(old.as_ref(), &options.examiner.inventory(new), &left_out);
+        }
+        for (application, detail) in undecided {
+            effects.consequences.push((application, Consequence::of_application(Kind::Unknown, detail)));
         }
         for one in &uncompared {
             if let Effect::Touches(what) = &one.effect {

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::data::Changes;
 use super::text::reshaped;
-use super::{Cause, Lineage, Observer, Piece, Spot};
+use super::{Cause, Lineage, Observer, Piece, Spot, decisions};
 use crate::model::{FastMap, Result, Text};
 use crate::templating::Machine;
 use crate::templating::cells::{Dict, Val};
@@ -101,7 +101,14 @@ impl Observer {
 
             _ => self.result_on_maps(call).or_else(|| self.result_on_lists(call)),
         };
-        known.unwrap_or_else(|| Lineage::of_cause(self.wholes(call.arguments())))
+        let lineage = known.unwrap_or_else(|| Lineage::of_cause(self.wholes(call.arguments())));
+
+        if decisions::reads_content(call.name, values, call.result) {
+            let is_text = |(value, _): &(&Val, &Lineage)| matches!(value, Val::Str(_));
+            let cause = self.surfaces(call.arguments().filter(is_text));
+            self.comparisons.insert((call.spot, cause), ());
+        }
+        lineage
     }
 
     fn surfaces<'a>(&mut self, arguments: impl Iterator<Item = (&'a Val, &'a Lineage)>) -> Cause {

@@ -74,6 +74,11 @@ impl Causes {
         self.tests[id.0 as usize]
     }
 
+    /// Each outcome of each test so far.
+    pub fn all_tests(&self) -> impl Iterator<Item = &Test> {
+        self.tests.iter()
+    }
+
     /// The set of one atom.
     pub fn of(&mut self, atom: Atom) -> Cause {
         let known = self.sets.get_index_of(&[atom][..]);

@@ -8,6 +8,7 @@ mod calls;
 mod causes;
 mod coverage;
 mod data;
+mod decisions;
 mod keys;
 mod layout;
 mod lineage;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 pub use causes::{Atom, Cause, Causes, TestId};
 pub use coverage::{Coverage, Point};
+pub use decisions::Decision;
 pub use keys::{ITEM, KeyId, Reads, Step};
 pub use layout::{Inner, Layout, layout_of_file};
 pub use lineage::{Lineage, Piece, PieceKind, Spot};
@@ -29,7 +31,7 @@ pub use unsettled::{Call, Unsettled};
 use self::coverage::Counts;
 use self::data::Maps;
 use super::go::Effects;
-use crate::model::{FastMap, Limits, Place, Source};
+use crate::model::{FastMap, Limits, OrderedMap, Place, Source};
 
 pub struct Observer {
     /// Without this, only the places of the output are noted.
@@ -39,6 +41,8 @@ pub struct Observer {
     maps: Maps,
     /// The calls whose result the repository does not settle.
     pub calls: Vec<Call>,
+    /// The calls whose result follows from what their arguments say, each with what those were made from.
+    comparisons: OrderedMap<(Spot, Cause), ()>,
 
     /// Every text that has run, and how often each of its parts did. A [`Spot`] has an index into both.
     sources: Vec<Arc<Source>>,
@@ -107,6 +111,7 @@ impl Observer {
             limits: limits.clone(),
             maps: Maps::default(),
             calls: Vec::new(),
+            comparisons: OrderedMap::default(),
             sources: Vec::new(),
             counts: Vec::new(),
             source_indexes: FastMap::default(),

@@ -7,6 +7,7 @@ use aes_gcm::{AesGcm, KeyInit, aead::Aead};
 use data_encoding::BASE64;
 use sha2::{Digest, Sha256};
 
+use super::Content;
 use crate::formats::number;
 use crate::model::{Value, stand_ins};
 use crate::values::go_data;
@@ -50,8 +51,19 @@ impl Sealed {
         self.kind == Kind::Comment
     }
 
+    /// `None` for a comment.
+    pub fn content(&self) -> Option<Content> {
+        match self.kind {
+            Kind::Text => Some(Content::Text),
+            Kind::Integer | Kind::Float | Kind::Time => Some(Content::Quantity),
+            Kind::Flag => Some(Content::Flag),
+            Kind::Comment => None,
+        }
+    }
+
     /// A value of the same type that changes when the ciphertext does, and tells nothing about the secret.
-    pub fn stand_in(&self) -> Value {
+    /// A boolean is `flag`, if that is given.
+    pub fn stand_in(&self, flag: Option<bool>) -> Value {
         let digest = Sha256::new().chain_update(self.nonce).chain_update(&self.data).finalize();
         // In the range of ports, which schemas often demand.
         let number = u16::from_be_bytes([digest[0], digest[1]]).max(1);
@@ -59,7 +71,7 @@ impl Sealed {
             Kind::Text | Kind::Comment => stand_ins::for_text(&digest[..7]),
             Kind::Integer => stand_ins::note(go_data::integer(number.into())),
             Kind::Float => stand_ins::note((f64::from(number) + 0.5).into()),
-            Kind::Flag => (number % 2 == 1).into(),
+            Kind::Flag => flag.unwrap_or(number % 2 == 1).into(),
             Kind::Time => {
                 let date = format!("{}-{}-{}", 2000 + digest[0] as u16, 1 + digest[1] % 12, 1 + digest[2] % 28);
                 stand_ins::note(go_data::time(date.as_bytes()).unwrap_or_default())

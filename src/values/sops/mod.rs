@@ -25,6 +25,25 @@ pub fn is_encrypted(values: &Map) -> bool {
     values.get(METADATA).is_some_and(|metadata| metadata.get("mac").or(metadata.get("lastmodified")).is_some())
 }
 
+/// What an encrypted value holds, by how little its stand-in tells of how a test of it goes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Content {
+    /// It is not empty, since sops leaves an empty text as it is.
+    Text,
+    /// A number or a time.
+    Quantity,
+    Flag,
+}
+
+/// That of an encrypted value as its file has it, or the least telling one in a list. `None` if nothing is encrypted.
+pub fn least_telling_content(written: &Value) -> Option<Content> {
+    match written {
+        Value::Map(map) => map.values().filter_map(least_telling_content).max(),
+        Value::List(items) => items.iter().filter_map(least_telling_content).max(),
+        leaf => Sealed::parse(leaf.as_str()?)?.content(),
+    }
+}
+
 /// The last check on values that are about to be used, so that no ciphertext is deployed in place of its secret.
 pub fn refuse_encrypted(values: &Map) -> Result<()> {
     if !is_encrypted(values) {
@@ -109,6 +128,7 @@ fn decrypt_and_check(documents: &[Value], world: &dyn World) -> Result<Vec<Map>>
     let key = world.reveals_secrets().then(|| data_key::unlock(metadata, world)).transpose().at_span(origin)?;
     let mut walk = Walk {
         cipher: key.as_ref().map(Cipher::new),
+        flag: world.stand_in_for_booleans(),
         rule: Rule::read(metadata).at_span(origin)?,
         counts_only_encrypted: metadata.dig("mac_only_encrypted").as_bool() == Some(true),
         hash: Sha512::new(),
@@ -133,6 +153,8 @@ fn decrypt_and_check(documents: &[Value], world: &dyn World) -> Result<Vec<Map>>
 struct Walk {
     /// Absent where secrets stay hidden.
     cipher: Option<Cipher>,
+    /// See [`World::stand_in_for_booleans`].
+    flag: Option<bool>,
     rule: Rule,
     counts_only_encrypted: bool,
     hash: Sha512,
@@ -187,7 +209,7 @@ impl Walk {
             return Ok(false);
         }
         let Some(cipher) = &self.cipher else {
-            *value = sealed.stand_in();
+            *value = sealed.stand_in(self.flag);
             return Ok(true);
         };
         let bound_to: Vec<u8> = self.path.iter().flat_map(|key| key.iter().chain(b":")).copied().collect();
