@@ -40,7 +40,7 @@ use std::io::{ErrorKind, Write};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::model::{Error, Result, Warnings, error, panics, parallel, secrets, withholding};
+use crate::model::{Error, Result, Warnings, error, large_stacks, panics, parallel, secrets, withholding};
 use crate::system::rehearsal;
 
 #[derive(Parser)]
@@ -121,6 +121,7 @@ pub fn main() -> u8 {
     let command = Arguments::parse().command;
     let mut warnings = Warnings::new();
     panics::leave_reports_to_catch();
+    large_stacks::spare_address_space();
 
     // As with diff(1), 1 is taken: it says that something differs.
     let failure = if matches!(command, Command::Diff(_)) { 2 } else { 1 };

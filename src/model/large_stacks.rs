@@ -12,6 +12,17 @@ const SHARE: usize = 8;
 static FREE: LazyLock<Mutex<usize>> = LazyLock::new(|| Mutex::new((address_space() / SHARE / MOST_BYTES).max(1)));
 static FREED: Condvar = Condvar::new();
 
+/// Where the address space is limited, keeps glibc from reserving 64 MiB of it for each thread that allocates.
+///
+/// This changes the whole process, so it is for the program to call, before it starts a thread.
+pub fn spare_address_space() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if address_space() != usize::MAX {
+        // SAFETY: the call only sets a number, and a refusal changes nothing.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    }
+}
+
 /// The size of one stack. It is smaller where the address space could not hold a whole one beside the program.
 pub fn bytes() -> usize {
     static BYTES: LazyLock<usize> = LazyLock::new(|| MOST_BYTES.min(address_space() / SHARE));
