@@ -44,6 +44,19 @@ fn runaway_expressions_meet_the_cost_limit() {
     }
 }
 
+/// These are not among the shared lines, because the 1.34 server of the tests refuses them in a new policy.
+#[test]
+fn the_list_extension_is_known() {
+    let sources = [
+        "[3, 1, 1].distinct().sort() == [1, 3]",
+        "[[1], [2]].flatten().reverse() == [2, 1]",
+        "lists.range(3).slice(1, 3) == [1, 2]",
+    ];
+    for source in sources {
+        assert!(matches!(run(source), Ok(true)), "{source}");
+    }
+}
+
 #[test]
 fn malformed_expressions_are_errors() {
     let chain = format!("1{}", " + 1".repeat(20_000));
