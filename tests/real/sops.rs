@@ -204,7 +204,9 @@ fn a_file_of_no_known_format_is_decrypted_as_a_whole() {
     assert_eq!(objects(&run("helmfile template").output())[0]["values"], values);
     run("lock").refused(&["encrypted as a whole", "--input-type yaml"]);
     keyed.sandbox.write("echo/templates/echo.yaml", "{{ fail (print \"got \" .Values.pin) }}");
-    run("helmfile template").refused(&["got ***"]);
+    let failed = run("helmfile template");
+    failed.refused(&["echo.yaml:1", "its message is withheld"]);
+    assert!(!failed.stderr.contains("abcde"), "{}", failed.stderr);
 }
 
 #[test]

@@ -167,7 +167,9 @@ fn a_helmfile_reads_references_and_each_path_once() {
     assert_eq!(reads.count(), 2, "the newest version and the first");
 
     vault.sandbox.write("echo/templates/echo.yaml", "{{ fail (print \"got \" .Values.key) }}");
-    run().refused(&["got ***"]);
+    let failed = run();
+    failed.refused(&["got ref+vault://secret/shop/database#/password", "from a run with stand-ins"]);
+    assert!(!failed.stderr.contains(PASSWORD), "{}", failed.stderr);
 }
 
 #[test]
