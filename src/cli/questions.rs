@@ -96,7 +96,6 @@ impl ClustersArgs {
             Format::Text => for_stdout(&clusters::to_text(&found, terminal_width())),
             Format::Json => json::to_document(&clusters::to_json(&found))?,
         };
-        // An application that was left out may lead to more clusters.
         let failure = Error::gather(failures).err();
         Ok(Outcome { output, status: failure.is_some().into(), failure })
     }

@@ -33,6 +33,11 @@ pub fn to_bytes(value: &Value, layout: Layout) -> Result<Vec<u8>> {
     write(&mut out, value, layout).map(|()| out)
 }
 
+/// A value for a message or a table, where JSON tells `"3"` from `3`. It is empty if JSON cannot hold the value.
+pub fn on_one_line(value: &Value) -> String {
+    String::from_utf8_lossy(&to_bytes(value, Layout::RAW).unwrap_or_default()).into_owned()
+}
+
 /// A whole output for people and programs: indented, with a final newline.
 pub fn to_document(value: &Value) -> Result<Vec<u8>> {
     Ok([to_bytes(value, Layout::READABLE)?, b"\n".into()].concat())

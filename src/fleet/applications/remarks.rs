@@ -100,9 +100,7 @@ fn address_warning(url: String) -> Diagnostic {
 
 /// A file of settings for what had to be guessed. What only the user can know is commented out.
 pub(super) fn suggested_settings(context: &Context, rendered: &[(&Instance, Arc<InstanceRender>)]) -> Option<String> {
-    let quoted = |text: &String| {
-        String::from_utf8_lossy(&json::to_bytes(&text.into(), json::Layout::RAW).unwrap_or_default()).into_owned()
-    };
+    let quoted = |text: &String| json::on_one_line(&text.into());
     let list = |items: &[String]| items.iter().map(quoted).collect::<Vec<_>>().join(", ");
     let applications: Vec<&AppRender> = rendered.iter().flat_map(|(_, render)| render.applications()).collect();
     let mut parts = Vec::new();

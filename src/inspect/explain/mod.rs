@@ -10,6 +10,7 @@ mod why;
 
 pub use decisions::{Decision, decisions};
 pub use history::Explanation;
+pub(super) use print::with_place;
 pub use uses::{Setting, Use, uses_as_text, uses_in, with_uses};
 pub use why::{Question, Story};
 

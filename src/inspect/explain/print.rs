@@ -6,7 +6,7 @@ use super::history::{Change, Outcome};
 use super::layers::{Kind, Layer};
 use super::{Explanation, Subject};
 use crate::fleet::counted;
-use crate::formats::json;
+use crate::formats::json::on_one_line;
 use crate::inspect::escape::visible;
 use crate::inspect::key::Key;
 use crate::model::{Map, Span, Value};
@@ -20,11 +20,6 @@ pub(super) const FAINT: Style = Style::new().dimmed();
 pub(super) const PLAIN: Style = Style::new();
 const WINNING: Style = AnsiColor::Green.on_default().bold();
 const DELETING: Style = AnsiColor::Red.on_default().bold();
-
-/// As JSON, which tells `"3"` from `3`.
-pub(super) fn on_one_line(value: &Value) -> String {
-    String::from_utf8_lossy(&json::to_bytes(value, json::Layout::RAW).unwrap_or_default()).into_owned()
-}
 
 pub(super) fn brief(value: &Value) -> String {
     let text = on_one_line(value);
@@ -58,7 +53,8 @@ pub(super) fn table(out: &mut String, heading: &str, rows: Vec<(Style, Vec<Strin
     }
 }
 
-fn with_place(map: Map, origin: Span) -> Map {
+/// Adds the keys `file` and `line`, which are null if the value stands in no file.
+pub(in crate::inspect) fn with_place(map: Map, origin: Span) -> Map {
     let place = origin.place();
     let line = place.as_ref().map_or(Value::Null, |place| Value::Int(place.line() as i64));
     map.with("file", place.map_or(Value::Null, |place| place.source.name.as_str().into())).with("line", line)

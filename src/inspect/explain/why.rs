@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::print::{FAINT, PLAIN, STRONG, brief, on_one_line, short_path, table};
+use super::print::{FAINT, PLAIN, STRONG, brief, short_path, table};
 use super::{Inquiry, Subject};
 use crate::fleet::{AppRender, ClusterRender, LeftOut, Outcome};
+use crate::formats::json::on_one_line;
 use crate::inspect::escape::visible;
 use crate::inspect::key::{Key, Step};
 use crate::inspect::mask;

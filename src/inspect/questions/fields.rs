@@ -1,8 +1,9 @@
 //! `pattern get KIND[/NAME] [FIELD]`: objects, or one of their fields, across the fleet.
 
-use super::{Answer, Answers, Question, on_one_line, optional};
+use super::{Answer, Answers, Question, optional};
 use crate::fleet::{AppRender, ClusterRender, Fleet};
 use crate::formats::glob::Glob;
+use crate::formats::json::on_one_line;
 use crate::inspect::key::{Key, Step, nearest_key};
 use crate::inspect::mask;
 use crate::kube;

@@ -34,15 +34,6 @@ impl Question for Lineage<'_> {
         let data = Map::for_struct().with("chain", links.iter().map(link_as_json).collect::<Value>());
         Ok(vec![Answer { cells: vec![links.iter().enumerate().map(line).collect()], data }])
     }
-
-    fn check(&self, answers: &Answers, fleet: &Fleet) -> Result<()> {
-        match answers.clusters.first() {
-            Some(first) if answers.rows.is_empty() && answers.left_out.is_empty() => {
-                Err(fleet.application_not_found(first, self.0))
-            }
-            _ => Ok(()),
-        }
-    }
 }
 
 impl Lineage<'_> {

@@ -136,11 +136,6 @@ fn listed(clusters: &[&str]) -> String {
     }
 }
 
-/// A value as JSON on one line, which tells `"3"` from `3`.
-fn on_one_line(value: &Value) -> String {
-    String::from_utf8_lossy(&json::to_bytes(value, json::Layout::RAW).unwrap_or_default()).into_owned()
-}
-
 /// Text for JSON, in which nothing is `null`.
 fn optional(text: &str) -> Value {
     if text.is_empty() { Value::Null } else { text.into() }

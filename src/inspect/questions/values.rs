@@ -1,8 +1,9 @@
 //! `pattern explain KEY --all`: a key's value across the fleet, with the line that decides it.
 
-use super::{Answer, Answers, Question, on_one_line};
+use super::{Answer, Answers, Question};
 use crate::fleet::{ClusterRender, Fleet};
-use crate::inspect::explain::{Decision, Inquiry, decisions};
+use crate::formats::json::on_one_line;
+use crate::inspect::explain::{Decision, Inquiry, decisions, with_place};
 use crate::inspect::key::Key;
 use crate::model::{Map, Result, Value, Warnings};
 
@@ -30,16 +31,13 @@ impl Question for Values<'_> {
 
     fn ask(&self, fleet: &Fleet, render: &ClusterRender) -> Result<Vec<Answer>> {
         let answer = |Decision { application, value, source, origin }: Decision| {
-            let place = origin.place();
             let data = Map::for_struct()
                 .with("application", application.as_ref().map_or(Value::Null, Value::from))
                 .with("isSet", value.is_some())
                 .with("value", value.clone().unwrap_or_default())
-                .with("source", super::optional(&source))
-                .with("file", place.as_ref().map_or(Value::Null, |place| place.source.name.as_str().into()))
-                .with("line", place.map_or(Value::Null, |place| Value::Int(place.line() as i64)));
+                .with("source", super::optional(&source));
             let shown = value.as_ref().map_or_else(|| "not set".into(), on_one_line);
-            Answer { cells: vec![application.unwrap_or_default(), shown, source], data }
+            Answer { cells: vec![application.unwrap_or_default(), shown, source], data: with_place(data, origin) }
         };
         Ok(decisions(fleet, render, &self.key)?.into_iter().map(answer).collect())
     }

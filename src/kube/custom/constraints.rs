@@ -62,7 +62,7 @@ fn check_allowed(field: &Field<'_>, schema: &Schema) -> bool {
     }
     let spelling = |one: &Value| match one.as_text() {
         Some(text) => text.to_string(),
-        None => String::from_utf8_lossy(&json::to_bytes(one, json::Layout::RAW).unwrap_or_default()).into_owned(),
+        None => json::on_one_line(one),
     };
     if schema.allowed.len() > MOST_LISTED {
         field.reject(format!("must be one of the {} values that its definition lists", schema.allowed.len()));
