@@ -11,6 +11,7 @@ use crate::helm::Helm;
 use crate::helmfile::{self, HelmFlags, Needs, Options, Selector, StateValues};
 use crate::manifests::{documents, placeholders};
 use crate::model::{HelmVersion, Map, Result, Warnings, error};
+use crate::system::file_names::typed_path;
 use crate::system::{self, disk};
 use crate::values::{Assignments, SetKind};
 
@@ -21,7 +22,7 @@ pub struct HelmfileArgs {
     #[arg(value_name = "template")]
     command: String,
     /// A state file, or a folder of them [env: HELMFILE_FILE_PATH] [default: helmfile.yaml, helmfile.yaml.gotmpl or helmfile.d]
-    #[arg(short, long, value_name = "PATH")]
+    #[arg(short, long, value_name = "PATH", value_parser = typed_path)]
     file: Option<String>,
     /// The environment [env: HELMFILE_ENVIRONMENT] [default: default]
     #[arg(short, long, value_name = "NAME")]
@@ -45,7 +46,7 @@ pub struct HelmfileArgs {
     #[arg(short, long)]
     chart: Option<String>,
     /// A file of state values, above the environment's
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = typed_path)]
     state_values_file: Vec<String>,
     /// Set state values: a=1,b.c[0]=x
     #[arg(long, value_name = "KEY=VALUE")]
@@ -72,7 +73,7 @@ pub struct HelmfileArgs {
 #[command(next_help_heading = "For every chart")]
 struct ForHelm {
     /// A values file, above the release's own
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = typed_path)]
     values: Vec<String>,
     /// Set values: a=1,b.c[0]=x
     #[arg(long, value_name = "KEY=VALUE", allow_hyphen_values = true)]

@@ -13,12 +13,13 @@ use crate::manifests::{Id, placeholders, stream};
 use crate::model::{FastSet, HelmVersion, Result, Warnings, World, error};
 use crate::system::changes::{self, Changes};
 use crate::system::disk;
+use crate::system::file_names::typed_path;
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  pattern kustomize overlays/production --enable-helm")]
 pub struct KustomizeArgs {
     /// A folder with a kustomization, or the address of one in a git repository
-    #[arg(value_name = "DIR", default_value = ".")]
+    #[arg(value_name = "DIR", default_value = ".", value_parser = typed_path)]
     target: String,
     /// Write to this file, or one file for each object into this folder if it exists
     #[arg(short, long, value_name = "PATH")]

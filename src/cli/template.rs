@@ -19,6 +19,7 @@ use crate::manifests::{placeholders, trace};
 use crate::model::{HelmVersion, Map, MemoryTree, OrderedMap, Result, Warnings, World, bail, paths};
 use crate::system::changes::{self, Changes};
 use crate::system::disk;
+use crate::system::file_names::typed_path;
 use crate::system::sources::Credentials;
 use crate::values;
 
@@ -29,7 +30,7 @@ use crate::values;
 )]
 pub struct TemplateArgs {
     /// The release's name (default: release-name), then the chart's folder or .tgz file
-    #[arg(value_name = "[NAME] CHART", required = true)]
+    #[arg(value_name = "[NAME] CHART", required = true, value_parser = typed_path)]
     arguments: Vec<String>,
     /// The release's namespace [env: HELM_NAMESPACE] [default: default]
     #[arg(short, long)]
@@ -65,7 +66,7 @@ pub struct TemplateArgs {
     #[arg(short, long, value_name = "GLOB")]
     show_only: Vec<String>,
     /// Pass the output through the kustomization in this folder, as its one resource that is not on disk
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["show_only", "output_dir"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["show_only", "output_dir"], value_parser = typed_path)]
     kustomize: Option<String>,
     /// Write a file for each template into this folder
     #[arg(long, value_name = "DIR", conflicts_with = "pin_images")]

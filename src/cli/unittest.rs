@@ -11,6 +11,7 @@ use super::{Outcome, report};
 use crate::helm::Helm;
 use crate::inspect::escape::visible;
 use crate::model::{HelmVersion, Result, TreePath, Warnings, error};
+use crate::system::file_names::typed_path;
 use crate::system::{changes, disk};
 use crate::unittest::{self, ChartResult, Options, ReportFormat, Results, SuiteResult, TestResult, Verdict};
 
@@ -20,13 +21,13 @@ const DEBUG_FOLDER: &str = ".debug";
 #[command(after_help = "Examples:\n  pattern unittest charts/*\n  pattern unittest -u -f 'tests/**/*_test.yaml' .")]
 pub struct UnittestArgs {
     /// The folders or archives of the charts
-    #[arg(required = true, value_name = "CHART")]
+    #[arg(required = true, value_name = "CHART", value_parser = typed_path)]
     charts: Vec<String>,
     /// The suite files, from each chart's folder; repeats, and takes `**`
-    #[arg(short, long, value_name = "GLOB", default_value = "tests/*_test.yaml")]
+    #[arg(short, long, value_name = "GLOB", default_value = "tests/*_test.yaml", value_parser = typed_path)]
     file: Vec<String>,
     /// Values files for every suite, from the current folder; repeats
-    #[arg(short, long, value_name = "GLOB")]
+    #[arg(short, long, value_name = "GLOB", value_parser = typed_path)]
     values: Vec<String>,
     /// Accept the snapshots that differ, and rewrite their files
     #[arg(short, long)]
@@ -36,7 +37,7 @@ pub struct UnittestArgs {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     with_subchart: bool,
     /// A chart inside each chart whose templates write further suites
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = typed_path)]
     chart_tests_path: Option<String>,
     /// Refuse a suite or a test that has an unknown key
     #[arg(long)]

@@ -14,6 +14,7 @@ use crate::kube::{ApiServer, Minor};
 use crate::manifests::files;
 use crate::model::{Limits, Result, Source, Warnings, World, error, warning};
 use crate::system::disk;
+use crate::system::file_names::typed_path;
 
 /// The text report shows this many findings, and JSON all of them.
 const MOST_SHOWN: usize = 200;
@@ -23,16 +24,16 @@ const MOST_SHOWN: usize = 200;
     pattern template web ./chart | pattern validate - --crds crds/ --current live.yaml")]
 pub struct ValidateArgs {
     /// Files or folders of manifests; `-` is standard input
-    #[arg(value_name = "FILE", required = true)]
+    #[arg(value_name = "FILE", required = true, value_parser = typed_path)]
     files: Vec<String>,
     /// The server's version [default: the cluster's with --live, else the newest known]
     #[arg(long, value_name = "VERSION")]
     kube_version: Option<String>,
     /// CustomResourceDefinitions, beside those in the input
-    #[arg(long, value_name = "FILE_OR_DIR")]
+    #[arg(long, value_name = "FILE_OR_DIR", value_parser = typed_path)]
     crds: Vec<String>,
     /// The objects as they are now, so that updates are judged too
-    #[arg(long, value_name = "FILE_OR_DIR")]
+    #[arg(long, value_name = "FILE_OR_DIR", value_parser = typed_path)]
     current: Vec<String>,
     #[arg(short, long, value_name = "FORMAT", default_value = "text", help = "The form of the report")]
     output: Format,

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use crate::formats::repository_url::{has_scheme, redacted};
 use crate::model::{Annotate, HelmVersion, Limits, Result, TreePath, parallel};
 use crate::system::environment::{self, parse_time, parse_timeout};
+use crate::system::file_names::typed_path;
 use crate::system::sources::LOCK_FILE;
 use crate::system::{Host, Live, disk, rehearsal};
 
@@ -37,7 +38,7 @@ pub struct WorldArgs {
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     now: Option<Timestamp>,
     /// Objects for Helm's `lookup` to find
-    #[arg(long, value_name = "FILE_OR_DIR")]
+    #[arg(long, value_name = "FILE_OR_DIR", value_parser = typed_path)]
     lookup: Vec<String>,
     /// Ask a cluster for its facts, and for what `lookup` finds
     #[arg(long)]

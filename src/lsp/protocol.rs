@@ -9,6 +9,7 @@ use crate::inspect::lint::Report;
 use crate::model::secrets::Scrubber;
 use crate::model::{Diagnostic, OrderedMap, Place, Result, Severity};
 use crate::system::disk;
+use crate::system::file_names::with_slashes;
 
 /// The editor sends the whole text of a file at each change.
 const FULL_SYNC: u8 = 1;
@@ -34,7 +35,7 @@ pub fn path_of(uri: &str) -> Option<PathBuf> {
 }
 
 pub fn uri_of(path: &Path) -> String {
-    let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+    let path = with_slashes(path);
     format!("file:///{}", String::from_utf8_lossy(&url::escape(path.trim_start_matches('/').as_bytes(), b"/")))
 }
 

@@ -1,8 +1,8 @@
 //! The age keys of the user or the operator, from the places where sops looks for them.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::{disk, variable};
+use super::{disk, folders, variable};
 use crate::model::{Annotate, Result, error};
 
 /// The texts of all key files, one after the other.
@@ -12,17 +12,12 @@ pub fn pooled() -> Result<String> {
         let read = std::fs::read(&path).map_err(|cause| disk::failure("read", Path::new(&path), &cause));
         texts.push(read.within(|| "`SOPS_AGE_KEY_FILE`")?);
     }
-    if let Some(folder) = configuration_folder() {
-        texts.extend(disk::read_if_present(&folder.join("sops/age/keys.txt"))?);
+    if let Some(folder) = folders::sops_configuration() {
+        texts.extend(disk::read_if_present(&folder.join("age/keys.txt"))?);
     }
     if texts.is_empty() && variable("SOPS_AGE_KEY_CMD").is_some() {
         return Err(error!("`SOPS_AGE_KEY_CMD` is not supported: it runs another program")
             .hint("put that program's output into `SOPS_AGE_KEY`"));
     }
     Ok(String::from_utf8_lossy(&texts.join(&b'\n')).into_owned())
-}
-
-fn configuration_folder() -> Option<PathBuf> {
-    let below_home = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
-    variable("XDG_CONFIG_HOME").map(PathBuf::from).or_else(|| Some(Path::new(&variable("HOME")?).join(below_home)))
 }

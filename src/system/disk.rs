@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 
+use super::file_names::{self, is_git_folder, with_slashes};
 use super::rehearsal;
 use crate::model::{Code, Error, Kind, Result, Tree, TreePath, error, locked, paths};
 
@@ -19,15 +20,17 @@ struct Disk {
 }
 
 /// The current folder in a tree that spans the whole file system, for the commands that stand in for other tools.
+/// On Windows the tree spans the current drive.
 pub fn current_folder() -> Result<TreePath> {
     let current = current_path()?;
-    let path = text_of(&current)?.trim_start_matches('/').to_owned();
-    Ok(TreePath::known_folder(Arc::new(Disk { root: "/".into(), current }), path))
+    let root = current.ancestors().last().unwrap_or(&current).to_owned();
+    let path = text_of(&current)?[with_slashes(&root).len()..].trim_start_matches('/').to_owned();
+    Ok(TreePath::known_folder(Arc::new(Disk { root, current }), path))
 }
 
 /// The root of a tree that nothing can leave, with the folder's absolute path.
 pub fn confined(folder: &Path) -> Result<(TreePath, PathBuf)> {
-    let root = fs::canonicalize(folder).map_err(|cause| failure("open", folder, &cause))?;
+    let root = dunce::canonicalize(folder).map_err(|cause| failure("open", folder, &cause))?;
     if !root.is_dir() {
         return Err(error!("`{}` is a file, not a folder", folder.display()));
     }
@@ -86,17 +89,16 @@ pub fn failure(verb: &str, path: &Path, cause: &io::Error) -> Error {
     error.with_code(Code::FileAccess)
 }
 
-/// `.git` is no part of a repository's content, and can hold a CI job's token. Some file systems ignore case.
-fn is_git_folder(name: &str) -> bool {
-    name.eq_ignore_ascii_case(".git")
-}
-
 fn is_absence(cause: &io::Error) -> bool {
     matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename)
 }
 
-fn text_of(path: &Path) -> Result<&str> {
-    path.to_str().ok_or_else(|| error!("the name `{}` is not UTF-8", path.display()).hint("rename it"))
+/// A path as a tree writes it.
+fn text_of(path: &Path) -> Result<String> {
+    match path.to_str() {
+        Some(_) => Ok(with_slashes(path)),
+        None => Err(error!("the name `{}` is not UTF-8", path.display()).hint("rename it")),
+    }
 }
 
 fn kind_of(file_type: FileType) -> Kind {
@@ -116,6 +118,11 @@ impl Disk {
 
 impl Tree for Disk {
     fn kind(&self, path: &str) -> Result<Option<Kind>> {
+        // To Argo CD, `..\secret` and `C:secret` are names of files, and on Windows no file can have them.
+        if !path.is_empty() && !file_names::is_plain(paths::base(path)) {
+            return Ok(None);
+        }
+
         match fs::symlink_metadata(self.root.join(path)) {
             Ok(_) if is_git_folder(paths::base(path)) => {
                 Err(error!("`{}` belongs to git, and a repository cannot read it", self.label(path))
@@ -134,7 +141,7 @@ impl Tree for Disk {
             .map(|entry| {
                 let entry = entry.map_err(self.unreadable(path))?;
                 let kind = kind_of(entry.file_type().map_err(self.unreadable(path))?);
-                let name = entry.file_name().into_string().or_else(|_| text_of(&entry.path()).map(str::to_owned))?;
+                let name = entry.file_name().into_string().or_else(|_| text_of(&entry.path()))?;
                 Ok((name, kind))
             })
             .collect()
@@ -150,10 +157,10 @@ impl Tree for Disk {
 
     fn link_target(&self, path: &str) -> Result<String> {
         let target = fs::read_link(self.root.join(path)).map_err(self.unreadable(path))?;
-        if target.is_relative() {
-            return text_of(&target).map(str::to_owned);
+        if !target.has_root() {
+            return text_of(&target);
         }
-        let inside = target.strip_prefix(&self.root).map_err(|_| {
+        let inside = dunce::simplified(&target).strip_prefix(&self.root).map_err(|_| {
             error!("the link `{}` leads outside the repository", self.label(path))
                 .hint("copy the file into the repository")
         })?;
@@ -161,7 +168,8 @@ impl Tree for Disk {
     }
 
     fn label(&self, path: &str) -> String {
-        let (root, current) = (self.root.to_string_lossy(), self.current.to_string_lossy());
+        let root = with_slashes(&self.root);
+        let current = with_slashes(&self.current);
         let full = [root.trim_end_matches('/'), "/", path].concat();
         let below =
             full.strip_prefix(current.trim_end_matches('/')).filter(|rest| rest.is_empty() || rest.starts_with('/'));

@@ -253,9 +253,7 @@ impl World for Host {
     }
 
     fn memory_in_use(&self) -> Option<usize> {
-        let status = std::fs::read_to_string("/proc/self/status").ok()?;
-        let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.trim_end_matches("kB").trim();
-        Some(kibibytes.parse::<usize>().ok()? << 10)
+        super::memory::in_use()
     }
 
     fn lookup(&self, query: ObjectQuery<'_>) -> Result<Map> {

@@ -8,10 +8,13 @@ pub mod changes;
 mod cluster;
 pub mod disk;
 pub mod environment;
+pub mod file_names;
+mod folders;
 mod git;
 mod helper;
 mod host;
 pub mod http;
+mod memory;
 pub mod output_folder;
 mod recorded_objects;
 pub mod rehearsal;
@@ -21,9 +24,10 @@ pub mod unsaved;
 mod vault;
 pub mod workspace;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub use cluster::Live;
+use folders::in_home;
 pub use host::Host;
 
 use crate::model::{Result, Source, error};
@@ -37,10 +41,6 @@ pub fn variable(name: &str) -> Option<String> {
 pub fn variables() -> crate::model::Map {
     let text = |text: std::ffi::OsString| crate::model::Text::from(text.into_encoded_bytes());
     std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
-}
-
-fn in_home(path: &str) -> Option<PathBuf> {
-    variable("HOME").map(|home| Path::new(&home).join(path))
 }
 
 /// A YAML or JSON file that holds secrets, so that an error names only the line. `None` if it is absent or empty.

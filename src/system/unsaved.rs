@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::file_names::with_slashes;
 use crate::model::{FastMap, Kind, Result, Tree, TreePath};
 
 /// The text of each open file, by its absolute path without links.
@@ -18,9 +19,7 @@ struct Edited {
 
 /// `root`, which shows `folder`, with the unsaved files that lie in it.
 pub fn with_unsaved(root: TreePath, folder: &Path, unsaved: &Unsaved) -> TreePath {
-    let inside = |(path, text): (&PathBuf, &Bytes)| {
-        Some((path.strip_prefix(folder).ok()?.to_str()?.replace(std::path::MAIN_SEPARATOR, "/"), text.clone()))
-    };
+    let inside = |(path, text): (&PathBuf, &Bytes)| Some((with_slashes(path.strip_prefix(folder).ok()?), text.clone()));
     let files: FastMap<String, Bytes> = unsaved.iter().filter_map(inside).collect();
     if files.is_empty() { root } else { TreePath::root_of(Arc::new(Edited { saved: root.tree().clone(), files })) }
 }
@@ -60,8 +59,8 @@ impl Tree for Edited {
 
 /// A path without links. The file itself need not exist yet.
 pub fn real_path(path: &Path) -> PathBuf {
-    let in_real_folder = || Some(std::fs::canonicalize(path.parent()?).ok()?.join(path.file_name()?));
-    std::fs::canonicalize(path).ok().or_else(in_real_folder).unwrap_or_else(|| path.to_owned())
+    let in_real_folder = || Some(dunce::canonicalize(path.parent()?).ok()?.join(path.file_name()?));
+    dunce::canonicalize(path).ok().or_else(in_real_folder).unwrap_or_else(|| path.to_owned())
 }
 
 /// The repository of an open file: the nearest pattern above it, else the git repository, else the outermost chart.

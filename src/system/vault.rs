@@ -93,7 +93,7 @@ fn read_file(path: &str) -> Result<Vec<u8>> {
 
 /// The token that the `vault` program left after a login.
 fn saved_token() -> Option<String> {
-    let saved = std::fs::read_to_string(Path::new(&variable("HOME")?).join(".vault-token")).ok()?;
+    let saved = std::fs::read_to_string(super::in_home(".vault-token")?).ok()?;
     Some(saved.trim().to_owned())
 }
 

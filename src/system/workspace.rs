@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::file_names::with_slashes;
 use super::git::checkout::{self, Checkout as GitCheckout};
 use super::sources::EVERYTHING;
 use super::{Host, disk, git};
@@ -208,8 +209,8 @@ pub fn nearest_pattern_or_chart() -> Result<PathBuf> {
 
 /// A path from the current folder, as one from `folder`, if it exists there.
 pub fn path_from(folder: &Path, path: &Path) -> Option<String> {
-    let absolute = std::fs::canonicalize(path).ok()?;
-    Some(absolute.strip_prefix(std::fs::canonicalize(folder).ok()?).ok()?.to_str()?.replace('\\', "/"))
+    let absolute = dunce::canonicalize(path).ok()?;
+    absolute.strip_prefix(dunce::canonicalize(folder).ok()?).ok().map(with_slashes)
 }
 
 /// The root of the git working tree that holds an absolute path.
@@ -221,12 +222,11 @@ pub fn git_top(path: &Path) -> Option<&Path> {
 /// found by taking the source's path off the end of the current folder.
 pub fn plugin_root(source_path: Option<&str>) -> Result<(PathBuf, String)> {
     let current = disk::current_path()?;
-    let from =
-        |root: &Path| (root.to_owned(), current.strip_prefix(root).unwrap_or(&current).to_string_lossy().into_owned());
+    let from = |root: &Path| (root.to_owned(), with_slashes(current.strip_prefix(root).unwrap_or(&current)));
     let Some(path) = source_path.map(paths::clean) else { return Ok(from(&nearest_repository()?)) };
     let unpacked =
         current.ancestors().find(|folder| folder.parent().is_some_and(|parent| parent.ends_with(UNPACK_FOLDER)));
-    let leads_here = |root: &&Path| std::fs::canonicalize(root.join(&path)).is_ok_and(|found| found == current);
+    let leads_here = |root: &&Path| dunce::canonicalize(root.join(&path)).is_ok_and(|found| found == current);
     let root = unpacked.or_else(|| current.ancestors().nth(path.split('/').filter(|part| *part != ".").count()));
     root.filter(leads_here).map(from).ok_or_else(|| {
         error!("the repository's root is not among the files that Argo CD sent for `{path}`")

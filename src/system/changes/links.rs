@@ -4,14 +4,14 @@ use std::fs;
 use std::path::{self, Path, PathBuf};
 
 use crate::model::{Code, Error, Result, error};
-use crate::system::git;
+use crate::system::{file_names, git};
 
 /// The real path of `path` below `root`, which is itself real. Messages call the root `named`.
 pub fn resolve_inside(root: &Path, path: &str, named: &Path) -> Result<PathBuf> {
     let mut real = root.to_owned();
     let mut shown = named.to_owned();
     for part in path.split('/') {
-        if matches!(part, "" | "." | "..") || part.eq_ignore_ascii_case(".git") || part.contains(['\\', '\0']) {
+        if !file_names::can_be_written(part) {
             return Err(error!("`{path}` cannot be a path in `{}`", named.display()));
         }
         if fs::metadata(&real).is_ok_and(|found| !found.is_dir()) {
@@ -35,7 +35,7 @@ pub fn resolve_inside(root: &Path, path: &str, named: &Path) -> Result<PathBuf> 
 pub fn refuse_committed_exit(path: &Path) -> Result<()> {
     let absolute = path::absolute(path).unwrap_or_else(|_| path.to_owned());
     for link in absolute.ancestors().filter(|step| step.is_symlink()) {
-        let real_place = link.parent().and_then(|folder| fs::canonicalize(folder).ok()).zip(link.file_name());
+        let real_place = link.parent().and_then(|folder| dunce::canonicalize(folder).ok()).zip(link.file_name());
         if let Some((folder, name)) = real_place
             && let Some(top) = git::checkout_that_tracks(&folder.join(name))
             && target_inside(link, &top).is_none()
@@ -48,7 +48,7 @@ pub fn refuse_committed_exit(path: &Path) -> Result<()> {
 
 /// Where the link leads, if that exists inside `root` and outside any `.git`.
 fn target_inside(link: &Path, root: &Path) -> Option<PathBuf> {
-    let target = fs::canonicalize(link).ok()?;
+    let target = dunce::canonicalize(link).ok()?;
     let is_in_git = target.strip_prefix(root).ok()?.iter().any(|part| part.eq_ignore_ascii_case(".git"));
     (!is_in_git).then_some(target)
 }

@@ -47,7 +47,7 @@ impl Changes {
         links::refuse_committed_exit(folder)?;
         let unwritable = |cause| failure("write", folder, &cause);
         let drafts = Drafts::in_folder(folder).map_err(unwritable)?;
-        let root = fs::canonicalize(folder).map_err(unwritable)?;
+        let root = dunce::canonicalize(folder).map_err(unwritable)?;
         Ok(Changes { named: folder.to_owned(), root, steps: Mutex::default(), drafts })
     }
 
@@ -210,7 +210,7 @@ fn protect_secrets(file: &Path) -> io::Result<()> {
 /// Writes one file that the user named. A link is followed, and a pipe or a device is written to and not replaced.
 pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
     links::refuse_committed_exit(path)?;
-    let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let real = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let is_stream = is_stream(path);
     let name = real.file_name().and_then(|name| name.to_str());
     let (Some(name), false) = (name, is_stream || real.is_symlink()) else {

@@ -6,6 +6,7 @@ use git2::{DiffOptions, ErrorCode, Oid, Repository};
 
 use crate::formats::semver::{Constraint, Version};
 use crate::model::{Error, OwnRepository, Result, error, short_branch};
+use crate::system::file_names::with_slashes;
 
 /// Without `origin/HEAD`, as in most CI checkouts, the default branch is taken to be one of these.
 const USUAL_DEFAULT_BRANCHES: [&str; 2] = ["main", "master"];
@@ -32,7 +33,7 @@ impl Checkout {
             repository.set_workdir(top, false).map(|()| repository)
         };
 
-        let prefix = folder.strip_prefix(top).unwrap_or(folder).to_string_lossy().replace('\\', "/");
+        let prefix = with_slashes(folder.strip_prefix(top).unwrap_or(folder));
         match Repository::open(top).or_else(as_bare) {
             Ok(repository) => Ok(Some(Checkout { repository, prefix })),
             // Argo CD's advised `.git/*` exclusion leaves an empty folder behind.

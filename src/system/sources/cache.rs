@@ -11,7 +11,7 @@ use bytes::Bytes;
 
 use super::digest::Digest;
 use crate::model::{Result, error};
-use crate::system::{disk, variable};
+use crate::system::{disk, folders, variable};
 
 /// The folder's name holds the version of its layout.
 const LAYOUT: &str = "sources-v1";
@@ -47,8 +47,7 @@ impl Cache {
         if let Some(named) = variable("PATTERN_CACHE_DIR") {
             return Cache { folder: Some(Path::new(&named).join(LAYOUT)) };
         }
-        let in_home = || variable("HOME").map(|home| Path::new(&home).join(".cache"));
-        let usual = variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(in_home).filter(|base| base.is_absolute());
+        let usual = folders::caches().filter(|base| base.is_absolute());
         let usual = usual.map(|base| base.join("pattern").join(LAYOUT));
         let usual = usual.filter(|folder| make_private(folder).and_then(|()| tempfile::tempfile_in(folder)).is_ok());
         Cache { folder: usual.or_else(among_temporary_files) }

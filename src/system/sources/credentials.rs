@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::model::{Annotate, Result, error};
 use crate::system::http::{Address, Tls, basic};
-use crate::system::{disk, helper, in_home, read_private_yaml, variable};
+use crate::system::{disk, folders, helper, in_home, read_private_yaml, variable};
 
 /// Docker's name for a user whose password is an OAuth refresh token.
 const TOKEN_USER: &str = "<token>";
@@ -140,10 +140,7 @@ impl Credentials {
 }
 
 fn helm_file(own_variable: &str, name: &str) -> Option<PathBuf> {
-    let usual = if cfg!(target_os = "macos") { "Library/Preferences/helm" } else { ".config/helm" };
-    let by_xdg = || variable("XDG_CONFIG_HOME").map(|folder| Path::new(&folder).join("helm"));
-    let folder = || variable("HELM_CONFIG_HOME").map(PathBuf::from).or_else(by_xdg).or_else(|| in_home(usual));
-    variable(own_variable).map(PathBuf::from).or_else(|| Some(folder()?.join(name)))
+    variable(own_variable).map(PathBuf::from).or_else(|| Some(folders::helm_configuration()?.join(name)))
 }
 
 /// Whether `address` lies at or below `scope`, which is a URL or `host[:port][/path]`.

@@ -16,6 +16,7 @@ use crate::model::{
 };
 use crate::system::changes::Changes;
 use crate::system::disk;
+use crate::system::file_names;
 
 /// Copies all of the sources or none, and returns a line for each.
 pub fn vendor(used: &Used, top: &Path, limits: &Limits, warnings: &mut Warnings) -> Result<Vec<String>> {
@@ -113,10 +114,7 @@ impl Copier<'_> {
         fs::create_dir(to).map_err(|cause| disk::failure("write", to, &cause))?;
         for (name, kind) in entries.into_iter().filter(|(name, _)| name != ".git") {
             // The names come from a server.
-            if matches!(&*name, "" | "." | "..")
-                || name.eq_ignore_ascii_case(".git")
-                || name.contains(['/', '\\', '\0'])
-            {
+            if !file_names::can_be_written(&name) {
                 bail!("`{name}` in `{from}` cannot be a path in the mirror");
             }
             let path = to.join(&name);
