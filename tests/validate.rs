@@ -17,7 +17,7 @@ pub fn admission_file(name: &str) -> String {
     std::fs::read_to_string(project("tests/admission").join(name)).unwrap()
 }
 
-/// The cases of `new.yaml`, then those of `updates.yaml`.
+/// The cases of `new.yaml` and `updates.yaml`, then a policy for each expression that is too new for the server.
 pub fn cases() -> Vec<Case> {
     let side = |text: &str, is_new: bool| {
         let mut parts = text.split(['<', '>']);
@@ -36,7 +36,22 @@ pub fn cases() -> Vec<Case> {
             cases.push(Case { text: side(text, true), current: is_update.then(|| side(text, false)), refused_at });
         }
     }
+    cases.push(Case { text: policy_with("[1, 2].isSorted()"), current: None, refused_at: None });
+    for line in admission_file("true-from-1.35.txt").lines() {
+        let refused_at = Some("spec.validations[0].expression".to_owned());
+        cases.push(Case { text: policy_with(line), current: None, refused_at });
+    }
     cases
+}
+
+/// A policy on service accounts with one validation.
+fn policy_with(expression: &str) -> String {
+    let rule =
+        json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["serviceaccounts"]});
+    let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": expression}]});
+    let api_version = "admissionregistration.k8s.io/v1";
+    let policy = json!({"apiVersion": api_version, "kind": "ValidatingAdmissionPolicy", "metadata": {"name": "a"}, "spec": spec});
+    serde_yaml::to_string(&policy).unwrap()
 }
 
 fn report(sandbox: &Sandbox, arguments: &str) -> Value {
@@ -284,4 +299,29 @@ fn standard_input_and_any_way_of_saving_give_the_same_verdict() {
         let text = run(command(sandbox.path()).stdin(input), ["validate", "-"]).differences();
         assert!(text.ends_with("1 refused, 1 accepted\n"), "{text}");
     }
+}
+
+#[test]
+fn a_policy_that_is_too_new_for_the_server_is_refused_and_denies_nothing() {
+    let binding = "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: a}, \
+        spec: {policyName: a, validationActions: [Deny]}}";
+    let sandbox = Sandbox::with(&[
+        ("policy.yaml", &format!("{}---\n{binding}", policy_with("[2, 1].sort() == [2, 1]"))),
+        ("account.yaml", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}"),
+    ]);
+    let judged = |flags: &str| report(&sandbox, &format!("policy.yaml account.yaml {flags}"));
+
+    let refused = judged("--kube-version 1.34");
+    assert_eq!(errors_in(&refused), ["spec.validations[0].expression"]);
+    assert_eq!(refused["unchecked"][0]["objects"], json!(["ServiceAccount `a`"]));
+    let message = refused["findings"][0]["message"].as_str().unwrap();
+    assert!(
+        message.ends_with("uses `sort`, which Kubernetes takes in a new expression only from 1.35 on"),
+        "{message}"
+    );
+    assert_eq!(judged("--kube-version 1.35")["findings"][0]["cause"], "admission-policy");
+
+    // After a rollback by one release, the server goes on taking what it has stored.
+    assert_eq!(judged("--kube-version 1.34 --current policy.yaml")["summary"]["refused"], 0);
+    assert_eq!(judged("--kube-version 1.33 --current policy.yaml")["summary"]["refused"], 1);
 }

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use std::ops::RangeInclusive;
 
 use super::names::Syntax;
-use super::verdict::{Cause, Fault, FieldPath, Step, Verdict};
+use super::verdict::{Cause, Fault, FieldPath, Step, Verdict, any_scalar};
 use super::version::Minor;
 use crate::model::{FastSet, Map, Text, Value};
 
@@ -26,12 +26,19 @@ pub(super) enum Extent {
 pub(super) struct Hearing {
     release: Minor,
     extent: Extent,
+    /// The object that is being updated, or null for a new one.
+    current: Value,
     verdict: RefCell<Verdict>,
 }
 
 impl Hearing {
     pub fn new(release: Minor, extent: Extent) -> Hearing {
-        Hearing { release, extent, verdict: RefCell::default() }
+        Hearing { release, extent, current: Value::Null, verdict: RefCell::default() }
+    }
+
+    /// The same, for an update of `current`.
+    pub fn updating(self, current: Option<&Value>) -> Hearing {
+        Hearing { current: current.cloned().unwrap_or(Value::Null), ..self }
     }
 
     /// The cursor at a whole object.
@@ -114,6 +121,11 @@ impl<'a> Field<'a> {
     /// Whether the server is of the release 1.`minor` or a later one.
     pub fn since(&self, minor: u16) -> bool {
         self.hearing.release >= Minor(minor)
+    }
+
+    /// Whether the object that is being updated has this field's text already, in any place.
+    pub fn was_stored(&self) -> bool {
+        any_scalar(&self.hearing.current, &|text| text == self.text().as_bytes())
     }
 
     pub fn is_set(&self) -> bool {

@@ -32,5 +32,5 @@ pub use names::DNS_SUBDOMAIN;
 pub use policies::Policies;
 pub use server::{ApiServer, Current};
 pub use updates::with_kept_account;
-pub use verdict::{Cause, Fault, FieldPath, Step, Verdict, holds_unknown};
+pub use verdict::{Cause, Fault, FieldPath, Step, Verdict, any_scalar};
 pub use version::Minor;

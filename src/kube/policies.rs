@@ -5,6 +5,7 @@ use super::cel::{Budget, Data, Expression, Failure, Variables};
 use super::labels::selects;
 use super::server::{ApiServer, text};
 use super::verdict::{Cause, Fault, FieldPath, Verdict};
+use super::version::Minor;
 use crate::model::{FastMap, Map, Value};
 
 const API_VERSION: &str = "admissionregistration.k8s.io/v1";
@@ -42,6 +43,7 @@ struct Bound {
 
 /// One object on its way into the cluster.
 struct Request<'a> {
+    release: Minor,
     /// As the server stores it.
     object: Value,
     current: Option<Value>,
@@ -96,6 +98,7 @@ impl Policies {
             _ => server.stored(object),
         };
         let request = Request {
+            release: server.release(),
             object: stored(object),
             current: current.map(stored),
             resource: server.plural_of(group, kind),
@@ -303,6 +306,7 @@ impl Request<'_> {
 
 /// The state of one run of a policy.
 struct Evaluation<'a> {
+    release: Minor,
     variables: Variables,
     budget: &'a Budget,
     /// Words whose mention makes a result doubtful, such as `variables.owner` for one that we cannot compute.
@@ -320,10 +324,19 @@ impl<'a> Evaluation<'a> {
         if request.namespace.is_some() || request.scope == Some(Scope::Cluster) {
             variables.set("namespaceObject", Data::of(request.namespace.unwrap_or(&Value::Null)));
         }
-        Evaluation { variables, budget, doubtful: KNOWN_ONLY_TO_THE_SERVER.map(str::to_owned).into() }
+        Evaluation {
+            release: request.release,
+            variables,
+            budget,
+            doubtful: KNOWN_ONLY_TO_THE_SERVER.map(str::to_owned).into(),
+        }
     }
 
+    /// Why the server may not fail an expression that fails here.
     fn doubt_about(&self, source: &str) -> Option<Failure> {
+        if let Some(failure) = compile(source).ok()?.too_new_for(self.release) {
+            return Some(failure);
+        }
         let word = self.doubtful.iter().find(|word| source.contains(word.as_str()))?;
         Some(Failure::Unsupported(format!("only the server knows `{}`", word.trim_start_matches('.'))))
     }

@@ -31,29 +31,7 @@ impl Quantity {
     }
 
     pub fn parse(text: &str) -> Option<Quantity> {
-        if text.is_empty() {
-            return None;
-        }
-        let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-        let (whole, rest) = split_digits(unsigned);
-        let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
-        let (factor, exponent) = read_suffix(suffix)?;
-
-        // Digits beyond the eighteenth only decide the rounding.
-        let mut mantissa: i128 = 0;
-        let mut exponent = exponent + 9 - fraction.len() as i64;
-        for digit in whole.bytes().chain(fraction.bytes()) {
-            if mantissa < 10_i128.pow(18) {
-                mantissa = mantissa * 10 + i128::from(digit - b'0');
-            } else {
-                exponent += 1;
-            }
-        }
-        let scale = 10_i128.saturating_pow(exponent.unsigned_abs().min(40) as u32);
-        let amount = mantissa.saturating_mul(factor);
-        let nanos =
-            if exponent >= 0 { amount.saturating_mul(scale) } else { amount / scale + i128::from(amount % scale > 0) };
-        Some(Quantity(if text.starts_with('-') { -nanos } else { nanos }))
+        Notation::read(text).map(|notation| notation.amount())
     }
 
     /// The amount, if it is a whole number that fits.
@@ -83,19 +61,63 @@ impl Quantity {
     }
 }
 
+/// The parts in which a quantity is written.
+#[derive(Clone, Copy)]
+pub(super) struct Notation<'a> {
+    pub is_negative: bool,
+    /// The digits before the point, and those after it. Either may be empty.
+    pub whole: &'a str,
+    pub fraction: &'a str,
+    /// What the suffix multiplies by. At most one of the two is not zero.
+    pub power_of_two: u32,
+    pub power_of_ten: i64,
+}
+
+impl<'a> Notation<'a> {
+    pub fn read(text: &'a str) -> Option<Notation<'a>> {
+        if text.is_empty() {
+            return None;
+        }
+        let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+        let (whole, rest) = split_digits(unsigned);
+        let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
+        let (power_of_two, power_of_ten) = read_suffix(suffix)?;
+        Some(Notation { is_negative: text.starts_with('-'), whole, fraction, power_of_two, power_of_ten })
+    }
+
+    pub fn amount(&self) -> Quantity {
+        // Digits beyond the nineteenth count only by their number.
+        let mut mantissa: i128 = 0;
+        let mut exponent = self.power_of_ten + 9 - self.fraction.len() as i64;
+        for digit in self.whole.bytes().chain(self.fraction.bytes()) {
+            if mantissa < 10_i128.pow(18) {
+                mantissa = mantissa * 10 + i128::from(digit - b'0');
+            } else {
+                exponent += 1;
+            }
+        }
+
+        let scale = 10_i128.saturating_pow(exponent.unsigned_abs().min(40) as u32);
+        let amount = mantissa.saturating_mul(1 << self.power_of_two);
+        let nanos =
+            if exponent >= 0 { amount.saturating_mul(scale) } else { amount / scale + i128::from(amount % scale > 0) };
+        Quantity(if self.is_negative { -nanos } else { nanos })
+    }
+}
+
 fn split_digits(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
 }
 
-/// A suffix as a factor and a power of ten.
-fn read_suffix(suffix: &str) -> Option<(i128, i64)> {
+/// A suffix as a power of two and a power of ten.
+fn read_suffix(suffix: &str) -> Option<(u32, i64)> {
     if let Some(step) = DECIMAL_SUFFIXES.iter().position(|known| *known == suffix) {
-        return Some((1, 3 * step as i64 - 9));
+        return Some((0, 3 * step as i64 - 9));
     }
     if let Some(step) = BINARY_SUFFIXES.iter().position(|known| *known == suffix) {
-        return Some((1 << (10 * step), 0));
+        return Some((10 * step as u32, 0));
     }
-    Some((1, suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into()))
+    Some((0, suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into()))
 }
 
 #[cfg(test)]

@@ -40,6 +40,10 @@ impl ApiServer {
         ApiServer { release, ..self.clone() }
     }
 
+    pub(super) fn release(&self) -> Minor {
+        self.release
+    }
+
     /// Adds a definition. It replaces an earlier one of the same group and kind.
     pub fn define(&mut self, definition: Arc<Definition>) {
         let namesakes = self.definitions.entry(definition.kind.clone()).or_default();
@@ -98,7 +102,7 @@ impl ApiServer {
 
     /// The same, without the objects inside it.
     pub(super) fn judge_alone(&self, object: &Value, current: Option<Current<'_>>, extent: Extent) -> Verdict {
-        let hearing = Hearing::new(self.release, extent);
+        let hearing = Hearing::new(self.release, extent).updating(current.map(|current| current.object));
         self.check(&hearing.root(object), current);
         let mut verdict = hearing.into_verdict();
 

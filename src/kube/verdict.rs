@@ -153,7 +153,7 @@ impl Verdict {
     pub fn excuse(&mut self, object: &Value, is_unknown: &dyn Fn(&[u8]) -> bool, what: &str) {
         let is_excused = |fault: &mut Fault| {
             let has_unknown_key = fault.path.0.iter().any(|step| matches!(step, Step::Key(key) if is_unknown(key)));
-            let has_unknown_value = || fault.path.find(object).is_some_and(|value| holds_unknown(value, is_unknown));
+            let has_unknown_value = || fault.path.find(object).is_some_and(|value| any_scalar(value, is_unknown));
             has_unknown_key || (fault.cause != Cause::UnknownField && has_unknown_value())
         };
         if self.faults.extract_if(.., is_excused).count() > 0 {
@@ -162,12 +162,12 @@ impl Verdict {
     }
 }
 
-/// Whether any string or whole number in a value is unknown.
-pub fn holds_unknown(value: &Value, is_unknown: &dyn Fn(&[u8]) -> bool) -> bool {
+/// Whether the text of any string or whole number in a value passes a test.
+pub fn any_scalar(value: &Value, test: &dyn Fn(&[u8]) -> bool) -> bool {
     match value {
-        Value::Str(text) => is_unknown(text),
-        Value::Int(number) => is_unknown(itoa::Buffer::new().format(*number).as_bytes()),
-        Value::Map(map) => map.values().any(|inner| holds_unknown(inner, is_unknown)),
-        other => other.items().iter().any(|item| holds_unknown(item, is_unknown)),
+        Value::Str(text) => test(text),
+        Value::Int(number) => test(itoa::Buffer::new().format(*number).as_bytes()),
+        Value::Map(map) => map.values().any(|inner| any_scalar(inner, test)),
+        other => other.items().iter().any(|item| any_scalar(item, test)),
     }
 }

@@ -137,6 +137,20 @@ spec:
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: a}, spec: {validations: [{expression: "a +"}],
   matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}}}
 ---
+# refused: spec.versions[0].schema.openAPIV3Schema.x-kubernetes-validations[0].rule
+{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: as.example.com}, spec: {group: example.com, scope: Cluster,
+  names: {kind: A, plural: as}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object,
+    x-kubernetes-validations: [{rule: "[2, 1].sort() == [1, 2]"}]}}}]}}
+---
+# refused: spec.versions[0].schema.openAPIV3Schema.x-kubernetes-validations[0].messageExpression
+{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: as.example.com}, spec: {group: example.com, scope: Cluster,
+  names: {kind: A, plural: as}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object,
+    x-kubernetes-validations: [{rule: "true", messageExpression: "'a' +"}]}}}]}}
+---
+# refused: spec.auditAnnotations[0].valueExpression
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: a}, spec: {auditAnnotations: [{key: a, valueExpression: "'a' +"}],
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}}}
+---
 # refused: spec.versions[0].schema.openAPIV3Schema.properties.spec.type
 {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: as.example.com}, spec: {group: example.com, scope: Cluster,
   names: {kind: A, plural: as}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {}}}}}]}}

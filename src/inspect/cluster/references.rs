@@ -3,7 +3,7 @@
 use super::makers::{Makers, is_platform_namespace};
 use super::pods::{Pods, path};
 use super::{Inventory, Item, is_unknown, sync, text};
-use crate::kube::{FieldPath, has_labels, holds_unknown};
+use crate::kube::{FieldPath, any_scalar, has_labels};
 use crate::model::{FastMap, FastSet, Map, Value};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -189,7 +189,7 @@ impl<'a> Search<'a> {
             known.extend(spelling(number).filter(|_| number.as_text().is_none()));
         }
         let is_in_doubt =
-            text(spec, "type") == "ExternalName" || holds_unknown(spec, &is_unknown) || is_unknown(wanted.as_bytes());
+            text(spec, "type") == "ExternalName" || any_scalar(spec, &is_unknown) || is_unknown(wanted.as_bytes());
         if !known.is_empty() && !known.contains(&wanted) && !is_in_doubt {
             let problem = format!("names the port `{wanted}`, which the Service `{service}` does not have");
             self.report(from, path, problem, format!("use `{}`", known.join("` or `")));
@@ -203,8 +203,8 @@ impl<'a> Search<'a> {
         let workloads = self.workloads.get(service.namespace).map_or(&[][..], Vec::as_slice);
         if selector.is_empty()
             || text(service.object(), "spec.type") == "ExternalName"
-            || workloads.iter().any(|(_, pods)| has_labels(pods.labels(), &wanted) || holds_unknown(pods.labels(), &is_unknown))
-            || holds_unknown(&wanted, &is_unknown)
+            || workloads.iter().any(|(_, pods)| has_labels(pods.labels(), &wanted) || any_scalar(pods.labels(), &is_unknown))
+            || any_scalar(&wanted, &is_unknown)
             // A leader labels its own pod.
             || self.makers.can_write(service.namespace, "pods", &["patch", "update"])
         {

@@ -1,8 +1,8 @@
 //! The team's own rules, from the setting `rules`: a CEL check for the objects that a target picks.
 
 use super::{Inventory, Item, is_unknown};
+use crate::kube::any_scalar;
 use crate::kube::cel::{Budget, Data, Expression, Failure, Variables};
-use crate::kube::holds_unknown;
 use crate::manifests::{Fields, Object, Selector, Strictness, Target};
 use crate::model::{Annotate, Error, Map, Result, Severity, Span, Value, error};
 
@@ -125,7 +125,7 @@ impl TeamRule {
         };
         let mut entries = value.as_map().into_iter().flat_map(Map::iter);
         entries.any(|(key, inner)| match is_scalars(inner) {
-            true => holds_unknown(inner, &is_unknown) && is_named(&key.lossy()),
+            true => any_scalar(inner, &is_unknown) && is_named(&key.lossy()),
             false => self.reads_unknown(inner),
         }) || value.items().iter().any(|item| self.reads_unknown(item))
     }

@@ -40,7 +40,7 @@ fn check_failure_and_conditions(owner: &Field<'_>) {
     conditions.unique("name");
     for condition in conditions.items() {
         condition.at("name").require().spelt(QUALIFIED_NAME);
-        cel::check_syntax(condition.at("expression").require());
+        cel::check_expression(condition.at("expression").require());
     }
 }
 
@@ -116,12 +116,15 @@ pub fn check_policy(spec: &Field<'_>) {
     let validations = spec.at("validations");
     validations.refuse_if(validations.is_empty() && spec.at("auditAnnotations").is_empty(), "is required");
     for validation in validations.items() {
-        cel::check_syntax(validation.at("expression").require());
-        cel::check_syntax(&validation.at("messageExpression"));
+        cel::check_expression(validation.at("expression").require());
+        cel::check_expression(&validation.at("messageExpression"));
+    }
+    for annotation in spec.at("auditAnnotations").items() {
+        cel::check_expression(&annotation.at("valueExpression"));
     }
     for variable in spec.at("variables").items() {
         variable.at("name").require();
-        cel::check_syntax(variable.at("expression").require());
+        cel::check_expression(variable.at("expression").require());
     }
 }
 

@@ -6,6 +6,8 @@
 mod cost;
 mod data;
 mod functions;
+mod libraries;
+mod quantities;
 mod special;
 
 use std::sync::{Arc, LazyLock, Mutex};
@@ -16,7 +18,10 @@ use cel::{Context, Env, ExecutionError, IdedExpr};
 
 pub use self::cost::Budget;
 pub use self::data::Data;
+use self::libraries::Need;
 use super::field::Field;
+use super::verdict::Cause;
+use super::version::Minor;
 use crate::model::{FastMap, Result, Value, error, locked};
 
 /// The parser of the server has the same limit.
@@ -67,6 +72,7 @@ struct Parsed {
     source: String,
     tree: IdedExpr,
     variables: Vec<String>,
+    need: Option<Need>,
 }
 
 impl Expression {
@@ -95,7 +101,16 @@ impl Expression {
         })?;
         cost::instrument(&mut tree)?;
         let variables = tree.references().variables().into_iter().map(str::to_owned).collect();
-        Ok(Expression(Arc::new(Parsed { source: source.to_owned(), tree, variables })))
+        let need = libraries::newest_need(&tree);
+        Ok(Expression(Arc::new(Parsed { source: source.to_owned(), tree, variables, need })))
+    }
+
+    /// Why a server of this release would not take the expression in a new policy or definition, if it would not.
+    ///
+    /// Such a rule is hardly in force there, so it must refuse no object.
+    pub(super) fn too_new_for(&self, release: Minor) -> Option<Failure> {
+        let need = self.0.need.as_ref().filter(|need| !need.is_met_when_new(release))?;
+        Some(Failure::Unsupported(format!("it {need}")))
     }
 
     /// Whether it uses that variable.
@@ -160,12 +175,20 @@ fn classify(error: ExecutionError) -> Failure {
     }
 }
 
-/// Refuses a field whose text is not an expression.
-pub(super) fn check_syntax(field: &Field<'_>) {
-    if !field.is_empty()
-        && let Err(error) = Expression::compile(field.text())
-    {
-        field.reject(format!("is not valid CEL: {}", error.message()));
+/// Refuses a field whose text is not an expression, or uses a library that the server does not take there.
+pub(super) fn check_expression(field: &Field<'_>) {
+    if field.is_empty() {
+        return;
+    }
+    let expression = match Expression::compile(field.text()) {
+        Ok(expression) => expression,
+        Err(error) => return field.reject(format!("is not valid CEL: {}", error.message())),
+    };
+
+    let Some(need) = expression.0.need.as_ref().filter(|need| !need.is_met_when_new(field.release())) else { return };
+    if !(need.is_met_when_stored(field.release()) && field.was_stored()) {
+        let hint = format!("write it another way for Kubernetes {}, or state the cluster's version", field.release());
+        field.report(Cause::Invalid, need.to_string(), Some(hint));
     }
 }
 

@@ -13,13 +13,13 @@ use cel::{DeclarationError, Env, ExecutionError};
 
 use super::Data;
 use super::functions::{Arguments, Outcome, bad_argument, data, flag, global, method, text, whole};
+use super::quantities::CelQuantity;
 use crate::formats::semver::Version;
 use crate::formats::time::Duration;
 use crate::formats::url::{self, Hosts, Url};
 use crate::kube::custom::has_format;
 use crate::kube::decode::parse_time;
 use crate::kube::names::{DNS_1035_LABEL, DNS_LABEL, DNS_SUBDOMAIN, LABEL_VALUE, QUALIFIED_NAME};
-use crate::kube::quantity::Quantity;
 use crate::kube::version::Minor;
 use crate::model::OrderedMap;
 
@@ -30,7 +30,7 @@ static URL: Type = Type::simple_type(Kind::Opaque, "kubernetes.URL");
 static VERSION: Type = Type::simple_type(Kind::Opaque, "kubernetes.Semver");
 static FORMAT: Type = Type::simple_type(Kind::Opaque, "kubernetes.NamedFormat");
 
-const FORMATS: [&str; 13] = [
+pub(super) const FORMATS: [&str; 13] = [
     "byte",
     "date",
     "datetime",
@@ -52,7 +52,7 @@ pub(super) enum Special {
     Duration(i64),
     /// In nanoseconds since 1970.
     Timestamp(i128),
-    Quantity(Quantity),
+    Quantity(CelQuantity),
     Url(Box<Url>),
     Version(Box<Version>),
     Format(&'static str),
@@ -128,7 +128,7 @@ impl Comparer for Special {
         match (self, other.downcast_ref::<Special>()) {
             (Special::Duration(own), Some(Special::Duration(other))) => Ok(own.cmp(other)),
             (Special::Timestamp(own), Some(Special::Timestamp(other))) => Ok(own.cmp(other)),
-            (Special::Quantity(own), Some(Special::Quantity(other))) => Ok(own.cmp(other)),
+            (Special::Quantity(own), Some(Special::Quantity(other))) => Ok(own.amount.cmp(&other.amount)),
             (Special::Version(own), Some(Special::Version(other))) => Ok(own.cmp(other)),
             _ => Err(self.mismatch("<", other)),
         }
@@ -214,32 +214,32 @@ fn declare_times(env: &mut Env) -> Result<(), DeclarationError> {
 }
 
 fn declare_quantities(env: &mut Env) -> Result<(), DeclarationError> {
-    fn operand(argument: &CowVal<'_, '_>) -> Result<Quantity, ExecutionError> {
+    fn operand(argument: &CowVal<'_, '_>) -> Result<CelQuantity, ExecutionError> {
         match (argument.downcast_ref::<Special>(), argument.downcast_ref::<CelInt>()) {
             (Some(Special::Quantity(quantity)), _) => Ok(*quantity),
-            (_, Some(number)) => Ok(Quantity::from_whole(*number.inner())),
+            (_, Some(number)) => Ok(CelQuantity::from_whole(*number.inner())),
             _ => Err(ExecutionError::MissingArgumentOrTarget),
         }
     }
 
-    global(env, "isQuantity", &[&STRING_TYPE], |arguments| flag(Quantity::parse(text(&arguments[0])).is_some()))?;
+    global(env, "isQuantity", &[&STRING_TYPE], |arguments| flag(CelQuantity::parse(text(&arguments[0])).is_some()))?;
     global(env, "quantity", &[&STRING_TYPE], |arguments| {
-        special(Special::Quantity(Quantity::parse(text(&arguments[0])).ok_or_else(|| bad_argument("quantity"))?))
+        special(Special::Quantity(CelQuantity::parse(text(&arguments[0])).ok_or_else(|| bad_argument("quantity"))?))
     })?;
-    global(env, "sign", &[&QUANTITY], |arguments| whole(receiver!(arguments, Quantity).0.signum() as i64))?;
-    method(env, "sign", &[&QUANTITY], |arguments| whole(receiver!(arguments, Quantity).0.signum() as i64))?;
-    method(env, "isInteger", &[&QUANTITY], |arguments| flag(receiver!(arguments, Quantity).as_whole().is_some()))?;
+    global(env, "sign", &[&QUANTITY], |arguments| whole(receiver!(arguments, Quantity).amount.0.signum() as i64))?;
+    method(env, "sign", &[&QUANTITY], |arguments| whole(receiver!(arguments, Quantity).amount.0.signum() as i64))?;
+    method(env, "isInteger", &[&QUANTITY], |arguments| flag(receiver!(arguments, Quantity).as_integer().is_some()))?;
     method(env, "asInteger", &[&QUANTITY], |arguments| {
-        whole(receiver!(arguments, Quantity).as_whole().ok_or_else(|| bad_argument("asInteger"))?)
+        whole(receiver!(arguments, Quantity).as_integer().ok_or_else(|| bad_argument("asInteger"))?)
     })?;
     method(env, "asApproximateFloat", &[&QUANTITY], |arguments| {
-        Ok(CowVal::owned(CelDouble::from(receiver!(arguments, Quantity).as_float())))
+        Ok(CowVal::owned(CelDouble::from(receiver!(arguments, Quantity).amount.as_float())))
     })?;
     method(env, "add", &[&QUANTITY, &DYN_TYPE], |arguments| {
-        special(Special::Quantity(Quantity(operand(&arguments[0])?.0.saturating_add(operand(&arguments[1])?.0))))
+        special(Special::Quantity(operand(&arguments[0])?.plus(operand(&arguments[1])?)))
     })?;
     method(env, "sub", &[&QUANTITY, &DYN_TYPE], |arguments| {
-        special(Special::Quantity(Quantity(operand(&arguments[0])?.0.saturating_sub(operand(&arguments[1])?.0))))
+        special(Special::Quantity(operand(&arguments[0])?.plus(operand(&arguments[1])?.negated())))
     })
 }
 

@@ -44,16 +44,34 @@ fn runaway_expressions_meet_the_cost_limit() {
     }
 }
 
-/// These are not among the shared lines, because the 1.34 server of the tests refuses them in a new policy.
+/// The real server of `tests/real/admission.rs` is of 1.34, and confirms that it refuses each line in a new policy.
 #[test]
-fn the_list_extension_is_known() {
-    let sources = [
-        "[3, 1, 1].distinct().sort() == [1, 3]",
-        "[[1], [2]].flatten().reverse() == [2, 1]",
-        "lists.range(3).slice(1, 3) == [1, 2]",
-    ];
-    for source in sources {
-        assert!(matches!(run(source), Ok(true)), "{source}");
+fn the_list_extension_is_there_from_1_35_on() {
+    for line in include_str!("../../../tests/admission/true-from-1.35.txt").lines() {
+        assert!(matches!(run(line), Ok(true)), "{line}: {:?}", run(line));
+        assert_eq!(first_release_for(line), 35, "{line}");
+    }
+}
+
+fn first_release_for(source: &str) -> u16 {
+    let expression = Expression::compile(source).unwrap();
+    (25..).find(|minor| expression.too_new_for(Minor(*minor)).is_none()).unwrap()
+}
+
+#[test]
+fn an_expression_needs_the_release_after_that_of_its_newest_library() {
+    for (source, first) in [
+        ("a.sort == b.format && a.all(format, format.startsWith('x')) && a.isSorted()", 25),
+        ("a.?b.orValue(1) == 1", 29),
+        ("a.all(b, {'c': [quantity(b)]}.c[0].isInteger())", 29),
+        ("sets.contains(a, b) && a.contains('x')", 30),
+        ("'%s'.format([a]) == isQuantity(a)", 30),
+        ("isIP(a)", 31),
+        ("format.uuid().validate(a).hasValue()", 32),
+        ("a.all(key, value, isCIDR(key))", 33),
+        ("isSemver(a)", 34),
+    ] {
+        assert_eq!(first_release_for(source), first, "{source}");
     }
 }
 

@@ -85,7 +85,8 @@ fn check_schema(schema: &Field<'_>, is_in_metadata: bool) {
         pattern.refuse(format!("is not a regular expression: {}", error.message()));
     }
     for rule in schema.at("x-kubernetes-validations").items() {
-        cel::check_syntax(rule.at("rule").require());
+        cel::check_expression(rule.at("rule").require());
+        cel::check_expression(&rule.at("messageExpression"));
     }
     if let Some(default) = schema.given("default").filter(|_| !is_in_metadata) {
         let own = Schema::read(schema.value);

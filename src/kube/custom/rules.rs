@@ -94,9 +94,12 @@ fn check_rule(
         return;
     }
 
-    let message = match expression.test(variables, budget) {
-        Ok(true) => return,
-        Ok(false) => message_of(&rule.written, "rule", variables, budget),
+    let outcome = expression.test(variables, budget);
+    if matches!(outcome, Ok(true)) {
+        return;
+    }
+    let message = match expression.too_new_for(field.release()).map_or(outcome, Err) {
+        Ok(_) => message_of(&rule.written, "rule", variables, budget),
         Err(Failure::Error(cause)) => format!("{cause}, in `{}`", expression.short_text()),
         Err(Failure::Unsupported(cause)) => {
             return field.leave_unchecked(format!("the rule `{}` was not evaluated: {cause}", expression.short_text()));

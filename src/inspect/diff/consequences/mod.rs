@@ -11,7 +11,7 @@ use std::str::FromStr;
 pub use self::rollout::ImageChange;
 use crate::inspect::cluster::sync::{self, Automation};
 use crate::inspect::cluster::{Inventory, Item, is_unknown, projects, text};
-use crate::kube::{self, Cause, Current, Fault, holds_unknown};
+use crate::kube::{self, Cause, Current, Fault, any_scalar};
 use crate::model::{FastMap, FastSet, Map, Value};
 
 /// A sentence names this many things, and counts the rest.
@@ -335,13 +335,13 @@ fn has_unknown_change(old: &Value, new: &Value) -> bool {
             was.iter().zip(is.iter()).any(|(was, is)| has_unknown_change(was, is))
         }
         (Value::List(was), Value::List(is)) => {
-            is.iter().any(|item| holds_unknown(item, &is_unknown) && !was.contains(item))
+            is.iter().any(|item| any_scalar(item, &is_unknown) && !was.contains(item))
         }
         // In a text of several lines, the unknown part may be one that stays.
         (Value::Str(was), Value::Str(is)) => {
             let kept: FastSet<&[u8]> = was.split(|byte| *byte == b'\n').collect();
             is.split(|byte| *byte == b'\n').any(|line| !kept.contains(line) && is_unknown(line))
         }
-        _ => holds_unknown(new, &is_unknown),
+        _ => any_scalar(new, &is_unknown),
     }
 }
