@@ -189,6 +189,7 @@ fn bad_jsonnet_is_refused() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs /bin/sh")]
 fn the_example_runs() {
     let [all, prod] = &run_page("examples/app-of-apps/README.md")[..] else { panic!("it has two commands") };
     let expected = "Application/monitor Application/quotas ApplicationSet/web ConfigMap/probe-web \

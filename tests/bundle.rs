@@ -79,7 +79,7 @@ impl Bundle {
                 "link" => {
                     let link = sandbox.path().join(name);
                     fs::create_dir_all(link.parent().unwrap()).unwrap();
-                    std::os::unix::fs::symlink(text.trim(), link).unwrap();
+                    crate::sandbox::symlink(text.trim(), link).unwrap();
                 }
                 _ => panic!("{}: {name} has the form {form:?}", self.path.display()),
             }

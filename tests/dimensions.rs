@@ -151,6 +151,7 @@ fn a_list_that_replaces_a_default_map_is_shown_where_it_stands() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs /bin/sh")]
 fn the_example_runs() {
     let runs = crate::sandbox::run_page("examples/fleet/README.md");
     assert_holds(&runs[0].output(), &["region=emea,stage=prod (4)", "PAYMENT_KEY: \"made-up-key-for-the-example\""]);

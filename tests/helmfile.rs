@@ -38,6 +38,7 @@ fn objects_match_helmfile() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs /bin/sh")]
 fn the_example_runs() {
     let services = |run: &Run| {
         let all = objects(&run.output()).into_iter().filter(|object| object["kind"] == "Service");

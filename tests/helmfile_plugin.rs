@@ -89,7 +89,7 @@ fn no_path_leads_out_of_the_repository() {
         ("repo/echo/templates/a.yaml", "{kind: Echo, metadata: {name: a}, values: {{ toJson .Values }}}"),
     ]);
     let (repository, outside) = (sandbox.path().join("repo"), sandbox.path().join("outside"));
-    std::os::unix::fs::symlink(&outside, repository.join("link")).unwrap();
+    crate::sandbox::symlink(&outside, repository.join("link")).unwrap();
     let release = |fields: &str| format!("releases: [{{name: a, chart: ./echo, {fields}}}]");
     let states = [
         release(r#"values: [{a: {{ readFile "OUT/file.yaml" | quote }}}]"#),

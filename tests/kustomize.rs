@@ -98,6 +98,7 @@ fn a_kustomization_over_a_chart_equals_building_its_output() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs /bin/sh")]
 fn a_policy_generator_needs_no_flag_and_cannot_read_itself() {
     let policies = run_page("examples/policies/README.md")[0].output();
     assert_eq!(policies.matches("\nkind: Policy\n").count(), 2);

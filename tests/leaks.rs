@@ -1,7 +1,5 @@
 //! What must stay out of reports, messages, stored files and other repositories' hands.
 
-use std::os::unix::fs::symlink;
-
 use data_encoding::BASE32_NOPAD;
 
 use crate::helmfile::with_echo_chart;
@@ -34,7 +32,7 @@ fn nothing_below_dot_git_can_be_read() {
     let link = sandbox.path().join("charts/storefront/settings");
     sandbox.write(TEMPLATE, "{kind: A, a: {{ .Files.Get \"settings\" | quote }}}");
     for target in ["../../.git/token".into(), "../../.git".into(), sandbox.path().join(".git/token")] {
-        symlink(target, &link).unwrap();
+        crate::sandbox::symlink(target, &link).unwrap();
         sandbox.run("render").refused(&["belongs to git"]);
         sandbox.run("template charts/storefront").refused(&["belongs to git"]);
         std::fs::remove_file(&link).unwrap();

@@ -37,7 +37,7 @@ fn aliases_are_counted_by_their_bytes() {
 #[test]
 fn patterns_cannot_follow_links_without_end() {
     let sandbox = Sandbox::with(&[CHART, ("base/kustomization.yaml", "resources: []"), ("loop/a.txt", "")]);
-    (0..10).for_each(|name| std::os::unix::fs::symlink(".", sandbox.path().join(format!("loop/{name}"))).unwrap());
+    (0..10).for_each(|name| crate::sandbox::symlink(".", sandbox.path().join(format!("loop/{name}"))).unwrap());
     let stars = format!("loop/{}a.yaml", "*/".repeat(10));
 
     sandbox.write("helmfile.yaml", format!("releases: [{{name: a, chart: ./web, values: ['{stars}']}}]"));
@@ -120,8 +120,7 @@ fn generators_cannot_multiply_their_template() {
 fn many_links_cannot_multiply_a_manifest() {
     let sandbox =
         Sandbox::with(&[("big.txt", &format!("{{kind: A, text: {}}}", "x".repeat(100_000))), ("app/a.txt", "")]);
-    (0..20)
-        .for_each(|n| std::os::unix::fs::symlink("../big.txt", sandbox.path().join(format!("app/{n}.yaml"))).unwrap());
+    (0..20).for_each(|n| crate::sandbox::symlink("../big.txt", sandbox.path().join(format!("app/{n}.yaml"))).unwrap());
     render(&sandbox, "Application", application(json!({"path": "app"})), "--limit bytes=1Mi")
         .refused(&["the objects of a folder"]);
 }
@@ -184,6 +183,7 @@ fn jsonnet_cannot_ask_for_more_memory_than_the_limit() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn many_threads_render_jinja_in_a_limited_address_space() {
     let sandbox = Sandbox::new();
     sandbox.run("init").output();

@@ -30,16 +30,20 @@ mod lint;
 mod lint_cluster;
 mod lint_fleet;
 mod lsp;
+#[cfg(unix)]
 mod manual;
+mod other_systems;
 mod patches;
 mod plugin;
 mod questions;
+#[cfg(unix)]
 mod real;
 mod remote;
 mod render;
 mod repositories;
 mod sandbox;
 mod sops;
+#[cfg(unix)]
 mod stack;
 mod template;
 mod trace;

@@ -3,6 +3,8 @@
 mod facts;
 mod install;
 mod parameters;
+// A sidecar runs on Linux, and these tests change users and modes.
+#[cfg(unix)]
 mod sandbox;
 mod served;
 mod traps;
@@ -245,6 +247,7 @@ fn discovery_claims_only_what_needs_the_plugin() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs /bin/sh")]
 fn the_example_runs() {
     let [install, render, generate] = &run_page("examples/argocd-plugin/README.md")[..] else { panic!("it has three") };
     assert_eq!(install.objects()[0]["repoServer"]["extraContainers"][0]["name"], "pattern");

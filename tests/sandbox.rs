@@ -25,6 +25,10 @@ pub fn project(path: &str) -> PathBuf {
 pub fn command(folder: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_pattern"));
     command.current_dir(folder).env_clear().env("PATH", "").env("TZ", "UTC").stdin(Stdio::null());
+    // Without these, a program on Windows has no network and no folder for temporary files.
+    if cfg!(windows) {
+        command.envs(["SystemRoot", "TMP"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    }
     command
 }
 
@@ -54,6 +58,19 @@ pub fn commit_all(folder: &Path) {
     let author = git2::Signature::now("test", "test@example.com").unwrap();
     let parent = repository.head().and_then(|head| head.peel_to_commit()).ok();
     repository.commit(Some("HEAD"), &author, &author, "Change", &tree, &Vec::from_iter(&parent)).unwrap();
+}
+
+/// Makes a symbolic link. Windows has two kinds, and allows them only to administrators and in developer mode.
+pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> std::io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, link);
+    #[cfg(windows)]
+    {
+        use std::os::windows::fs::{symlink_dir, symlink_file};
+        let target: PathBuf = target.as_ref().components().collect();
+        let is_folder = link.as_ref().with_file_name("").join(&target).is_dir();
+        if is_folder { symlink_dir(target, link) } else { symlink_file(target, link) }
+    }
 }
 
 pub fn objects(stream: &str) -> Vec<Value> {

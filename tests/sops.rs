@@ -29,6 +29,7 @@ fn values(run: &Run) -> Value {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs /bin/sh")]
 fn the_example_decrypts() {
     let secret = objects(&run_page("examples/secrets/README.md")[0].output()).remove(0);
     assert_eq!((&secret["data"]["password"], &secret["stringData"]["port"]), (&json!(IN_BASE64), &json!("6432")));

@@ -1,14 +1,10 @@
 //! How commands write files: only where they were told to, and everything or nothing.
 
 use std::fs;
-use std::io::Read;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
-use std::process::Command;
 
 use crate::helmfile::with_echo_chart;
 use crate::remote::{self, files_in};
-use crate::sandbox::{Sandbox, commit_all};
-use crate::sops::{PASSWORD, example};
+use crate::sandbox::{Sandbox, commit_all, symlink};
 use crate::web::Web;
 
 const OVERLAY: (&str, &str) = ("overlay/kustomization.yaml", "configMapGenerator: [{name: a, literals: [a=b]}]");
@@ -29,10 +25,6 @@ fn names(sandbox: &Sandbox, folder: &str) -> Vec<String> {
     let mut names = files_in(&sandbox.path().join(folder));
     names.sort();
     names
-}
-
-fn mode(sandbox: &Sandbox, path: &str) -> u32 {
-    fs::metadata(sandbox.path().join(path)).unwrap().permissions().mode() & 0o777
 }
 
 #[test]
@@ -136,7 +128,12 @@ fn the_drafts_of_a_killed_run_are_removed_and_the_users_folders_are_not() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_named_file_may_be_a_link_a_pipe_or_standard_output() {
+    use std::io::Read;
+    use std::os::unix::fs::FileTypeExt;
+    use std::process::Command;
+
     let sandbox = Sandbox::with(&[OVERLAY, ("real.yaml", "old")]);
     let expected = sandbox.run("kustomize overlay").output();
 
@@ -195,10 +192,16 @@ fn a_committed_link_cannot_choose_where_a_named_file_lands() {
 }
 
 #[test]
+#[cfg(unix)]
 fn files_of_a_run_that_decrypted_are_for_their_owner_alone() {
+    use std::os::unix::fs::PermissionsExt;
+
+    use crate::sops::{PASSWORD, example};
+
     let sandbox =
         with_echo_chart(&[("secrets.yaml", &example("secrets.yaml")), ("key.txt", &example("example-key.txt"))]);
     let file = "out/echo/templates/echo.yaml";
+    let mode = || fs::metadata(sandbox.path().join(file)).unwrap().permissions().mode() & 0o777;
     sandbox.run("template echo --output-dir out").output();
 
     // The second round finds the file as it should be, but for its mode.
@@ -206,12 +209,12 @@ fn files_of_a_run_that_decrypted_are_for_their_owner_alone() {
         fs::set_permissions(sandbox.path().join(file), fs::Permissions::from_mode(0o644)).unwrap();
         sandbox.run("SOPS_AGE_KEY_FILE=key.txt template echo -f secrets.yaml --output-dir out").output();
         assert!(sandbox.read(file).contains(PASSWORD));
-        assert_eq!(mode(&sandbox, file), 0o600);
+        assert_eq!(mode(), 0o600);
     }
 
     fs::set_permissions(sandbox.path().join(file), fs::Permissions::from_mode(0o664)).unwrap();
     sandbox.run("template echo --output-dir out").output();
-    assert_eq!(mode(&sandbox, file), 0o664);
+    assert_eq!(mode(), 0o664);
 }
 
 /// A repository `name/` whose kustomization takes one file from the server.

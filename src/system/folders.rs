@@ -22,9 +22,11 @@ pub fn in_home(path: &str) -> Option<PathBuf> {
     Some(native()?.home_dir().join(path))
 }
 
-/// The folder for caches: `~/.cache`, `~/Library/Caches` or `%LOCALAPPDATA%`, unless `XDG_CACHE_HOME` names another.
+/// The folder for caches. Like most programs for the terminal, we use `~/.cache` on macOS too. On Windows it is
+/// `%LOCALAPPDATA%`.
 pub fn caches() -> Option<PathBuf> {
-    variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(native()?.cache_dir()))
+    let usual = || native().and_then(|_| etcetera::choose_base_strategy().ok()).map(|user| user.cache_dir());
+    variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(usual)
 }
 
 /// Helm's configuration folder, as its package `helmpath` finds it.

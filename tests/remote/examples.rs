@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::sandbox::{run_page, run_page_with};
 
 #[test]
+#[cfg_attr(windows, ignore = "needs /bin/sh")]
 fn the_laptop_and_the_sidecar_pin_images_from_the_lock() {
     let [rendered, checked, generated] = &run_page("examples/pin-images/README.md")[..] else {
         panic!("the README has changed")
@@ -17,6 +18,7 @@ fn the_laptop_and_the_sidecar_pin_images_from_the_lock() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs /bin/sh")]
 fn the_service_and_the_template_give_the_same_objects() {
     let runs = run_page_with("examples/dynamic-objects/README.md", &std::env::var("PATH").unwrap());
     let [served, templated] = &runs[..] else { panic!("the README has changed") };
