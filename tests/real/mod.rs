@@ -14,6 +14,7 @@ mod editor;
 mod git;
 mod helmfile;
 mod registry;
+mod release;
 mod remote_plugin;
 mod reports;
 mod sops;

@@ -30,7 +30,9 @@ pub fn files() -> impl Iterator<Item = (String, Bytes)> {
     pattern.chain([workflow(), ("README.md".to_owned(), Bytes::from_static(include_bytes!("README.md")))])
 }
 
-/// The GitHub workflow, with its path. It suits any repository.
+/// The GitHub workflow, with its path. It suits any repository, and uses the action of this very release.
 pub fn workflow() -> (String, Bytes) {
-    (".github/workflows/pattern.yaml".to_owned(), Bytes::from_static(include_bytes!("workflow.yaml")))
+    let repository = env!("CARGO_PKG_REPOSITORY").trim_start_matches("https://github.com/");
+    let action = format!("{repository}@v{}", env!("CARGO_PKG_VERSION"));
+    (".github/workflows/pattern.yaml".to_owned(), include_str!("workflow.yaml").replace("@ACTION@", &action).into())
 }
