@@ -15,7 +15,8 @@ COPY --from=build /source/target/dist/pattern /pattern
 
 FROM docker.io/library/buildpack-deps:bookworm-curl AS files
 COPY --from=binary /pattern /pattern
-RUN chmod 755 /pattern && /pattern cmp install --for plugin > /plugin.yaml && install -d -m 1777 /writable/tmp
+RUN chmod 755 /pattern && /pattern cmp install --for plugin > /plugin.yaml
+RUN mkdir -p /writable/tmp && chmod 1777 /writable/tmp
 
 FROM ${BASE}
 # Each file is copied by itself. Copying a whole tree fails where one of its folders is a link in BASE, as
