@@ -6,7 +6,7 @@ use super::cluster_args::ClusterArgs;
 use super::workspace_args::{Secrets, WorkspaceArgs};
 use crate::fleet::facts::Origin;
 use crate::formats::yaml::{self, Layout};
-use crate::model::{Result, Warnings, error};
+use crate::model::{Result, Warnings, error, warning};
 use crate::patterns::PatternLayout;
 use crate::system::{disk, workspace};
 
@@ -33,13 +33,13 @@ impl BootstrapArgs {
         warnings.extend(cluster.warnings.iter().cloned());
         warnings.extend(cluster.made_up_warning());
         if cluster.facts.get("repoURL").is_some_and(|fact| fact.origin == Origin::Default) {
-            let error =
-                error!("git knows no remote `origin`, so the Application names `{}`", cluster.facts.text("repoURL"));
-            warnings.push(error.hint("pass `--fact repoURL=URL`"));
+            let warning =
+                warning!("git knows no remote `origin`, so the Application names `{}`", cluster.facts.text("repoURL"));
+            warnings.push(warning.hint("pass `--fact repoURL=URL`"));
         }
         let (_, folder) = disk::confined(&self.workspace.folder()?)?;
         if workspace::git_top(&folder).is_some_and(|top| top != folder) {
-            warnings.push(error!(
+            warnings.push(warning!(
                 "Argo CD will look for the pattern at its repository's root, but it is in a folder below"
             ));
         }

@@ -103,7 +103,7 @@ impl FleetArgs {
     }
 }
 
-/// None without `--live`.
+/// The facts that the cluster tells. There are none without `--live`.
 pub fn live_facts(world: &dyn World) -> Result<Facts> {
     Facts::from_map(&world.cluster_facts()?.unwrap_or_default(), |_| Origin::Live)
 }

@@ -76,15 +76,12 @@ impl CmpCommand {
             CmpCommand::Discover(args) => {
                 let (workspace, request) = args.open(warnings)?;
                 let has_plugin_block = workspace.host.variable("ARGOCD_APP_PARAMETERS").is_some();
-                Ok(workspace
-                    .plugin
-                    .claim(&request, has_plugin_block)?
-                    .map(|reason| format!("{reason}\n").into_bytes())
-                    .unwrap_or_default())
+                let reason = workspace.plugin.claim(&request, has_plugin_block)?;
+                Ok(reason.map(|reason| format!("{reason}\n").into_bytes()).unwrap_or_default())
             }
             CmpCommand::Parameters(args) => {
-                let announcement = args.open(warnings)?.0.plugin.announcement()?;
-                json::to_document(&announcement)
+                let (workspace, _) = args.open(warnings)?;
+                json::to_document(&workspace.plugin.announcement()?)
             }
         }
     }
@@ -114,7 +111,7 @@ impl GenerateArgs {
         Ok((workspace, request))
     }
 
-    /// It is not left to the argument parser, whose message would show a login in the address.
+    /// Reads `--url`. The argument parser does not, since its message would show a login in the address.
     fn service(&self) -> Result<Option<ServiceUrl>> {
         self.url.as_deref().map(ServiceUrl::parse).transpose()
     }

@@ -3,12 +3,12 @@
 use clap::Args;
 
 use super::Outcome;
-use super::questions::{Format, QuestionArgs};
+use super::formats::ReportFormat;
+use super::questions::QuestionArgs;
 use super::report::for_stdout;
 use super::workspace_args::Secrets;
 use crate::formats::json;
-use crate::inspect::explain::Inquiry;
-use crate::inspect::explain::{uses_as_text, with_uses};
+use crate::inspect::explain::{Inquiry, uses_as_text, with_uses};
 use crate::inspect::questions::Values;
 use crate::model::{Result, Warnings, error};
 
@@ -33,40 +33,49 @@ pub struct ExplainArgs {
 }
 
 impl ExplainArgs {
-    pub fn run(&self, warnings: &mut Warnings) -> Result<Outcome> {
-        let repo = self.question.repository_in(self.key.as_deref());
-        let key = self.key.as_deref().filter(|_| repo.is_none());
-        let secrets = Secrets::shown_if(self.show_secrets);
-        let application = self.app.as_deref();
-
-        let filter = self.question.fleet.filter();
-        if self.question.fleet.all || filter.may_take_several() {
-            if self.uses {
-                return Err(error!("the uses of a key can be listed for one cluster only"));
-            }
-            let fleet = self.question.open(repo, secrets, warnings)?;
-            let without_key =
-                || error!("the layers can be listed for one cluster only").hint("name a key, or one cluster");
-            let question = Values::new(key.ok_or_else(without_key)?, application)?;
-            return self.question.answer(&question, fleet, application, warnings);
+    pub fn run(mut self, warnings: &mut Warnings) -> Result<Outcome> {
+        self.question.take_repository_from(&mut self.key);
+        if self.question.fleet.all || self.question.fleet.filter().may_take_several() {
+            return self.across_the_fleet(warnings);
         }
+        self.on_one_cluster(warnings).map(|output| Outcome { output, status: 0, failure: None })
+    }
 
-        let workspace = &self.question.workspace;
-        let folder = repo.map_or_else(|| workspace.folder(), |repo| Ok(repo.to_owned()))?;
-        let fleet = &workspace.reading.traced_fleet(&folder, &self.question.fleet.clusters.facts, secrets, warnings)?;
-        let member = filter.one(fleet, application, warnings)?;
+    /// A table of the key's values, each with the line that decides it.
+    fn across_the_fleet(&self, warnings: &mut Warnings) -> Result<Outcome> {
+        if self.uses {
+            return Err(error!("the uses of a key can be listed for one cluster only"));
+        }
+        let fleet = self.question.open(Secrets::shown_if(self.show_secrets), warnings)?;
+        let Some(key) = &self.key else {
+            return Err(error!("the layers can be listed for one cluster only").hint("name a key, or one cluster"));
+        };
+        let application = self.app.as_deref();
+        self.question.answer(&Values::new(key, application)?, fleet, application, warnings)
+    }
+
+    /// What each layer does to the key, or with no key the layers themselves.
+    fn on_one_cluster(&self, warnings: &mut Warnings) -> Result<Vec<u8>> {
+        let QuestionArgs { output, fleet: chosen, workspace } = &self.question;
+        let secrets = Secrets::shown_if(self.show_secrets);
+        let fleet = &workspace.open_traced_fleet(&chosen.clusters.facts, secrets, warnings)?;
+        let application = self.app.as_deref();
+        let member = chosen.filter().one(fleet, application, warnings)?;
+
         let inquiry = Inquiry { fleet, member: &member, application };
         let subject = inquiry.subject(warnings)?;
-        let output = match (key.map(|key| inquiry.explain(&subject, key)).transpose()?, self.question.output) {
-            (Some(explanation), Format::Json) => {
-                json::to_document(&with_uses(explanation.to_json(), &inquiry.uses(&explanation), self.uses))?
-            }
-            (Some(explanation), Format::Text) => {
-                for_stdout(&(explanation.to_text() + &uses_as_text(&inquiry.uses(&explanation), self.uses)))
-            }
-            (None, Format::Json) => json::to_document(&subject.layers_as_json())?,
-            (None, Format::Text) => for_stdout(&subject.layers_as_text()),
+        let Some(key) = &self.key else {
+            return match output {
+                ReportFormat::Json => json::to_document(&subject.layers_as_json()),
+                ReportFormat::Text => Ok(for_stdout(&subject.layers_as_text())),
+            };
         };
-        Ok(Outcome { output, status: 0, failure: None })
+
+        let explanation = inquiry.explain(&subject, key)?;
+        let uses = inquiry.uses(&explanation);
+        match output {
+            ReportFormat::Json => json::to_document(&with_uses(explanation.to_json(), &uses, self.uses)),
+            ReportFormat::Text => Ok(for_stdout(&(explanation.to_text() + &uses_as_text(&uses, self.uses)))),
+        }
     }
 }

@@ -3,6 +3,7 @@
 use clap::Args;
 
 use super::cluster_args::{ClusterArgs, live_facts};
+use super::formats::DataFormat;
 use super::usage_error;
 use super::workspace_args::{Secrets, WorkspaceArgs};
 use crate::fleet::{Cluster, LayoutKind, Selection};
@@ -18,8 +19,8 @@ pub struct FactsArgs {
     #[arg(long)]
     check: bool,
     /// JSON holds every fact, and no origins
-    #[arg(short, long, value_name = "FORMAT", default_value = "yaml", value_parser = ["yaml", "json"])]
-    output: String,
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: DataFormat,
     #[command(flatten)]
     cluster: ClusterArgs,
     #[command(flatten)]
@@ -44,9 +45,9 @@ impl FactsArgs {
 
         let cluster = self.cluster(&workspace, self.cluster.facts.with_ambient(host)?, warnings)?;
         warnings.extend(cluster.warnings);
-        match self.output.as_str() {
-            "json" => json::to_document(&cluster.facts.to_map().into()),
-            _ => cluster.facts.to_file(),
+        match self.output {
+            DataFormat::Json => json::to_document(&cluster.facts.to_map().into()),
+            DataFormat::Yaml => cluster.facts.to_file(),
         }
     }
 

@@ -100,7 +100,7 @@ fn with_optional_value(arg: Arg) -> Arg {
     arg.num_args(0..=1).require_equals(true).default_missing_value("true")
 }
 
-/// Some of these take other words too: `--wait=legacy`.
+/// A hidden switch. It takes any value, since some of Helm's take other words than `true`, as in `--wait=legacy`.
 fn switch(name: &'static str) -> Arg {
     with_optional_value(Arg::new(name).long(name).hide(true))
 }

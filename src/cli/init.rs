@@ -17,7 +17,7 @@ use crate::system::changes::Changes;
 use crate::system::workspace::Opening;
 use crate::system::{disk, workspace};
 
-/// A new repository often has one already, and the pattern works without ours.
+/// The one file that may be in the way. A new repository often has a README, and the pattern works without ours.
 const OPTIONAL: &str = "README.md";
 
 #[derive(Args)]
@@ -46,9 +46,9 @@ impl InitArgs {
         let (_, folder) = disk::confined(&self.folder)?;
         let top = workspace::git_top(&folder);
         if top.is_some_and(|top| top != folder) {
-            let error = error!("`{}` lies inside a git repository, below its root", self.folder.display());
+            let warning = warning!("`{}` lies inside a git repository, below its root", self.folder.display());
             warnings
-                .push(error.hint("Argo CD and GitHub look only at the root: run `git init` in it, or move it there"));
+                .push(warning.hint("Argo CD and GitHub look only at the root: run `git init` in it, or move it there"));
         }
         Ok(self.welcome(files.len(), top == Some(&folder)).into())
     }
@@ -123,7 +123,7 @@ impl InitArgs {
         });
         match &in_the_way[..] {
             [] => {}
-            [only] if only == OPTIONAL => warnings.push(error!("`{OPTIONAL}` is there already, and stays as it is")),
+            [only] if only == OPTIONAL => warnings.push(warning!("`{OPTIONAL}` is there already, and stays as it is")),
             _ => {
                 in_the_way.retain(|path| path != OPTIONAL);
                 return Err(error!(
@@ -155,7 +155,7 @@ impl InitArgs {
     }
 }
 
-/// They are rendered here and now, so that they always fit this version.
+/// The golden files of the new pattern. They are rendered here and now, so that they always fit this version.
 fn golden_files(files: &[(String, Bytes)]) -> Result<Vec<(String, Bytes)>> {
     let mut host = WorldArgs::default().repeatable_host()?;
     host.reveals_secrets = false;

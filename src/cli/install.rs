@@ -6,8 +6,8 @@ use clap::{Args, ValueEnum};
 use super::cluster_args::SidecarClusterArgs;
 use super::usage_error;
 use super::world_args::helm_version;
-use crate::model::{HelmVersion, Result, Warnings, error};
-use crate::patterns::install::{self, Plugin, Sidecar};
+use crate::model::{HelmVersion, Result, Warnings, warning};
+use crate::patterns::install::{self, PluginSettings, Sidecar};
 use crate::system::Host;
 use crate::system::http::AllowedHosts;
 
@@ -21,7 +21,7 @@ pub struct InstallArgs {
     /// How Argo CD is installed
     #[arg(long = "for", value_name = "INSTALLER", default_value = "plugin")]
     installer: Installer,
-    /// The sidecar's image, built from the Containerfile
+    /// The sidecar's image: that of a release, or one built from the Containerfile
     #[arg(long, value_name = "IMAGE", value_parser = NonEmptyStringValueParser::new())]
     image: Option<String>,
     /// 3 for Argo CD up to 3.4, else 4; a sidecar needs it [env: PATTERN_HELM_VERSION]
@@ -60,8 +60,8 @@ impl InstallArgs {
     pub fn run(&self, warnings: &mut Warnings) -> Result<Vec<u8>> {
         let sidecar = self.sidecar()?;
         if self.installer != Installer::Plugin && self.image.is_none() {
-            let warning = error!("no image is named, so the sidecar's is `{LOCAL_IMAGE}`");
-            warnings.push(warning.hint("build the Containerfile, push the image, and pass `--image IMAGE`"));
+            let warning = warning!("no image is named, so the sidecar's is `{LOCAL_IMAGE}`");
+            warnings.push(warning.hint("pass `--image IMAGE`: that of a release, or one built from the Containerfile"));
         }
         match (self.installer, &sidecar.plugin.cluster_group) {
             (Installer::Plugin, _) => sidecar.plugin.configuration(),
@@ -91,8 +91,9 @@ impl InstallArgs {
         }
         AllowedHosts::parse(&self.allow_host.join(","))?;
         let selection = self.cluster.select(self.cluster.facts.stated(&host)?);
-        let mut plugin = Plugin { helm, cluster_group: selection.group, facts: Vec::new(), discovers: self.discover };
-        plugin.state(&selection.stated.or(&selection.recorded))?;
+        let mut plugin =
+            PluginSettings { helm, cluster_group: selection.group, facts: Vec::new(), discovers: self.discover };
+        plugin.add_facts(&selection.stated.or(&selection.recorded))?;
         let image = self.image.as_deref().unwrap_or(LOCAL_IMAGE).to_owned();
         Ok(Sidecar { plugin, image, allowed_hosts: self.allow_host.clone() })
     }

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::survey::{Survey, SurveyArgs};
 use super::usage_error;
-use crate::model::{Result, Warnings, error};
+use crate::model::{Result, Warnings, error, warning};
 use crate::system::sources::{LOCK_FILE, Renewal, vendor};
 use crate::system::{changes, disk};
 
@@ -31,15 +31,19 @@ impl LockArgs {
         }
         let mut host = self.survey.host()?;
         host.sources.renewal = Renewal::named(&self.update);
+        // A mirror holds only what was locked before, so the real servers are asked wherever that may change the lock.
         host.sources.passes_over_vendor = !host.offline && (!self.check || !self.update.is_empty());
         let Survey { workspace, used, has_gaps } = self.survey.run(host, warnings)?;
-        let (sources, mut new) = (&workspace.host.sources, used.to_lock());
+
+        let sources = &workspace.host.sources;
+        let mut new = used.to_lock();
         let old = sources.lock.clone().unwrap_or_default();
         sources.renewal.check_names(&[&old, &new])?;
         if has_gaps {
             // An entry that looks unused may be that of an application which was left out.
             new.keep_others_of(&old);
         }
+
         let changes = old.changes_to(&new);
         if self.check && !changes.is_empty() {
             let state = if sources.lock.is_some() { "is out of date" } else { "does not exist" };
@@ -69,7 +73,7 @@ impl VendorArgs {
         host.sources.passes_over_vendor = !host.offline || !disk::is_folder(&self.folder);
         let Survey { workspace, used, .. } = self.survey.run(host, warnings)?;
         if used.has_images_beyond(workspace.host.sources.lock.as_ref()) {
-            let warning = error!("a mirror holds no image digests, so pinning them still needs the registry");
+            let warning = warning!("a mirror holds no image digests, so pinning them still needs the registry");
             warnings.push(warning.hint("record them with `pattern lock`"));
         }
         vendor(&used, &self.folder, &workspace.host.limits, warnings).map(|copied| lines(&copied))

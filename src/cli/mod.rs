@@ -11,6 +11,7 @@ mod coverage;
 mod diff;
 mod explain;
 mod facts;
+mod formats;
 mod helm_flags;
 mod helmfile;
 mod image_args;
@@ -67,7 +68,7 @@ enum Command {
     /// Print a cluster's facts, and where each comes from
     Facts(Box<facts::FactsArgs>),
     /// Print the merged values of a cluster group or an application
-    Values(Box<values::ValuesCommand>),
+    Values(Box<values::ValuesCommandArgs>),
     /// Show where a value comes from, layer by layer
     Explain(Box<explain::ExplainArgs>),
     /// Show the line, the conditions, the values and the patches behind a field

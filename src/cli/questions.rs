@@ -1,30 +1,26 @@
 //! `pattern clusters`, `apps`, `images` and `get`: questions about the whole fleet.
 
-use std::path::Path;
+use std::path::{Path, PathBuf, is_separator};
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 
 use super::Outcome;
 use super::cluster_args::{FleetArgs, with_progress};
+use super::formats::ReportFormat;
 use super::report::for_stdout;
 use super::workspace_args::{Secrets, WorkspaceArgs};
-use crate::fleet::{Fleet, Member};
+use crate::fleet::{Fleet, LeftOut, Member};
 use crate::formats::json;
 use crate::inspect::questions::{Answers, Applications, Fields, Images, Lineage, Question, Reply, clusters};
 use crate::model::{Code, Error, Result, Warnings, error, parallel};
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-}
+use crate::system::{disk, workspace};
 
 // What every question takes.
 #[derive(Args)]
 pub struct QuestionArgs {
     /// How to print the answer
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    pub output: Format,
+    pub output: ReportFormat,
     #[command(flatten)]
     pub fleet: FleetArgs,
     #[command(flatten)]
@@ -79,10 +75,11 @@ pub struct GetArgs {
 
 impl ClustersArgs {
     pub fn run(&self, warnings: &mut Warnings) -> Result<Outcome> {
-        let fleet = self.question.open(None, Secrets::Masked, warnings)?;
+        let fleet = self.question.open(Secrets::Masked, warnings)?;
         let members = self.question.fleet.filter().members(&[fleet], &[])?;
 
-        let (mut found, mut failures) = (Vec::new(), Vec::new());
+        let mut found = Vec::new();
+        let mut failures = Vec::new();
         for result in parallel::map(&members, |member| fleet.cluster(member)) {
             match result {
                 Ok(cluster) => found.push(cluster),
@@ -92,9 +89,11 @@ impl ClustersArgs {
         warnings.extend(fleet.remarks());
         warnings.extend(found.iter().flat_map(|cluster| cluster.warnings.clone()));
 
+        let left_out = clusters::left_out(fleet)?;
+        failures.extend(report_left_out(&left_out, warnings));
         let output = match self.question.output {
-            Format::Text => for_stdout(&clusters::to_text(&found, terminal_width())),
-            Format::Json => json::to_document(&clusters::to_json(&found))?,
+            ReportFormat::Text => for_stdout(&clusters::to_text(&found, terminal_width())),
+            ReportFormat::Json => json::to_document(&clusters::to_json(&found, &left_out))?,
         };
         let failure = Error::gather(failures).err();
         Ok(Outcome { output, status: failure.is_some().into(), failure })
@@ -103,52 +102,46 @@ impl ClustersArgs {
 
 impl AppsArgs {
     pub fn run(&self, warnings: &mut Warnings) -> Result<Outcome> {
-        let fleet = self.question.open(None, Secrets::Masked, warnings)?;
-        let Some(name) = &self.why else { return self.question.answer(&Applications, fleet, None, warnings) };
-
-        let answers = self.question.gather(&Lineage(name), fleet, Some(name), warnings)?;
-        let mut outcome = self.question.outcome(&Lineage(name), fleet, &answers, warnings)?;
-        if self.question.output == Format::Text {
-            outcome.output = Lineage::to_text(&answers).into();
+        let fleet = self.question.open(Secrets::Masked, warnings)?;
+        match &self.why {
+            None => self.question.answer(&Applications, fleet, None, warnings),
+            Some(name) => self.question.answer(&Lineage(name), fleet, Some(name), warnings),
         }
-        Ok(outcome)
     }
 }
 
 impl ImagesArgs {
     pub fn run(&self, warnings: &mut Warnings) -> Result<Outcome> {
-        let fleet = self.question.open(None, Secrets::Masked, warnings)?;
+        let fleet = self.question.open(Secrets::Masked, warnings)?;
         self.question.answer(&Images, fleet, self.app.as_deref(), warnings)
     }
 }
 
 impl GetArgs {
-    pub fn run(&self, warnings: &mut Warnings) -> Result<Outcome> {
-        let repo = self.question.repository_in(self.field.as_deref());
-        let field = self.field.as_deref().filter(|_| repo.is_none());
-        let question = Fields::new(&self.objects, field, self.show_secrets)?;
+    pub fn run(mut self, warnings: &mut Warnings) -> Result<Outcome> {
+        self.question.take_repository_from(&mut self.field);
+        let question = Fields::new(&self.objects, self.field.as_deref(), self.show_secrets)?;
 
-        let fleet = self.question.open(repo, Secrets::shown_if(self.show_secrets), warnings)?;
+        let fleet = self.question.open(Secrets::shown_if(self.show_secrets), warnings)?;
         self.question.answer(&question, fleet, self.app.as_deref(), warnings)
     }
 }
 
 impl QuestionArgs {
-    /// An optional argument in front of the repository may be the repository itself.
-    pub fn repository_in<'a>(&self, argument: Option<&'a str>) -> Option<&'a Path> {
-        let is_repository = |text: &&str| {
-            let is_written_as_path = text.contains('/') || matches!(*text, "." | "..");
-            crate::system::workspace::is_pattern(Path::new(text)) || (is_written_as_path && Path::new(text).is_dir())
+    /// Moves an optional argument that stands in front of REPO there, if it is a repository, as in `get Service ../shop`.
+    pub fn take_repository_from(&mut self, argument: &mut Option<String>) {
+        let is_repository = |text: &mut String| {
+            let is_written_as_path = text.contains(is_separator) || matches!(text.as_str(), "." | "..");
+            workspace::is_pattern(Path::new(text)) || (is_written_as_path && disk::is_folder(Path::new(text)))
         };
-        argument.filter(|_| self.workspace.repo.is_none()).filter(is_repository).map(Path::new)
+        if self.workspace.repo.is_none() {
+            self.workspace.repo = argument.take_if(is_repository).map(PathBuf::from);
+        }
     }
 
-    /// The process ends with the command, so the fleet is never freed. `repo` replaces the argument REPO.
-    pub fn open(&self, repo: Option<&Path>, secrets: Secrets, warnings: &mut Warnings) -> Result<&'static Fleet> {
-        let folder = repo.map_or_else(|| self.workspace.folder(), |repo| Ok(repo.to_owned()))?;
-        let reading = &self.workspace.reading;
-        let workspace = reading.open(&folder, secrets, warnings)?;
-        let fleet = reading.fleet(&workspace, self.fleet.clusters.facts.with_ambient(&*workspace.host)?)?;
+    /// Opens the fleet. It is never freed, since the process ends with the command.
+    pub fn open(&self, secrets: Secrets, warnings: &mut Warnings) -> Result<&'static Fleet> {
+        let fleet = self.workspace.open_fleet(&self.fleet.clusters.facts, secrets, warnings)?;
         Ok(Box::leak(Box::new(fleet)))
     }
 
@@ -161,7 +154,12 @@ impl QuestionArgs {
         warnings: &mut Warnings,
     ) -> Result<Outcome> {
         let answers = self.gather(question, fleet, app, warnings)?;
-        self.outcome(question, fleet, &answers, warnings)
+        let output = match self.output {
+            ReportFormat::Text => for_stdout(&question.to_text(&answers, fleet, terminal_width())),
+            ReportFormat::Json => json::to_document(&answers.to_json(question))?,
+        };
+        let failure = report_left_out(&answers.left_out, warnings);
+        Ok(Outcome { output, status: failure.is_some().into(), failure })
     }
 
     fn gather(
@@ -198,27 +196,19 @@ impl QuestionArgs {
         }
         Ok(answers)
     }
+}
 
-    fn outcome(
-        &self,
-        question: &dyn Question,
-        fleet: &Fleet,
-        answers: &Answers,
-        warnings: &mut Warnings,
-    ) -> Result<Outcome> {
-        let output = match self.output {
-            Format::Text => for_stdout(&answers.to_text(question, fleet, terminal_width())),
-            Format::Json => json::to_document(&answers.to_json(question))?,
-        };
-
-        let doubt = answers.left_out.summary().map(|summary| {
-            let notes = answers.left_out.causes().into_iter().map(|cause| cause.in_one_line());
-            notes.fold(error!("the answer may be incomplete: {summary}"), Error::note)
-        });
-        let failure = doubt.clone().filter(|_| answers.left_out.has_failures());
-        warnings.extend(doubt.filter(|_| failure.is_none()).map(Error::into_warning));
-        Ok(Outcome { output, status: failure.is_some().into(), failure })
+/// Says that an answer may be incomplete, if anything was left out. That is a failure, which is returned, unless
+/// everything was skipped on purpose. Then it is a warning.
+fn report_left_out(left_out: &LeftOut, warnings: &mut Warnings) -> Option<Error> {
+    let summary = left_out.summary()?;
+    let notes = left_out.causes().into_iter().map(|cause| cause.in_one_line());
+    let report = notes.fold(error!("the answer may be incomplete: {summary}"), Error::note);
+    if left_out.has_failures() {
+        return Some(report);
     }
+    warnings.push(report.into_warning());
+    None
 }
 
 /// `None` if standard output is a pipe or a file, where each row should stay one line.

@@ -3,9 +3,10 @@
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 
 use super::cluster_args::{FleetArgs, with_progress};
+use super::formats::DataFormat;
 use super::workspace_args::{Secrets, WorkspaceArgs};
 use super::{Outcome, usage_error};
 use crate::argocd::Application;
@@ -35,7 +36,7 @@ pub struct RenderArgs {
     keep_going: bool,
     /// JSON is one document: a List, or for several clusters a List for each
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
-    output: Format,
+    output: DataFormat,
     /// Write CLUSTER/APP.yaml into this folder, and remove the stale files that an earlier run wrote
     #[arg(long, value_name = "DIR", conflicts_with = "output")]
     output_dir: Option<PathBuf>,
@@ -46,12 +47,6 @@ pub struct RenderArgs {
     fleet: FleetArgs,
     #[command(flatten)]
     workspace: WorkspaceArgs,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
-    Yaml,
-    Json,
 }
 
 /// What is left of one cluster's render once its objects have been written.
@@ -97,7 +92,7 @@ impl RenderArgs {
         };
 
         let folder = self.output_dir.as_deref().map(|folder| self.open_output(folder)).transpose()?;
-        let mut spool = Spool::new(is_for_several && self.output == Format::Json)?;
+        let mut spool = Spool::new(is_for_several && self.output == DataFormat::Json)?;
         let mut totals = Totals::default();
         let mut trace = self.trace.as_ref().map(|file| (file, TraceWriter::new()));
         let task = |member: &Member| self.write(fleet, member, is_for_several, folder.as_ref());
@@ -181,13 +176,13 @@ impl RenderArgs {
         let mut text = Vec::new();
         match (folder, self.output) {
             (Some(folder), _) => stage(folder, member, &render)?,
-            (None, Format::Yaml) => text = render.to_yaml(is_for_several),
-            (None, Format::Json) if is_for_several => {
+            (None, DataFormat::Yaml) => text = render.to_yaml(is_for_several),
+            (None, DataFormat::Json) if is_for_several => {
                 let key = json::to_bytes(&name.into(), json::Layout::RAW)?;
                 text = [key, b": ".into(), json::to_bytes(&render.to_list(fleet.limits())?, json::Layout::READABLE)?]
                     .concat();
             }
-            (None, Format::Json) => text = json::to_document(&render.to_list(fleet.limits())?)?,
+            (None, DataFormat::Json) => text = json::to_document(&render.to_list(fleet.limits())?)?,
         }
 
         let has_applications = !render.applications.is_empty();

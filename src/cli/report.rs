@@ -19,6 +19,7 @@ const LINE_CONTEXT: usize = 100;
 /// Of a long chain, this many frames are shown at each end.
 const FRAMES_AT_EACH_END: usize = 6;
 
+/// Prints each distinct warning once, on standard error.
 pub fn warnings(warnings: &[Diagnostic]) {
     if warnings.is_empty() {
         return;
@@ -43,6 +44,7 @@ fn level(severity: Severity) -> Level<'static> {
     }
 }
 
+/// Prints an error, with any others that it carries, on standard error.
 pub fn failure(error: &Error) {
     let secrets = Scrubber::of_remembered();
     let reports: Vec<String> = error.all().map(|error| render(error, Level::ERROR, &secrets)).collect();
@@ -88,33 +90,37 @@ fn render_as(error: &Error, level: Level<'static>, rule: Option<&str>, secrets: 
     Renderer::styled().render(&[group.elements(frames).elements(notes).elements(hints)])
 }
 
+/// The line at fault, with the place marked.
 fn snippet(place: &Place, secrets: &Scrubber) -> Snippet<'static, annotate_snippets::Annotation<'static>> {
-    let (bytes, start) = (&place.source.bytes, place.range.start);
-    let line_start = memchr::memrchr2(b'\n', b'\r', &bytes[..start]).map_or(0, |at| at + 1);
-    let line_end = memchr::memchr2(b'\n', b'\r', &bytes[start..]).map_or(bytes.len(), |length| start + length);
-    let end = place.range.end.min(line_end).min(start + LINE_CONTEXT);
-    let text = |range: std::ops::Range<usize>| String::from_utf8_lossy(&bytes[range]).into_owned();
-    let context = if place.source.is_generated { 0 } else { LINE_CONTEXT };
-    let before = text(line_start.max(start.saturating_sub(context))..start);
-    let (marked, after) = (text(start..end), text(end..line_end.min(end + context)));
-    let (mut span, line) = (before.len()..before.len() + marked.len(), [before, marked, after].concat());
-    // A cut can leave a part of a secret that is too short to be known for one, so the whole line is asked.
-    let whole = text(line_start.max(start.saturating_sub(LONGEST_MESSAGE))..line_end.min(end + LONGEST_MESSAGE));
-    let clean = secrets.scrub(&whole);
-    let line = match (clean == whole, place.source.is_generated) {
-        (true, _) => line,
-        (false, true) => "***".into(),
-        (false, false) => printable(&clean, 2 * LINE_CONTEXT),
+    let text = |range: std::ops::Range<usize>| String::from_utf8_lossy(&place.source.bytes[range]).into_owned();
+    let whole_line = place.whole_line().range;
+    let start = place.range.start;
+    let end = place.range.end.min(whole_line.end).min(start + LINE_CONTEXT);
+    let back = |most: usize| whole_line.start.max(start.saturating_sub(most));
+    let ahead = |most: usize| whole_line.end.min(end + most);
+
+    // A cut can leave a part of a secret that is too short to be known for one, so far more is searched than shown.
+    let searched = text(back(LONGEST_MESSAGE)..ahead(LONGEST_MESSAGE));
+    let clean = secrets.scrub(&searched);
+    let (line, span) = if clean == searched {
+        // Generated text may hold anything, so only the marked part of it is shown.
+        let context = if place.source.is_generated { 0 } else { LINE_CONTEXT };
+        let before = text(back(context)..start);
+        let marked = text(start..end);
+        let span = before.len()..before.len() + marked.len();
+        ([before, marked, text(end..ahead(context))].concat(), span)
+    } else {
+        let line = if place.source.is_generated { "***".into() } else { printable(&clean, 2 * LINE_CONTEXT) };
+        let span = 0..line.len();
+        (line, span)
     };
-    if clean != whole {
-        span = 0..line.len();
-    }
     Snippet::source(line)
         .line_start(place.line())
         .path(printable(&place.source.name, LINE_CONTEXT * 10))
         .annotation(AnnotationKind::Primary.span(span))
 }
 
+/// A line for each frame. The middle of a long chain is only counted.
 fn chain(frames: &[Frame], secrets: &Scrubber) -> Vec<String> {
     let line = |frame: &Frame| {
         let place = frame.place.as_ref().map(|place| format!(", at {place}")).unwrap_or_default();
@@ -131,7 +137,7 @@ fn chain(frames: &[Frame], secrets: &Scrubber) -> Vec<String> {
     lines
 }
 
-/// Secrets go first, because a cut would leave a part of one.
+/// The text with its secrets hidden, and then cut to a length. A cut before that could leave a part of a secret.
 fn without_secrets(text: &str, longest: usize, secrets: &Scrubber) -> String {
     let start = &text[..text.floor_char_boundary(100 * longest)];
     let clean = printable(&secrets.scrub(start), longest);

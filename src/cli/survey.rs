@@ -33,7 +33,7 @@ pub struct Survey {
 }
 
 impl SurveyArgs {
-    /// It needs no key and no Vault, so that CI can run it.
+    /// A host that records which sources are used. It needs no key and no Vault, so that CI can run the survey.
     pub fn host(&self) -> Result<Host> {
         let mut host = self.workspace.reading.engine.world.host()?;
         host.reveals_secrets = false;

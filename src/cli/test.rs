@@ -99,7 +99,7 @@ impl TestArgs {
         let tester = Tester::new(fleet, mode)?;
 
         let filter = args.fleet.filter();
-        let members = filter.in_fleet(&[fleet], &tester.leftover_names()?)?;
+        let members = filter.in_fleet(&[fleet], &tester.clusters_with_files()?)?;
         if let (Some(group), []) = (filter.group.as_ref().filter(|_| filter.shard.is_none()), &members[..]) {
             return Err(error!(
                 "no cluster of the fleet is in the group `{group}`, so there are no golden files for it"

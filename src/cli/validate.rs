@@ -3,12 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 
+use super::formats::ReportFormat;
 use super::world_args::WorldArgs;
 use super::{Outcome, report};
 use crate::fleet::counted;
 use crate::formats::json;
+use crate::inspect::reporting::listed;
 use crate::inspect::validate::{Report, validate};
 use crate::kube::{ApiServer, Minor};
 use crate::manifests::files;
@@ -36,15 +38,9 @@ pub struct ValidateArgs {
     #[arg(long, value_name = "FILE_OR_DIR", value_parser = typed_path)]
     current: Vec<String>,
     #[arg(short, long, value_name = "FORMAT", default_value = "text", help = "The form of the report")]
-    output: Format,
+    output: ReportFormat,
     #[command(flatten)]
     world: WorldArgs,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 impl ValidateArgs {
@@ -65,8 +61,8 @@ impl ValidateArgs {
 
         let found = validate(server, &read(&self.files, limits)?, &read(&self.current, limits)?, limits)?;
         let output = match self.output {
-            Format::Text => report::for_stdout(&as_text(&found, release)),
-            Format::Json => json::to_document(&found.to_json().with("kubeVersion", release.to_string()).into())?,
+            ReportFormat::Text => report::for_stdout(&as_text(&found, release)),
+            ReportFormat::Json => json::to_document(&found.to_json().with("kubeVersion", release.to_string()).into())?,
         };
         Ok(Outcome { output, status: u8::from(found.refused > 0), failure: None })
     }
@@ -114,8 +110,7 @@ fn as_text(found: &Report, release: Minor) -> String {
         );
     }
     for (reason, objects) in &found.reasons {
-        let others = if objects.len() > 1 { format!(" and {} more", objects.len() - 1) } else { String::new() };
-        text += &report::plain(&error!("unchecked: {}{others}: {reason}", objects[0]));
+        text += &report::plain(&error!("unchecked: {}: {reason}", listed(objects, 1)));
         text.push('\n');
     }
 

@@ -3,6 +3,7 @@
 use clap::Args;
 
 use super::cluster_args::ClusterArgs;
+use super::formats::DataFormat;
 use super::workspace_args::{Secrets, WorkspaceArgs};
 use crate::formats::json;
 use crate::formats::yaml;
@@ -13,13 +14,13 @@ use crate::model::{Result, Warnings};
 #[command(
     after_help = "Examples:\n  pattern values --cluster-group hub\n  pattern values --cluster edge-1 --app web -o json"
 )]
-pub struct ValuesCommand {
+pub struct ValuesCommandArgs {
     /// Leave out the defaults of the chart, as a file for `helm template -f` would
     #[arg(long)]
     no_defaults: bool,
     /// How to print them
-    #[arg(short, long, value_name = "FORMAT", default_value = "yaml", value_parser = ["yaml", "json"])]
-    output: String,
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: DataFormat,
     /// This application's values [default: those of the root's chart]
     #[arg(long, value_name = "NAME")]
     app: Option<String>,
@@ -32,7 +33,7 @@ pub struct ValuesCommand {
     workspace: WorkspaceArgs,
 }
 
-impl ValuesCommand {
+impl ValuesCommandArgs {
     pub fn run(&self, warnings: &mut Warnings) -> Result<Vec<u8>> {
         let fleet = self.workspace.open_fleet(&self.cluster.facts, Secrets::shown_if(self.show_secrets), warnings)?;
         let application = self.app.as_deref();
@@ -40,6 +41,9 @@ impl ValuesCommand {
 
         let subject = Inquiry { fleet: &fleet, member: &member, application }.subject(warnings)?;
         let values = if self.no_defaults { &subject.given } else { &subject.values };
-        if self.output == "json" { json::to_document(values) } else { yaml::to_bytes(values, yaml::Layout::Kubernetes) }
+        match self.output {
+            DataFormat::Json => json::to_document(values),
+            DataFormat::Yaml => yaml::to_bytes(values, yaml::Layout::Kubernetes),
+        }
     }
 }

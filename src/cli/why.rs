@@ -3,6 +3,7 @@
 use clap::Args;
 
 use super::cluster_args::{FleetArgs, with_progress};
+use super::formats::ReportFormat;
 use super::report::for_stdout;
 use super::workspace_args::{Secrets, WorkspaceArgs};
 use crate::fleet::{Member, counted};
@@ -27,8 +28,8 @@ pub struct WhyArgs {
     #[arg(long, value_name = "NAME")]
     app: Option<String>,
     /// How to print the answer
-    #[arg(short, long, value_name = "FORMAT", default_value = "text", value_parser = ["text", "json"])]
-    output: String,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: ReportFormat,
     /// Decrypt values, and leave the data of Secrets unmasked
     #[arg(long)]
     show_secrets: bool,
@@ -73,7 +74,7 @@ impl WhyArgs {
             return Err(if members.len() == 1 { absence.hint("`--all` looks on every cluster") } else { absence });
         }
 
-        if self.output == "json" {
+        if self.output == ReportFormat::Json {
             let answer = |(story, clusters): &(Story, Vec<String>)| {
                 story.to_json().with("clusters", clusters.iter().collect::<Value>())
             };

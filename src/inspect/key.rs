@@ -54,12 +54,17 @@ impl Key {
     /// The key as `values` have it, if it was written with bare dots inside a name, or with `.0` for `[0]`.
     pub fn fitted(&self, values: &Value) -> Option<Key> {
         let Some(first) = self.0.first() else { return Some(Key::default()) };
-        let mut starts = vec![(first.clone(), 1)];
         let names = self.0.iter().map_while(|step| if let Step::Key(name) = step { Some(name.lossy()) } else { None });
         let names: Vec<_> = names.collect();
-        starts.extend(names.first().and_then(|name| name.parse().ok()).map(|index| (Step::Index(index), 1)));
-        starts.extend((2..=names.len()).map(|count| (Step::Key(names[..count].join(".").into()), count)));
-        starts.into_iter().find_map(|(step, count)| {
+
+        // Each way to read the first step, with the number of written steps that it uses up.
+        let mut readings = vec![(first.clone(), 1)];
+        if let Some(index) = names.first().and_then(|name| name.parse().ok()) {
+            readings.push((Step::Index(index), 1));
+        }
+        readings.extend((2..=names.len()).map(|count| (Step::Key(names[..count].join(".").into()), count)));
+
+        readings.into_iter().find_map(|(step, count)| {
             let rest = Key(self.0[count..].to_vec()).fitted(step.of(values)?)?;
             Some(Key([vec![step], rest.0].concat()))
         })
@@ -85,33 +90,46 @@ impl fmt::Display for Key {
 /// The key among `known` that `wanted` was most likely meant to be: one with a slip in a single name, else the same
 /// name a level or two away.
 pub fn nearest_key<'a>(wanted: &Key, known: impl Iterator<Item = &'a Key> + Clone) -> Option<&'a Key> {
-    let slip = |key: &'a Key| {
-        let mut differing = key.0.iter().zip(&wanted.0).filter(|(a, b)| a != b);
-        let (Step::Key(real), Step::Key(written)) = differing.next()? else { return None };
-        let (real, written) = (real.lossy(), written.lossy());
-        let (short, long) = if real.len() < written.len() { (&real, &written) } else { (&written, &real) };
-        // `replicaCount` for `replicas` is no slip of the hand, but it is what was meant.
-        let stem = short.trim_end_matches('s');
-        // Nor is `catalogSource` for `source`.
-        let last_word = long.rfind(char::is_uppercase).map(|at| long[at..].to_lowercase());
-        let is_longer_form = stem.len() >= 6 && (long.starts_with(stem) || last_word.as_deref() == Some(short));
-        // Among names of three letters, one other letter makes another word.
-        let is_other_word =
-            long.len() <= 3 && !long.to_lowercase().chars().all(|letter| short.to_lowercase().contains(letter));
-        let is_close = is_longer_form || (!is_other_word && nearest(&written, [&real]).is_some());
-        (is_close && key.0.len() == wanted.0.len() && differing.next().is_none())
-            .then(|| (strsim::osa_distance(&real.to_lowercase(), &written.to_lowercase()), key.to_string(), key))
+    // Among keys that are equally near, the first in the alphabet wins, so that the hint is the same on every run.
+    let nearest_by = |distance: fn(&Key, &Key) -> Option<usize>| {
+        let near = known.clone().filter_map(|key| Some((distance(key, wanted)?, key)));
+        near.min_by_key(|(distance, key)| (*distance, key.to_string())).map(|(_, key)| key)
     };
-    let moved = |key: &'a Key| {
-        let (short, long) = if key.0.len() < wanted.0.len() { (key, wanted) } else { (wanted, key) };
-        let (mut steps, apart) = (long.0.iter(), long.0.len() - short.0.len());
-        let is_inside = short.0.last() == long.0.last() && short.0.iter().all(|step| steps.any(|other| other == step));
-        (is_inside && (1..=2).contains(&apart)).then(|| (apart, key.to_string(), key))
-    };
-    let best = |found: Vec<(usize, String, &'a Key)>| found.into_iter().min_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
-    best(known.clone().filter_map(slip).collect())
-        .or_else(|| best(known.filter_map(moved).collect()))
-        .map(|found| found.2)
+    nearest_by(edits_in_one_name).or_else(|| nearest_by(levels_apart))
+}
+
+/// How many edits turn one key into the other, if they differ in one name only, and that looks like a mistake.
+fn edits_in_one_name(real: &Key, written: &Key) -> Option<usize> {
+    let mut differing = real.0.iter().zip(&written.0).filter(|(a, b)| a != b);
+    let (Step::Key(real_name), Step::Key(written_name)) = differing.next()? else { return None };
+    let real_name = real_name.lossy();
+    let written_name = written_name.lossy();
+
+    let is_only_difference = real.0.len() == written.0.len() && differing.next().is_none();
+    (is_only_difference && could_be_meant(&real_name, &written_name))
+        .then(|| strsim::osa_distance(&real_name.to_lowercase(), &written_name.to_lowercase()))
+}
+
+fn could_be_meant(real: &str, written: &str) -> bool {
+    let (short, long) = if real.len() < written.len() { (real, written) } else { (written, real) };
+
+    // `replicaCount` for `replicas`, or `catalogSource` for `source`, is no slip of the hand, but it is what was meant.
+    let stem = short.trim_end_matches('s');
+    let last_word = long.rfind(char::is_uppercase).map(|at| long[at..].to_lowercase());
+    let is_longer_form = stem.len() >= 6 && (long.starts_with(stem) || last_word.as_deref() == Some(short));
+
+    // Among names of three letters, one other letter makes another word.
+    let is_other_word =
+        long.len() <= 3 && !long.to_lowercase().chars().all(|letter| short.to_lowercase().contains(letter));
+    is_longer_form || (!is_other_word && nearest(written, [real]).is_some())
+}
+
+/// How many steps one key has more than the other, if that is one or two, and they are the same but for those.
+fn levels_apart(one: &Key, other: &Key) -> Option<usize> {
+    let (short, long) = if one.0.len() < other.0.len() { (one, other) } else { (other, one) };
+    let mut steps = long.0.iter();
+    let is_inside = short.0.last() == long.0.last() && short.0.iter().all(|step| steps.any(|other| other == step));
+    Some(long.0.len() - short.0.len()).filter(|apart| is_inside && (1..=2).contains(apart))
 }
 
 #[cfg(test)]

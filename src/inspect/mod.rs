@@ -9,5 +9,6 @@ pub mod key;
 pub mod lint;
 pub mod mask;
 pub mod questions;
+pub mod reporting;
 mod table;
 pub mod validate;

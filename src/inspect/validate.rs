@@ -38,7 +38,8 @@ pub struct Report {
 /// The group, kind, namespace and name of an object.
 type Identity = [String; 4];
 
-struct Cluster<'a> {
+/// The server, with the policies and the objects that it has.
+struct Validator<'a> {
     server: ApiServer,
     policies: Policies,
     current: FastMap<Identity, Value>,
@@ -51,12 +52,12 @@ pub fn validate(server: ApiServer, inputs: &[Arc<Source>], current: &[Arc<Source
         Ok(sources.iter().map(files::split).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     };
     let inputs = split(inputs)?;
-    let cluster = Cluster::new(server, &inputs, &split(current)?, limits)?;
+    let validator = Validator::new(server, &inputs, &split(current)?, limits)?;
 
     let batches: Vec<&[Stretch]> = inputs.chunks(BATCH).collect();
     let parts = parallel::map(&batches, |batch| {
         let mut part = Report::default();
-        batch.iter().for_each(|stretch| cluster.judge_stretch(stretch, &mut part));
+        batch.iter().for_each(|stretch| validator.judge_stretch(stretch, &mut part));
         part
     });
     let mut report = Report::default();
@@ -69,8 +70,8 @@ pub fn validate(server: ApiServer, inputs: &[Arc<Source>], current: &[Arc<Source
     Ok(report)
 }
 
-impl<'a> Cluster<'a> {
-    fn new(server: ApiServer, inputs: &[Stretch], current: &[Stretch], limits: &'a Limits) -> Result<Cluster<'a>> {
+impl<'a> Validator<'a> {
+    fn new(server: ApiServer, inputs: &[Stretch], current: &[Stretch], limits: &'a Limits) -> Result<Validator<'a>> {
         let mut existing = Vec::new();
         for stretch in current {
             existing.extend(stretch.objects(limits).map_err(|error| hiding_secrets(error, stretch))?);
@@ -83,24 +84,24 @@ impl<'a> Cluster<'a> {
             existing.iter().filter(|object| is_wanted(object)).cloned().chain(new.filter(is_wanted)).collect()
         };
 
-        let mut cluster = Cluster { server, policies: Policies::default(), current: FastMap::default(), limits };
+        let mut validator = Validator { server, policies: Policies::default(), current: FastMap::default(), limits };
         for definition in
             find("apiextensions.k8s.io/v1", "CustomResourceDefinition").iter().filter_map(Definition::read)
         {
-            cluster.server.define(Arc::new(definition));
+            validator.server.define(Arc::new(definition));
         }
-        cluster.policies = Policies::gather(&|api_version, kind| {
+        validator.policies = Policies::gather(&|api_version, kind| {
             // An input takes the place of the object that it updates.
             let placed =
-                find(api_version, kind).into_iter().map(|object| cluster.server.placed(&object, DEFAULT_NAMESPACE));
+                find(api_version, kind).into_iter().map(|object| validator.server.placed(&object, DEFAULT_NAMESPACE));
             placed
-                .map(|object| (cluster.identity(&object), object))
+                .map(|object| (validator.identity(&object), object))
                 .collect::<OrderedMap<_, _>>()
                 .into_values()
                 .collect()
         });
-        cluster.current = existing.iter().map(|object| (cluster.identity(object), object.clone())).collect();
-        Ok(cluster)
+        validator.current = existing.iter().map(|object| (validator.identity(object), object.clone())).collect();
+        Ok(validator)
     }
 
     fn identity(&self, object: &Value) -> Identity {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use data_encoding::BASE64_MIME_PERMISSIVE;
 
-use super::field::{Extent, Field, Hearing};
+use super::field::{Extent, Field, Judgement};
 use super::quantity::Quantity;
 use super::types::{Shape, Type};
 use super::verdict::{Cause, Fault};
@@ -20,9 +20,9 @@ pub(super) fn check(field: &Field<'_>, of: &'static Type) -> bool {
 /// The fields in the `spec` of an Application or ApplicationSet that Argo CD does not have, and so never sees.
 pub fn unknown_fields_of_application(object: &Value) -> Vec<Fault> {
     let name = if object.dig("kind").as_str() == Some("ApplicationSet") { "argo.Set" } else { "argo.Application" };
-    let hearing = Hearing::new(Minor::NEWEST, Extent::Part);
-    check(&hearing.root(object).at("spec"), Type::named(name).expect("the table has both"));
-    hearing.into_verdict().faults.into_iter().filter(|fault| fault.cause == Cause::UnknownField).collect()
+    let judgement = Judgement::new(Minor::NEWEST, Extent::Part);
+    check(&judgement.root(object).at("spec"), Type::named(name).expect("the table has both"));
+    judgement.into_verdict().faults.into_iter().filter(|fault| fault.cause == Cause::UnknownField).collect()
 }
 
 fn check_shape(field: &Field<'_>, shape: &Shape) -> bool {

@@ -22,8 +22,8 @@ pub(super) enum Extent {
     Part,
 }
 
-/// The state of judging one object.
-pub(super) struct Hearing {
+/// The state of judging one object, which ends in a [`Verdict`].
+pub(super) struct Judgement {
     release: Minor,
     extent: Extent,
     /// The object that is being updated, or null for a new one.
@@ -31,19 +31,19 @@ pub(super) struct Hearing {
     verdict: RefCell<Verdict>,
 }
 
-impl Hearing {
-    pub fn new(release: Minor, extent: Extent) -> Hearing {
-        Hearing { release, extent, current: Value::Null, verdict: RefCell::default() }
+impl Judgement {
+    pub fn new(release: Minor, extent: Extent) -> Judgement {
+        Judgement { release, extent, current: Value::Null, verdict: RefCell::default() }
     }
 
     /// The same, for an update of `current`.
-    pub fn updating(self, current: Option<&Value>) -> Hearing {
-        Hearing { current: current.cloned().unwrap_or(Value::Null), ..self }
+    pub fn updating(self, current: Option<&Value>) -> Judgement {
+        Judgement { current: current.cloned().unwrap_or(Value::Null), ..self }
     }
 
     /// The cursor at a whole object.
     pub fn root<'a>(&'a self, object: &'a Value) -> Field<'a> {
-        Field { value: object, way: Way::Root, hearing: self }
+        Field { value: object, way: Way::Root, judgement: self }
     }
 
     pub fn into_verdict(self) -> Verdict {
@@ -65,19 +65,23 @@ enum Way<'a> {
 pub(super) struct Field<'a> {
     pub value: &'a Value,
     way: Way<'a>,
-    hearing: &'a Hearing,
+    judgement: &'a Judgement,
 }
 
 /// Moving about.
 impl<'a> Field<'a> {
     /// The field at a dotted path below this one.
     pub fn at(&'a self, path: &'a str) -> Field<'a> {
-        Field { value: self.value.dig(path), way: Way::Dotted(self, path), hearing: self.hearing }
+        Field { value: self.value.dig(path), way: Way::Dotted(self, path), judgement: self.judgement }
     }
 
     /// The field with this very key, which may hold dots.
     pub fn key(&'a self, key: &'a Text) -> Field<'a> {
-        Field { value: self.value.get(key).unwrap_or(&Value::Null), way: Way::Key(self, key), hearing: self.hearing }
+        Field {
+            value: self.value.get(key).unwrap_or(&Value::Null),
+            way: Way::Key(self, key),
+            judgement: self.judgement,
+        }
     }
 
     /// The field at a dotted path, unless it is absent or null.
@@ -86,12 +90,12 @@ impl<'a> Field<'a> {
     }
 
     pub fn items(&'a self) -> impl Iterator<Item = Field<'a>> + Clone {
-        let item = move |(index, value)| Field { value, way: Way::Index(self, index), hearing: self.hearing };
+        let item = move |(index, value)| Field { value, way: Way::Index(self, index), judgement: self.judgement };
         self.value.items().iter().enumerate().map(item)
     }
 
     pub fn entries(&'a self) -> impl Iterator<Item = (&'a Text, Field<'a>)> {
-        let entry = move |(key, value)| (key, Field { value, way: Way::Key(self, key), hearing: self.hearing });
+        let entry = move |(key, value)| (key, Field { value, way: Way::Key(self, key), judgement: self.judgement });
         self.value.as_map().into_iter().flat_map(Map::iter).map(entry)
     }
 
@@ -115,17 +119,17 @@ impl<'a> Field<'a> {
 /// Reading. A value of another type reads as absent, since decoding has reported it.
 impl<'a> Field<'a> {
     pub fn release(&self) -> Minor {
-        self.hearing.release
+        self.judgement.release
     }
 
     /// Whether the server is of the release 1.`minor` or a later one.
     pub fn since(&self, minor: u16) -> bool {
-        self.hearing.release >= Minor(minor)
+        self.judgement.release >= Minor(minor)
     }
 
     /// Whether the object that is being updated has this field's text already, in any place.
     pub fn was_stored(&self) -> bool {
-        any_scalar(&self.hearing.current, &|text| text == self.text().as_bytes())
+        any_scalar(&self.judgement.current, &|text| text == self.text().as_bytes())
     }
 
     pub fn is_set(&self) -> bool {
@@ -171,7 +175,7 @@ impl Field<'_> {
     pub fn report(&self, cause: Cause, problem: impl Into<String>, hint: Option<String>) {
         if self.has_room() {
             let fault = Fault { cause, path: self.path(), problem: problem.into(), hint };
-            self.hearing.verdict.borrow_mut().faults.push(fault);
+            self.judgement.verdict.borrow_mut().faults.push(fault);
         }
     }
 
@@ -181,19 +185,19 @@ impl Field<'_> {
     }
 
     pub fn faults_so_far(&self) -> usize {
-        self.hearing.verdict.borrow().faults.len()
+        self.judgement.verdict.borrow().faults.len()
     }
 
     /// Records a fault that may depend on other fields, and so holds only for a whole object.
     pub fn refuse(&self, problem: impl Into<String>) {
-        if self.hearing.extent == Extent::Whole {
+        if self.judgement.extent == Extent::Whole {
             self.report(Cause::Invalid, problem, None);
         }
     }
 
     /// The same, with what to do about it.
     pub fn refuse_with_hint(&self, problem: impl Into<String>, hint: impl Into<String>) {
-        if self.hearing.extent == Extent::Whole {
+        if self.judgement.extent == Extent::Whole {
             self.report(Cause::Invalid, problem, Some(hint.into()));
         }
     }
@@ -222,7 +226,7 @@ impl Field<'_> {
 
     /// Notes why something was not judged.
     pub fn leave_unchecked(&self, reason: String) {
-        let unchecked = &mut self.hearing.verdict.borrow_mut().unchecked;
+        let unchecked = &mut self.judgement.verdict.borrow_mut().unchecked;
         if unchecked.len() < MOST_FAULTS && !unchecked.contains(&reason) {
             unchecked.push(reason);
         }
@@ -230,7 +234,7 @@ impl Field<'_> {
 
     /// Whether a check finds no fault. Nothing that it finds is kept.
     pub fn passes(&self, check: impl FnOnce(&Field<'_>)) -> bool {
-        let trial = Hearing::new(self.release(), Extent::Whole);
+        let trial = Judgement::new(self.release(), Extent::Whole);
         check(&trial.root(self.value));
         trial.into_verdict().faults.is_empty()
     }

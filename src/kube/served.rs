@@ -7,7 +7,7 @@ use super::version::Minor;
 use crate::model::nearest;
 
 /// What the catalogue says about a kind at an API version.
-pub(super) enum Service {
+pub(super) enum Availability {
     Served(&'static Entry),
     /// The server would answer "not found", and the fault is recorded.
     Refused,
@@ -16,14 +16,14 @@ pub(super) enum Service {
 }
 
 /// Looks an object's kind up, and reports it if the server cannot have it.
-pub(super) fn check(object: &Field<'_>, api_version: &str, kind: &str) -> Service {
+pub(super) fn check(object: &Field<'_>, api_version: &str, kind: &str) -> Availability {
     let release = object.release();
     let namesakes = catalogue::named(kind);
     let mut listed = namesakes.iter().filter(|entry| entry.api_version == api_version).peekable();
     let any_release = listed.peek().copied();
     if let Some(entry) = listed.find(|entry| entry.provider != Provider::Kubernetes || entry.releases.contains(release))
     {
-        return Service::Served(entry);
+        return Availability::Served(entry);
     }
 
     let is_current =
@@ -50,7 +50,7 @@ pub(super) fn check(object: &Field<'_>, api_version: &str, kind: &str) -> Servic
                 format!("is `{api_version}`, which has this kind only from Kubernetes {} on", entry.releases.first);
             ("apiVersion", problem, moved)
         }
-        None if release > Minor::NEWEST || !belongs_to_kubernetes(api_version) => return Service::Unknown,
+        None if release > Minor::NEWEST || !belongs_to_kubernetes(api_version) => return Availability::Unknown,
         None if successor.is_some() => ("apiVersion", format!("is `{api_version}`, which has no such kind"), moved),
         None => {
             let kinds = catalogue::entries(Provider::Kubernetes).filter(|entry| entry.api_version == api_version);
@@ -63,7 +63,7 @@ pub(super) fn check(object: &Field<'_>, api_version: &str, kind: &str) -> Servic
     };
     let was_served = any_release.is_some_and(|entry| entry.releases.last < release);
     object.at(field).report(if was_served { Cause::Removed } else { Cause::NotServed }, problem, hint);
-    Service::Refused
+    Availability::Refused
 }
 
 /// Whether no definition can add kinds to an API. The group of a definition needs a dot.

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::catalogue::{self, Provider, Scope, group_of};
 use super::custom::{Definition, Version};
-use super::field::{Extent, Field, Hearing, alternatives};
+use super::field::{Extent, Field, Judgement, alternatives};
 use super::names::{DNS_SUBDOMAIN, PATH_SEGMENT, Syntax};
-use super::served::{self, Service};
+use super::served::{self, Availability};
 use super::stored::{Quantities, Storing};
 use super::types::Type;
 use super::verdict::{Cause, Verdict};
@@ -102,9 +102,9 @@ impl ApiServer {
 
     /// The same, without the objects inside it.
     pub(super) fn judge_alone(&self, object: &Value, current: Option<Current<'_>>, extent: Extent) -> Verdict {
-        let hearing = Hearing::new(self.release, extent).updating(current.map(|current| current.object));
-        self.check(&hearing.root(object), current);
-        let mut verdict = hearing.into_verdict();
+        let judgement = Judgement::new(self.release, extent).updating(current.map(|current| current.object));
+        self.check(&judgement.root(object), current);
+        let mut verdict = judgement.into_verdict();
 
         // A server that is newer than our tables may know more fields.
         let has_definition = || self.definition(group_of(text(object, "apiVersion")), text(object, "kind")).is_some();
@@ -137,9 +137,9 @@ impl ApiServer {
         }
         let scope = catalogue::scope_of(group_of(api_version), kind);
         let provider = match served::check(object, api_version, kind) {
-            Service::Refused => return,
-            Service::Served(entry) => entry.provider,
-            Service::Unknown => Provider::Operator,
+            Availability::Refused => return,
+            Availability::Served(entry) => entry.provider,
+            Availability::Unknown => Provider::Operator,
         };
         let names = match provider {
             Provider::Kubernetes => metadata::name_syntax(kind, self.release),

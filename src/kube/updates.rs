@@ -67,7 +67,7 @@ const SCHEDULING: [&str; 6] = [
 /// Checks the step from `old` to `new`.
 pub(super) fn check(new: &Field<'_>, old: &Value, kind: &str) {
     for path in FIXED.iter().filter(|(name, _)| *name == kind).flat_map(|(_, paths)| *paths) {
-        keep(&new.at(path), old.dig(path));
+        refuse_change(&new.at(path), old.dig(path));
     }
 
     let spec = new.at("spec");
@@ -138,7 +138,7 @@ fn refuse(field: &Field<'_>, problem: &str) {
 }
 
 /// Refuses a change, at the innermost field that holds all of it.
-fn keep(new: &Field<'_>, old: &Value) {
+fn refuse_change(new: &Field<'_>, old: &Value) {
     if new.value == old {
         return;
     }
@@ -146,12 +146,12 @@ fn keep(new: &Field<'_>, old: &Value) {
         let removed = old_map.keys().filter(|key| !new_map.contains(key));
         let mut changed = new_map.keys().filter(|key| new_map.get(key) != old_map.get(key)).chain(removed);
         if let (Some(only), None) = (changed.next(), changed.next()) {
-            return keep(&new.key(only), old_map.get(only).unwrap_or(&Value::Null));
+            return refuse_change(&new.key(only), old_map.get(only).unwrap_or(&Value::Null));
         }
     } else if new.count() == old.items().len() {
         let mut changed = new.items().zip(old.items()).filter(|(item, earlier)| item.value != *earlier);
         if let (Some((only, earlier)), None) = (changed.next(), changed.next()) {
-            return keep(&only, earlier);
+            return refuse_change(&only, earlier);
         }
     }
     refuse(new, "cannot be changed");
@@ -172,8 +172,8 @@ fn without(value: &Value, paths: &[&str]) -> Value {
     rest
 }
 
-fn keep_all_but(new: &Field<'_>, old: &Value, free: &[&str]) {
-    keep(&new.holding(&without(new.value, free)), &without(old, free));
+fn refuse_change_except(new: &Field<'_>, old: &Value, free: &[&str]) {
+    refuse_change(&new.holding(&without(new.value, free)), &without(old, free));
 }
 
 /// Whether an object was read from a cluster, and so has what controllers added to its manifest.
@@ -183,24 +183,24 @@ fn is_live(object: &Value) -> bool {
 
 fn check_stateful_set(spec: &Field<'_>, old: &Value) {
     let claims = "volumeClaimTemplates";
-    keep_all_but(
+    refuse_change_except(
         &spec.at(claims),
         old.dig(claims),
         &["*.apiVersion", "*.kind", "*.status", "*.metadata.creationTimestamp"],
     );
     if !spec.since(31) {
-        keep(&spec.at("revisionHistoryLimit"), old.dig("revisionHistoryLimit"));
+        refuse_change(&spec.at("revisionHistoryLimit"), old.dig("revisionHistoryLimit"));
     }
 }
 
 fn check_job(spec: &Field<'_>, old: &Value) {
     if spec.at("selector").is_set() {
-        keep(&spec.at("selector"), old.dig("spec.selector"));
+        refuse_change(&spec.at("selector"), old.dig("spec.selector"));
     }
     let completions = spec.at("completions");
     let is_elastic = spec.at("completionMode").text() == "Indexed" && completions.value == spec.at("parallelism").value;
     if !is_elastic {
-        keep(&completions, old.dig("spec.completions"));
+        refuse_change(&completions, old.dig("spec.completions"));
     }
 
     let mut free = Vec::new();
@@ -211,7 +211,7 @@ fn check_job(spec: &Field<'_>, old: &Value) {
         }
     }
     let template = spec.at("template");
-    keep_all_but(
+    refuse_change_except(
         &template.holding(&without_job_labels(template.value)),
         &without_job_labels(old.dig("spec.template")),
         &free,
@@ -239,7 +239,7 @@ fn check_pod(spec: &Field<'_>, old: &Value) {
         containers.map(|container| container.dig("image").clone()).collect()
     };
     let has_new_images = images(spec.value) != images(old.dig("spec"));
-    keep_all_but(spec, old.dig("spec"), &[&free[..], if has_new_images { &implied } else { &[] }].concat());
+    refuse_change_except(spec, old.dig("spec"), &[&free[..], if has_new_images { &implied } else { &[] }].concat());
 
     let tolerations = without(spec.at("tolerations").value, &["*.tolerationSeconds"]);
     let earlier = without(old.dig("spec.tolerations"), &["*.tolerationSeconds"]);
@@ -259,17 +259,17 @@ fn check_service(spec: &Field<'_>, old: &Value) {
     let address = spec.at("clusterIP");
     let was_chosen = old_text("clusterIP").is_empty();
     if address.is_set() && (!was_chosen || address.text() == "None") {
-        keep(&address, old.dig("clusterIP"));
+        refuse_change(&address, old.dig("clusterIP"));
     }
     if let (Some(family), Some(earlier)) = (spec.at("ipFamilies").items().next(), old.dig("ipFamilies").items().first())
         && old_text("clusterIP") != "None"
     {
-        keep(&family, earlier);
+        refuse_change(&family, earlier);
     }
     if types == ["LoadBalancer"; 2] {
-        keep(&spec.at("loadBalancerClass"), old.dig("loadBalancerClass"));
+        refuse_change(&spec.at("loadBalancerClass"), old.dig("loadBalancerClass"));
         if spec.at("healthCheckNodePort").is_set() && !old.dig("healthCheckNodePort").is_null() {
-            keep(&spec.at("healthCheckNodePort"), old.dig("healthCheckNodePort"));
+            refuse_change(&spec.at("healthCheckNodePort"), old.dig("healthCheckNodePort"));
         }
     }
 }
@@ -297,16 +297,16 @@ fn check_claim(spec: &Field<'_>, old: &Value) {
             refuse(&request, "cannot shrink");
         }
     }
-    keep_all_but(spec, old.dig("spec"), &free);
+    refuse_change_except(spec, old.dig("spec"), &free);
 }
 
 fn check_volume(spec: &Field<'_>, old: &Value) {
     let sources = old.as_map().into_iter().flat_map(Map::iter).filter(|(_, source)| source.as_map().is_some());
     for (key, source) in sources.filter(|(key, _)| !NOT_VOLUME_SOURCES.iter().any(|other| *key == other)) {
-        keep_all_but(&spec.key(key), source, &["controllerExpandSecretRef"]);
+        refuse_change_except(&spec.key(key), source, &["controllerExpandSecretRef"]);
     }
     if !old.dig("nodeAffinity").is_null() {
-        keep(&spec.at("nodeAffinity"), old.dig("nodeAffinity"));
+        refuse_change(&spec.at("nodeAffinity"), old.dig("nodeAffinity"));
     }
 }
 

@@ -41,7 +41,7 @@ const EXTRA_FIELDS: [(&str, &str); 6] = [
 
 const LONGEST_RELEASE_NAME: usize = 53;
 
-/// Helm refuses a longer name, and Argo CD does not shorten one.
+/// The release's name for an application. It is cut to length, since Helm refuses a longer one and Argo CD does not shorten it.
 pub(super) fn release_name(application: &str) -> String {
     match application.len() {
         0 => "release-name".into(),
@@ -52,6 +52,7 @@ pub(super) fn release_name(application: &str) -> String {
     }
 }
 
+/// The error for an Application that is no entry of its cluster group.
 pub(super) fn not_declared(name: &str, values: &Map, group: &str) -> Error {
     let names: Vec<String> = entries(values).into_iter().map(|entry| entry.name).collect();
     error!("the cluster group `{group}` has no application `{name}`")
@@ -99,13 +100,36 @@ impl Pattern {
             _ => format!("{file_prefix}/{}", file.trim_start_matches('/')),
         };
 
+        let (parameters, nested) = self.parameters_of(entry, values, &mut evaluator)?;
+        let mut inline =
+            Map::new().with("extraParametersNested", if nested.is_empty() { Value::Null } else { nested.into() });
+        if !labels.is_empty() {
+            inline.insert("global", Map::new().with("clusterLabels", labels));
+        }
+
+        let mut block = Map::new()
+            .with("ignoreMissingValueFiles", true)
+            .with("valueFiles", files.iter().map(prefixed).collect::<Value>())
+            .with("values", Text::from(yaml::to_bytes(&inline.into(), Layout::Kubernetes)?))
+            .with("parameters", parameters);
+        if let Some(file_parameters) = entry.fields.get("fileParameters").filter(|list| is_true(list)) {
+            block.insert("fileParameters", file_parameters.clone());
+        }
+        Ok(block)
+    }
+
+    /// The block's `parameters`, lowest first. Those from `main.extraParameters` also come back as a map, since the
+    /// chart passes them on a second time among the inline values.
+    fn parameters_of(&self, entry: &Entry, values: &Map, evaluator: &mut Evaluator<'_>) -> Result<(Vec<Value>, Map)> {
         let mut parameters = Vec::new();
         let mut add = |name: String, value: String, origin: Span, is_string: bool| {
             let mut parameter = Map::new().with("name", name);
             parameter.insert_at("value", value, origin);
             parameters.push(Value::from(if is_string { parameter.with("forceString", true) } else { parameter }));
         };
+        let global = |name: &str| scalar_text(values.dig("global").dig(name));
         let value_of = |name: &str| if name.starts_with('$') { name.to_owned() } else { global(name) };
+
         for name in
             PASSED_ON.into_iter().chain(is_true(values.dig("global.vpNewFolderDir")).then_some("vpNewFolderDir"))
         {
@@ -117,6 +141,7 @@ impl Pattern {
                 add(scalar_text(key), value_of(source), entry.fields.origin(list), false);
             }
         }
+
         let mut nested = Map::new();
         for (name, value) in values.dig("extraParametersNested").as_map().iter().flat_map(|map| map.iter()) {
             let value = evaluator.print("printf \"%s\" .", value)?;
@@ -128,19 +153,6 @@ impl Pattern {
             let value = evaluator.tpl(&text, origin, "overrides")?;
             add(scalar_text(fields.dig("name")), value, origin, is_true(fields.dig("forceString")));
         }
-        let mut inline =
-            Map::new().with("extraParametersNested", if nested.is_empty() { Value::Null } else { nested.into() });
-        if !labels.is_empty() {
-            inline.insert("global", Map::new().with("clusterLabels", labels));
-        }
-        let mut block = Map::new()
-            .with("ignoreMissingValueFiles", true)
-            .with("valueFiles", files.iter().map(prefixed).collect::<Value>())
-            .with("values", Text::from(yaml::to_bytes(&inline.into(), Layout::Kubernetes)?))
-            .with("parameters", parameters);
-        if let Some(file_parameters) = entry.fields.get("fileParameters").filter(|list| is_true(list)) {
-            block.insert("fileParameters", file_parameters.clone());
-        }
-        Ok(block)
+        Ok((parameters, nested))
     }
 }

@@ -18,7 +18,7 @@ const ACM: &str = "acm";
 
 const FUNCTIONS: &[Function] = functions! { "lookup" => lookup };
 
-/// Answers from [`objects_of`].
+/// The `lookup` of a policy's templates. It answers from [`objects_of`], whatever the version, namespace and name.
 fn lookup(machine: &mut Machine, _: String, kind: String, _: String, _: String) -> Result<Dict> {
     let objects = machine.surroundings.as_ref().and_then(|objects| objects.downcast_ref::<Map>());
     let found = objects.and_then(|objects| objects.get(&kind)?.as_map());
@@ -101,7 +101,7 @@ impl PatternLayout {
         let mut placed = Vec::new();
         for document in acm.flat_map(|app| app.documents()) {
             if document.field("metadata.name").ends_with("-clustergroup-policy") {
-                let policy = document.object(self.pattern.repository.helm.world.limits())?;
+                let policy = document.object(self.pattern.repository.limits())?;
                 let templates = policy.dig("spec.policy-templates").items().iter();
                 let objects =
                     templates.flat_map(|template| template.dig("objectDefinition.spec.object-templates").items());

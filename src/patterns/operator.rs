@@ -4,9 +4,9 @@ use super::Pattern;
 use super::group::Evaluator;
 use crate::argocd::{IN_CLUSTER_SERVER, twin_of};
 use crate::fleet::facts::Facts;
-use crate::fleet::{Cluster, LayerNames, REFERENCE, ValuesFolder, is_true, scalar_text};
+use crate::fleet::{Cluster, LayerNames, REFERENCE, is_true, scalar_text};
 use crate::formats::json;
-use crate::model::{Error, Map, Result, Value, error};
+use crate::model::{Map, Result, Value, error};
 use crate::values;
 
 pub(super) const CHARTS_URL: &str = "https://charts.validatedpatterns.io/";
@@ -63,18 +63,21 @@ pub(super) fn named_values(list: &Value) -> Vec<(String, String)> {
     list.items().iter().map(|item| (scalar_text(item.dig("name")), scalar_text(item.dig("value")))).collect()
 }
 
+/// The path with one slash in front, which makes Argo CD read it from the top of the repository.
 pub(super) fn from_root(path: &str) -> String {
     format!("/{}", path.strip_prefix('/').unwrap_or(path))
 }
 
-fn config(layout: &ValuesFolder, key: &str) -> String {
-    scalar_text(layout.global.dig("main.multiSourceConfig").dig(key))
-}
-
 impl Pattern {
+    /// A key of `main.multiSourceConfig`, as text.
+    fn chart_setting(&self, key: &str) -> String {
+        scalar_text(self.values.global.dig("main.multiSourceConfig").dig(key))
+    }
+
     /// The chart repository, and the range of the cluster group chart's versions.
-    fn group_chart_location(&self, layout: &ValuesFolder) -> Result<(String, String)> {
-        let (url, version) = (config(layout, "helmRepoUrl"), config(layout, "clusterGroupChartVersion"));
+    fn group_chart_location(&self) -> Result<(String, String)> {
+        let url = self.chart_setting("helmRepoUrl");
+        let version = self.chart_setting("clusterGroupChartVersion");
         let version = match version.is_empty() {
             true if self.repository.root.join("common/operator-install")?.exists() => "0.8.*".into(),
             true => "0.9.*".into(),
@@ -85,40 +88,42 @@ impl Pattern {
 
     /// The standard layers and the `global.*` parameters, which the operator and ACM have in common.
     pub(super) fn standard_inputs(&self, group: &str, facts: &Facts) -> Result<RootInputs> {
-        let layout = &self.values;
-        let (url, version) = self.group_chart_location(layout)?;
+        let (url, version) = self.group_chart_location()?;
         let others = [
-            ("multiSourceSupport", is_true(layout.global.dig("main.multiSourceConfig.enabled")).to_string()),
+            ("multiSourceSupport", is_true(self.values.global.dig("main.multiSourceConfig.enabled")).to_string()),
             ("multiSourceRepoUrl", url),
             ("multiSourceTargetRevision", version),
-            ("experimentalCapabilities", scalar_text(layout.global.dig("main.experimentalCapabilities"))),
+            ("experimentalCapabilities", scalar_text(self.values.global.dig("main.experimentalCapabilities"))),
         ];
         let injected = INJECTED.map(|name| (name, facts.text(name).to_owned())).into_iter().chain(others);
-        let injected = injected.chain(layout.has_variants.then(|| ("vpNewFolderDir", "true".into())));
+        let injected = injected.chain(self.values.has_variants.then(|| ("vpNewFolderDir", "true".into())));
 
         // The patterns operator and ACM know nothing of labels.
-        let labels = if layout.is_upstream { Map::new() } else { facts.labels() };
+        let labels = if self.values.is_upstream { Map::new() } else { facts.labels() };
         let dimensions = self.repository.settings.dimensions.layer_names(&labels);
         Ok(RootInputs {
-            files: layout.layer_files(&LayerNames::of(group, facts, &dimensions)),
+            files: self.values.layer_files(&LayerNames::of(group, facts, &dimensions)),
             labels,
             parameters: injected.map(|(name, value)| (format!("global.{name}"), value)).collect(),
-            extra: named_values(layout.global.dig("main.extraParameters")),
+            extra: named_values(self.values.global.dig("main.extraParameters")),
         })
     }
 
+    /// What the patterns operator gives the root. The files that `clusterGroup.sharedValueFiles` names come last.
     pub(super) fn operator_inputs(&self, group: &str, identity: &str, facts: &Facts) -> Result<RootInputs> {
-        let layout = &self.values;
-        self.check_group(layout, group)?;
+        self.check_group(group)?;
         let mut inputs = self.standard_inputs(group, facts)?;
-        let extra_files = layout.global.dig("global.extraValueFiles").items();
+        let extra_files = self.values.global.dig("global.extraValueFiles").items();
         inputs.files.extend(extra_files.iter().map(|file| from_root(&scalar_text(file))));
+
         // The operator updates a copy of a parameter that is there already, so the first of a name stays.
         for (name, value) in &inputs.extra {
             if inputs.parameters.iter().all(|(known, _)| known != name) {
                 inputs.parameters.push((name.clone(), value.clone()));
             }
         }
+
+        // The paths of the shared files are templates, which see the parameters and the files so far.
         let mut context = Map::new().with("global", Map::new().with("clusterLabels", inputs.labels.clone()));
         for (name, value) in &inputs.parameters {
             let nested = name.rsplit('.').fold(Value::from(value), |inner, key| Map::new().with(key, inner).into());
@@ -133,14 +138,14 @@ impl Pattern {
         Ok(inputs)
     }
 
-    /// Without its file, a cluster would silently get the chart's example group.
-    fn check_group(&self, layout: &ValuesFolder, group: &str) -> Result<()> {
-        let path = layout.layer_file(group, group);
+    /// Fails if the group has no values file. Without it, a cluster would silently get the chart's example group.
+    fn check_group(&self, group: &str) -> Result<()> {
+        let path = self.values.layer_file(group, group);
         let file = self.repository.root.join(&path)?;
-        if file.is_file() || (!layout.is_upstream && twin_of(&file)?.is_file()) {
+        if file.is_file() || (!self.values.is_upstream && twin_of(&file)?.is_file()) {
             return Ok(());
         }
-        let mut error: Error = error!("there is no cluster group `{group}`: `{}` does not exist", &path[1..]);
+        let mut error = error!("there is no cluster group `{group}`: `{}` does not exist", &path[1..]);
         if self.repository.root.join(&path.replace(".yaml", ".yml"))?.exists() {
             error = error.hint("rename the `.yml` file: Argo CD looks only for the ending `.yaml`");
         }
@@ -151,7 +156,6 @@ impl Pattern {
     /// The root Application of a cluster that runs the patterns operator.
     pub(super) fn operator_application(&self, cluster: &Cluster) -> Result<Value> {
         let Cluster { group, identity, facts, .. } = cluster;
-        let layout = &self.values;
         let inputs = self.operator_inputs(group, identity, facts)?;
 
         let source = |url: &str, revision: &str| Map::new().with("repoURL", url).with("targetRevision", revision);
@@ -160,14 +164,14 @@ impl Pattern {
             "destination",
             Map::new().with("server", IN_CLUSTER_SERVER).with("namespace", facts.text("namespace")),
         );
-        let spec = if is_true(layout.global.dig("main.multiSourceConfig.enabled")) {
+        let spec = if is_true(self.values.global.dig("main.multiSourceConfig.enabled")) {
             let [git_url, git_revision, pinned] =
                 ["clusterGroupGitRepoUrl", "clusterGroupChartGitRevision", "clusterGroupChartVersion"]
-                    .map(|key| config(layout, key));
+                    .map(|key| self.chart_setting(key));
             let chart = if !git_url.is_empty() && !git_revision.is_empty() && pinned.is_empty() {
                 source(&git_url, &git_revision).with("path", ".")
             } else {
-                let (url, version) = self.group_chart_location(layout)?;
+                let (url, version) = self.group_chart_location()?;
                 source(&url, &version).with("chart", "clustergroup")
             };
             let chart = chart.with("helm", inputs.to_block(&format!("${REFERENCE}")));

@@ -11,7 +11,7 @@ use crate::model::{Map, Result, Text, Value};
 const ARGO_NAMESPACE: &str = "argocd";
 /// The application that takes a served cluster's namespaces and subscriptions to it.
 pub(super) const CLUSTER_PART: &str = "clustergroup";
-/// Argo CD tells the plugin the first four, and the group has a parameter of its own.
+/// The facts that an Application does not pass to the plugin. Argo CD tells it the first four, and the group has a parameter of its own.
 pub(super) const NOT_PASSED_ON: [&str; 5] = ["kubeVersion", "apiVersions", "repoURL", "targetRevision", "clusterGroup"];
 
 /// The plugin parameters that name the cluster. A made-up fact is never among them.
@@ -29,7 +29,9 @@ fn cluster_parameters(cluster: &Cluster) -> Result<Vec<Value>> {
             facts.insert(name, fact.to_line()?);
         }
     }
-    parameters.extend((!facts.is_empty()).then(|| Map::new().with("name", "facts").with("map", facts).into()));
+    if !facts.is_empty() {
+        parameters.push(Map::new().with("name", "facts").with("map", facts).into());
+    }
     Ok(parameters)
 }
 
@@ -73,10 +75,15 @@ impl Pattern {
         random_scope: &[Text],
     ) -> Result<Map> {
         let is_served = cluster.destination().is_some();
-        let (mut helm_blocks, mut remote) = (Map::new(), Vec::new());
+
+        // The chart cannot evaluate Go templates, so the `helm` block of each entry that Argo CD renders is made here.
+        let mut helm_blocks = Map::new();
+        let mut remote = Vec::new();
         for entry in entries(values) {
             let is_remote = entry.is_remote(cluster.facts.text("repoURL"));
-            remote.extend(is_remote.then(|| Value::from(&entry.name)));
+            if is_remote {
+                remote.push(Value::from(&entry.name));
+            }
             if entry.fields.dig("plugin").as_bool() == Some(false) && !is_true(entry.fields.dig("kustomize")) {
                 let prefix = if is_remote { format!("${REFERENCE}") } else { String::new() };
                 let block = self.helm_block(
@@ -89,12 +96,14 @@ impl Pattern {
                 helm_blocks.insert(&entry.name, block.with("releaseName", release_name(&entry.name)));
             }
         }
+
         let mut served = Vec::new();
         if cluster.is_hub() && !is_served {
             for other in self.served_clusters()? {
                 served.push(root_application(other, &cluster.facts, namespace)?);
             }
         }
+
         let local = || Map::new().with("server", IN_CLUSTER_SERVER).into();
         let root = Map::new()
             .with("emitsApplications", !is_cluster_part)

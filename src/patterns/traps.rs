@@ -94,6 +94,7 @@ impl Pattern {
         Ok(warnings)
     }
 
+    /// `is_ours` tells whether the application goes through our plugin.
     fn check_entry(&self, cluster: &Cluster, entry: &Entry, is_ours: bool) -> Result<()> {
         if let Some(patch) = patches::listed(&entry.fields, "patches")?.first().filter(|_| !is_ours) {
             let hint = if self.repository.is_upstream() {
@@ -114,6 +115,7 @@ impl Pattern {
         Ok(())
     }
 
+    /// Argo CD's own Helm renders a Validated Pattern's root, so that must need no Jinja, and hold no `{{` in a patch.
     fn check_upstream_root(&self, cluster: &Cluster, values: &Map, twins: &[TreePath]) -> Result<()> {
         let declared = entries(values);
         let mut all = patches::listed(values, "pattern.patches")?;
@@ -141,14 +143,18 @@ impl Pattern {
         let mut twins = Vec::new();
         for file in values.files() {
             let twin = if file.name().ends_with(".j2") { file.clone() } else { twin_of(file)? };
-            twins.extend((twin.is_file() && !twins.contains(&twin)).then_some(twin));
+            if twin.is_file() && !twins.contains(&twin) {
+                twins.push(twin);
+            }
         }
         Ok(twins)
     }
 
-    /// Files whose names are all but those of absent layers.
-    fn passed_over(&self, values: &Stack) -> Result<Vec<Error>> {
-        let (mut warnings, mut listed) = (Vec::new(), None);
+    /// Warns of each file that was likely meant for an absent layer, such as `values-aws.yml` for `values-AWS.yaml`.
+    fn passed_over(&self, values: &Stack) -> Result<Warnings> {
+        let mut warnings = Warnings::new();
+        // Most layers lie in one folder, so the last listing is kept.
+        let mut listed = None;
         for layer in &values.layers {
             let Layer::Absent(file) = layer else { continue };
             let Some(folder) = file.parent() else { continue };
@@ -159,9 +165,9 @@ impl Pattern {
             for (name, _) in listed.iter().flat_map(|(_, names)| names) {
                 let stem = paths::yaml_stem(name);
                 if stem.is_some_and(|stem| stem.eq_ignore_ascii_case(wanted)) {
-                    let error = warning!("`{name}` is passed over, as this cluster looks for `{file}`")
+                    let warning = warning!("`{name}` is passed over, as this cluster looks for `{file}`")
                         .with_code(Code::FilePassedOver);
-                    warnings.push(error.hint("rename it: the case of its letters and the ending `.yaml` must match"));
+                    warnings.push(warning.hint("rename it: the case of its letters and the ending `.yaml` must match"));
                 }
             }
         }

@@ -111,3 +111,18 @@ fn a_changed_manifest_that_nothing_reads_earns_a_note() {
     repo.write("elsewhere/map.yaml", map("lost", "red"));
     assert_holds(&repo.run("diff").output(), &["no application reads 1 changed file: `elsewhere/map.yaml`"]);
 }
+
+#[test]
+fn clusters_says_that_what_was_left_out_may_lead_to_more() {
+    let repo = with_foreign_plugin();
+    let run = repo.run("clusters");
+    assert_holds(&run.differences(), &["in-cluster"]);
+    assert_holds(&run.stderr, &["the answer may be incomplete", "`legacy` on `in-cluster`", "`tanka`"]);
+    let answer = repo.json("clusters");
+    assert_eq!(answer["isComplete"], false);
+    assert_eq!(answer["leftOut"][0]["places"][0]["application"], "legacy");
+
+    let skipped = repo.run("clusters --skip-app legacy");
+    assert_holds(&(skipped.output() + &skipped.stderr), &["warning: the answer may be incomplete"]);
+    assert_eq!(Repo::with_web(&[]).json("clusters")["isComplete"], true);
+}

@@ -27,7 +27,7 @@ pub struct Pods<'a> {
 }
 
 /// An object that a pod needs.
-pub struct Use<'a> {
+pub struct Dependency<'a> {
     pub kind: &'static str,
     pub name: &'a str,
     /// The one key that it reads, if it does not read all.
@@ -71,14 +71,21 @@ impl<'a> Pods<'a> {
     }
 
     /// The service account, ConfigMaps, Secrets and claims that the pods name.
-    pub fn uses(self) -> Vec<Use<'a>> {
+    pub fn uses(self) -> Vec<Dependency<'a>> {
         let mut uses = Vec::new();
         let mut add = |kind, holder: &'a Value, name_key: &str, is_read_at_start, way: &[(&str, Option<usize>)]| {
             let name = text(holder, name_key);
             if !name.is_empty() {
                 let path = path(&[&[(self.path, None), ("spec", None)], way, &[(name_key, None)]].concat());
                 let is_optional = holder.dig("optional").as_bool() == Some(true);
-                uses.push(Use { kind, name, key: holder.dig("key").as_str(), is_optional, is_read_at_start, path });
+                uses.push(Dependency {
+                    kind,
+                    name,
+                    key: holder.dig("key").as_str(),
+                    is_optional,
+                    is_read_at_start,
+                    path,
+                });
             }
         };
         let spec = self.spec();

@@ -6,8 +6,6 @@ use crate::kube::cel::{Budget, Data, Expression, Failure, Variables};
 use crate::manifests::{Fields, Object, Selector, Strictness, Target};
 use crate::model::{Annotate, Error, Map, Result, Severity, Span, Value, error};
 
-const VARIABLES: [&str; 2] = ["object", "facts"];
-
 /// One entry of the setting.
 pub struct TeamRule {
     pub name: String,
@@ -88,7 +86,7 @@ impl TeamRule {
         }
         let facts = &inventory.render.cluster.facts;
         let mut variables = Variables::new();
-        variables.set(VARIABLES[1], Data::of(&facts.to_map().with("labels", facts.all_labels()).into()));
+        variables.set("facts", Data::of(&facts.to_map().with("labels", facts.all_labels()).into()));
 
         for item in &inventory.items {
             let placed = Object::new(inventory.server.placed(item.object(), item.namespace));
@@ -97,7 +95,7 @@ impl TeamRule {
             {
                 continue;
             }
-            variables.set(VARIABLES[0], Data::of(&inventory.server.stored(&placed.body)));
+            variables.set("object", Data::of(&inventory.server.stored(&placed.body)));
             let ruling = match self.check.test(&variables, &Budget::for_object()) {
                 Ok(true) => Ruling::Passed,
                 _ if self.reads_unknown(item.object()) => Ruling::Unknown,

@@ -6,8 +6,9 @@ use crate::inspect::key::{Key, Step, nearest_key};
 use crate::inspect::mask;
 use crate::model::{Error, Result, Span, Value, error};
 
+/// What one layer's value does to the final value of a key.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Outcome {
+pub(super) enum Influence {
     Overridden,
     /// Its map is one of several that make up the value.
     Merged,
@@ -16,21 +17,23 @@ pub(super) enum Outcome {
     Deletes,
 }
 
-impl Outcome {
+impl Influence {
     pub fn name(self) -> &'static str {
         ["overridden", "merged", "wins", "deletes"][self as usize]
     }
 }
 
+/// What one layer says about a key.
 pub(super) struct Change<'a> {
     pub layer: &'a Layer,
     pub origin: Span,
     pub value: Value,
     /// Set if the layer does not reach the key, but replaces this one above it.
     pub above: Option<Key>,
-    pub outcome: Outcome,
+    pub influence: Influence,
 }
 
+/// The answer of `explain KEY` for one subject.
 pub struct Explanation<'a> {
     pub(super) subject: &'a Subject,
     pub(super) key: Key,
@@ -52,7 +55,7 @@ impl Layer {
     fn change(&self, key: &Key) -> Option<Change<'_>> {
         let (mut here, mut origin) = (&self.values, self.origin);
         let change = |value: &Value, origin, above| {
-            Some(Change { layer: self, origin, value: value.clone(), above, outcome: Outcome::Overridden })
+            Some(Change { layer: self, origin, value: value.clone(), above, influence: Influence::Overridden })
         };
         // The first list on the way, which takes the place of the one below as a whole.
         let mut list = None;
@@ -84,39 +87,17 @@ impl Subject {
         self.subcharts.iter().any(|known| known.0 == path)
     }
 
-    /// Lowest first. Layers that only clear a key which nothing below has set are left out.
+    /// What each layer says about a key, lowest first. Layers that only clear a key which nothing below has set are left out.
     pub(super) fn changes(&self, key: &Key) -> Vec<Change<'_>> {
-        let own = self.layers.iter().filter_map(|layer| layer.change(key));
-        // The top chart's `global` beats a subchart's own.
-        let global = key
-            .0
-            .iter()
-            .rposition(|step| *step == Step::Key("global".into()))
-            .filter(|at| self.is_subchart(&key.0[..*at]));
-        let inherited = global.map(|at| Key(key.0[at..].to_vec()));
-        let all = own.chain(inherited.iter().flat_map(|key| self.layers.iter().filter_map(|layer| layer.change(key))));
+        // For a subchart's `global.x`, the top chart's `global.x` counts too, and beats it.
+        let global = key.0.iter().rposition(|step| *step == Step::Key("global".into()));
+        let inherited = global.filter(|at| self.is_subchart(&key.0[..*at])).map(|at| Key(key.0[at..].to_vec()));
+
+        let keys = std::iter::once(key).chain(&inherited);
+        let all = keys.flat_map(|key| self.layers.iter().filter_map(|layer| layer.change(key)));
         let mut changes: Vec<Change<'_>> = all.skip_while(|change| change.above.is_some()).collect();
-        let is_in_list = key.0.iter().any(|step| matches!(step, Step::Index(_)));
-        let joins = |change: &Change<'_>| match (&change.above, &change.value) {
-            (None, Value::Map(_)) => !is_in_list || change.layer.is_assignment,
-            (None, Value::List(_)) => {
-                change.layer.is_parameter() && Key::parse(&change.layer.name).is_ok_and(|own| own.0.len() > key.0.len())
-            }
-            _ => false,
-        };
-        let joining = changes.iter().rev().take_while(|change| joins(change)).count();
-        let base = changes.iter().rev().nth(joining).filter(|base| base.above.is_none());
-        let same_kind =
-            |base: &&Change<'_>| changes.last().is_some_and(|last| last.value.describe() == base.value.describe());
-        let count = (joining + usize::from(base.filter(same_kind).is_some())).max(1);
-        let had_value = changes.iter().rev().skip(1).any(|change| !change.value.is_null());
-        for change in changes.iter_mut().rev().take(count) {
-            change.outcome = match count {
-                1 if change.above.is_some() || (change.value.is_null() && had_value) => Outcome::Deletes,
-                1 => Outcome::Wins,
-                _ => Outcome::Merged,
-            };
-        }
+        mark_the_deciding(&mut changes, key);
+
         // A layer may set a Secret's data without saying that it is a Secret's.
         if key.find(&self.values) != key.find(&self.unmasked) {
             for change in changes.iter_mut().filter(|one| !one.value.as_str().is_some_and(mask::is_mask)) {
@@ -137,7 +118,7 @@ impl Subject {
         let differs = |other: &Subject| {
             let theirs = key.find(&other.values).filter(|theirs| Some(*theirs) != value);
             let decider = other.changes(&key).pop();
-            let deleted = decider.as_ref().filter(|last| last.outcome == Outcome::Deletes && value.is_some());
+            let deleted = decider.as_ref().filter(|last| last.influence == Influence::Deletes && value.is_some());
             let theirs = theirs.or(deleted.map(|_| &Value::Null))?.clone();
             let source = decider.map(|change| change.source()).unwrap_or_default();
             Some(Differing { application: other.application.clone()?, value: theirs, source })
@@ -176,6 +157,35 @@ impl Subject {
             None => error,
         };
         error.hint("`pattern values` prints all the values")
+    }
+}
+
+/// Gives the last changes, which make up the final value, their influence. All others stay overridden.
+fn mark_the_deciding(changes: &mut [Change<'_>], key: &Key) {
+    // A map merges with what lies below it, except inside a list. A list does only if `--set a[0]=…` changes one item.
+    let is_in_list = key.0.iter().any(|step| matches!(step, Step::Index(_)));
+    let merges = |change: &Change<'_>| match (&change.above, &change.value) {
+        (None, Value::Map(_)) => !is_in_list || change.layer.is_assignment,
+        (None, Value::List(_)) => {
+            change.layer.is_parameter() && Key::parse(&change.layer.name).is_ok_and(|own| own.0.len() > key.0.len())
+        }
+        _ => false,
+    };
+    let merging = changes.iter().rev().take_while(|change| merges(change)).count();
+
+    // The change below those counts too if they merge into it, which takes a value of the same type.
+    let base = changes.iter().rev().nth(merging).filter(|base| base.above.is_none());
+    let counts_too =
+        base.zip(changes.last()).is_some_and(|(base, last)| last.value.describe() == base.value.describe());
+    let deciding = (merging + usize::from(counts_too)).max(1);
+
+    let had_value = changes.iter().rev().skip(1).any(|change| !change.value.is_null());
+    for change in changes.iter_mut().rev().take(deciding) {
+        change.influence = match deciding {
+            1 if change.above.is_some() || (change.value.is_null() && had_value) => Influence::Deletes,
+            1 => Influence::Wins,
+            _ => Influence::Merged,
+        };
     }
 }
 

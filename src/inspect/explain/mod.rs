@@ -10,7 +10,6 @@ mod why;
 
 pub use decisions::{Decision, decisions};
 pub use history::Explanation;
-pub(super) use print::with_place;
 pub use uses::{Setting, Use, uses_as_text, uses_in, with_uses};
 pub use why::{Question, Story};
 
@@ -109,8 +108,9 @@ impl Inquiry<'_> {
     fn of_rendered(&self, render: &ClusterRender, app: &AppRender, warnings: &mut Warnings) -> Result<Subject> {
         let name = app.name();
         let charts = &app.uses.charts;
-        warnings
-            .extend(app.outcome.failure().map(|failure| failure.clone().prefixed(format!("`{name}` does not render"))));
+        if let Some(failure) = app.outcome.failure() {
+            warnings.push(failure.clone().prefixed(format!("`{name}` does not render")).into_warning());
+        }
         if charts.len() > 1 {
             let first = &charts[0].chart.metadata.name;
             warnings.push(warning!("`{name}` has {} charts, and these are the values of `{first}`", charts.len()));
@@ -128,7 +128,7 @@ impl Inquiry<'_> {
         subject.explain(key, &others)
     }
 
-    /// Those that got as far as their values.
+    /// The subject of each application whose render got as far as its values.
     fn applications(&self) -> Vec<Subject> {
         let render = self.fleet.render(self.member, None);
         let with_charts =

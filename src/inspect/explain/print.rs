@@ -2,14 +2,15 @@
 
 use clap::builder::styling::{AnsiColor, Style};
 
-use super::history::{Change, Outcome};
+use super::history::{Change, Influence};
 use super::layers::{Kind, Layer};
 use super::{Explanation, Subject};
 use crate::fleet::counted;
 use crate::formats::json::on_one_line;
 use crate::inspect::escape::visible;
 use crate::inspect::key::Key;
-use crate::model::{Map, Span, Value};
+use crate::inspect::reporting::with_place;
+use crate::model::{Map, Value};
 
 const FORMAT_VERSION: i64 = 1;
 /// A longer value is cut in a table.
@@ -53,13 +54,6 @@ pub(super) fn table(out: &mut String, heading: &str, rows: Vec<(Style, Vec<Strin
     }
 }
 
-/// Adds the keys `file` and `line`, which are null if the value stands in no file.
-pub(in crate::inspect) fn with_place(map: Map, origin: Span) -> Map {
-    let place = origin.place();
-    let line = place.as_ref().map_or(Value::Null, |place| Value::Int(place.line() as i64));
-    map.with("file", place.map_or(Value::Null, |place| place.source.name.as_str().into())).with("line", line)
-}
-
 impl Layer {
     /// The one key that a parameter sets, with its value.
     fn assigned(&self) -> Option<&Value> {
@@ -82,11 +76,11 @@ impl Change<'_> {
     }
 
     pub(super) fn row(&self) -> (Style, Vec<String>) {
-        let (style, marker, verdict) = match self.outcome {
-            Outcome::Overridden => (FAINT, " ", ""),
-            Outcome::Merged => (PLAIN, "+", "merged"),
-            Outcome::Wins => (WINNING, ">", "wins"),
-            Outcome::Deletes => (DELETING, ">", "deletes it"),
+        let (style, marker, verdict) = match self.influence {
+            Influence::Overridden => (FAINT, " ", ""),
+            Influence::Merged => (PLAIN, "+", "merged"),
+            Influence::Wins => (WINNING, ">", "wins"),
+            Influence::Deletes => (DELETING, ">", "deletes it"),
         };
         let value = match &self.above {
             Some(above) => format!("{above} = {}", brief(&self.value)),
@@ -102,8 +96,8 @@ impl Change<'_> {
 
     pub(super) fn to_json(&self) -> Map {
         let above = self.above.as_ref().map_or(Value::Null, |above| above.to_string().into());
-        let about = with_place(self.layer.to_json(), self.origin).with("value", self.value.clone());
-        about.with("outcome", self.outcome.name()).with("replaces", above)
+        let about = with_place(self.layer.to_json(), self.origin.place().as_ref()).with("value", self.value.clone());
+        about.with("outcome", self.influence.name()).with("replaces", above)
     }
 }
 
@@ -151,7 +145,7 @@ impl Subject {
 
     pub fn layers_as_json(&self) -> Value {
         let layer = |layer: &Layer| match layer.assigned() {
-            Some(value) => with_place(layer.to_json(), layer.origin).with("value", value.clone()),
+            Some(value) => with_place(layer.to_json(), layer.origin.place().as_ref()).with("value", value.clone()),
             None => layer.to_json(),
         };
         self.json_head().with("layers", self.listed_layers().map(layer).collect::<Value>()).into()
@@ -187,7 +181,7 @@ impl Explanation<'_> {
 
     pub fn to_json(&self) -> Value {
         let leaf = |(key, change): &(Key, Change<'_>)| {
-            with_place(change.layer.to_json(), change.origin)
+            with_place(change.layer.to_json(), change.origin.place().as_ref())
                 .with("key", key.to_string())
                 .with("value", change.value.clone())
         };

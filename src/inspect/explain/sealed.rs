@@ -24,6 +24,7 @@ pub fn mark(stack: &mut Stack, helm: &Helm) -> Result<()> {
     Ok(())
 }
 
+/// Notes the text for each value of an encrypted file, by the place where the value is written.
 fn gather(written: &Map, marks: &mut FastMap<Span, Value>) {
     for (_, value, origin) in written.entries() {
         match value {
@@ -48,6 +49,7 @@ fn marked(value: &Value) -> Value {
     }
 }
 
+/// Replaces each value that comes from one of those places.
 fn apply(values: &mut Map, marks: &FastMap<Span, Value>) {
     for (_, value, origin) in values.entries_mut() {
         match (value, marks.get(&origin)) {

@@ -83,14 +83,14 @@ impl<'a> Tester<'a> {
     }
 
     /// The clusters that have a folder of golden files. Those that have left the fleet are tested too, for stale files.
-    pub fn leftover_names(&self) -> Result<Vec<String>> {
+    pub fn clusters_with_files(&self) -> Result<Vec<String>> {
         let folders = entries(&self.folder)?.into_iter().filter(|(_, kind)| *kind == Kind::Folder);
         Ok(folders.filter_map(|(stem, _)| file_stem::decode(&stem)).collect())
     }
 
     /// Tests the whole fleet.
     pub fn test_all(&self) -> Result<Results> {
-        let members = ClusterFilter::default().in_fleet(&[self.fleet], &self.leftover_names()?)?;
+        let members = ClusterFilter::default().in_fleet(&[self.fleet], &self.clusters_with_files()?)?;
         let mut results = Results::new(self.fleet);
         for_each_member(
             &members,
@@ -117,7 +117,7 @@ impl<'a> Tester<'a> {
         Ok(files)
     }
 
-    /// Tests one cluster of the fleet, or one of [`Tester::leftover_names`].
+    /// Tests one cluster of the fleet, or one of [`Tester::clusters_with_files`].
     pub fn test(&self, member: &Member) -> Result<(Tested, Streams)> {
         let mut tested = Tested::default();
         let mut streams = Streams::new();
@@ -192,7 +192,7 @@ impl<'a> Tester<'a> {
         diff::compare(&side(&expected), &side(actual), &comparing)
     }
 
-    /// Files that others put there are none of our business.
+    /// The golden files of a cluster that nothing renders any more. A file that somebody else put there does not count.
     fn stale_cases(&self, cluster: &str, current: &[(String, Vec<u8>)]) -> Result<Vec<Case>> {
         let (folder, mut cases) = (self.folder.join(&file_stem::encode(cluster))?, Vec::new());
         let current: FastSet<&String> = current.iter().map(|(application, _)| application).collect();

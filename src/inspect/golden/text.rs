@@ -7,7 +7,7 @@ use crate::fleet::counted;
 use crate::inspect::diff::text::{ALARM, DIM, GREEN, RED, YELLOW, paint};
 use crate::inspect::escape::visible;
 
-/// Of each verdict.
+/// The report lists this many files of each verdict.
 const MOST_FILES: usize = 20;
 const FAILURES: [Verdict; 3] = [Verdict::Differs, Verdict::Missing, Verdict::Stale];
 
@@ -15,7 +15,7 @@ impl Results {
     /// The differences, from the golden files to what renders now; then the files at fault.
     pub fn to_text(&self, is_full: bool) -> String {
         let (files, clusters) = (counted(self.cases.len(), "golden file"), counted(self.clusters, self.noun));
-        let left_out = self.left_out.summary().map(|summary| format!("; {summary}")).unwrap_or_default();
+        let left_out = self.left_out_clause();
         if self.all_match() {
             let verdict = if self.left_out.has_failures() { paint(ALARM, "INCOMPLETE:") } else { paint("1;32", "ok:") };
             let matching = if self.left_out.has_failures() { " match" } else { "" };
@@ -40,7 +40,7 @@ impl Results {
         let mut out = String::new();
         self.list_files(&mut out, [("updated", YELLOW), ("created", GREEN), ("removed", RED)], is_full);
         let files = counted(self.cases.len() - self.with(Verdict::Stale).count(), "golden file");
-        let left_out = self.left_out.summary().map(|summary| format!("; {summary}")).unwrap_or_default();
+        let left_out = self.left_out_clause();
         out += &self.left_out_list();
         _ = writeln!(
             out,
@@ -49,6 +49,11 @@ impl Results {
             counted(self.clusters, self.noun)
         );
         out
+    }
+
+    /// The end of the last line, which counts what was left out.
+    fn left_out_clause(&self) -> String {
+        self.left_out.summary().map(|summary| format!("; {summary}")).unwrap_or_default()
     }
 
     /// A line for the applications of each cause and set of clusters. Standard error has the causes in full.

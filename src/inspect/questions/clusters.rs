@@ -1,10 +1,10 @@
-//! `pattern clusters`: what the fleet has. A stand-in is no fact, so made-up ones are left blank.
+//! `pattern clusters`: what the fleet has. A fact that was made up is left blank.
 
-use super::{FORMAT_VERSION, optional};
+use super::{FORMAT_VERSION, optional, with_left_out};
 use crate::fleet::facts::Origin;
-use crate::fleet::{Cluster, scalar_text};
+use crate::fleet::{Cluster, Fleet, LeftOut, scalar_text};
 use crate::inspect::table::Table;
-use crate::model::{Map, Value};
+use crate::model::{Map, Result, Value};
 
 /// The facts that the table shows, each with its heading.
 const SHOWN_FACTS: [(&str, &str); 4] = [
@@ -13,6 +13,20 @@ const SHOWN_FACTS: [(&str, &str); 4] = [
     ("kubeVersion", "KUBERNETES"),
     ("localClusterDomain", "DOMAIN"),
 ];
+
+/// The applications that were left out, and that may lead to clusters of which nothing is known.
+///
+/// All clusters count, whichever were asked for. Where files list the clusters, as in a pattern, none can be missing.
+pub fn left_out(fleet: &Fleet) -> Result<LeftOut> {
+    let members = fleet.all_members()?;
+    let mut left_out = LeftOut::default();
+    if !fleet.layout.gaps().is_empty() {
+        for member in &members {
+            left_out.merge(LeftOut::of(&fleet.render(member, None)));
+        }
+    }
+    Ok(left_out)
+}
 
 fn real_facts(cluster: &Cluster) -> Map {
     let real = cluster.facts.iter().filter(|(_, fact)| !matches!(fact.origin, Origin::MadeUp(_) | Origin::Default));
@@ -34,7 +48,7 @@ pub fn to_text(clusters: &[Cluster], width: Option<usize>) -> String {
     Table { headings, rows: clusters.iter().map(row).collect() }.to_text(width)
 }
 
-pub fn to_json(clusters: &[Cluster]) -> Value {
+pub fn to_json(clusters: &[Cluster], left_out: &LeftOut) -> Value {
     let one = |cluster: &Cluster| {
         Map::for_struct()
             .with("name", &cluster.name)
@@ -42,8 +56,6 @@ pub fn to_json(clusters: &[Cluster]) -> Value {
             .with("labels", cluster.facts.all_labels())
             .with("facts", real_facts(cluster))
     };
-    Map::for_struct()
-        .with("formatVersion", FORMAT_VERSION)
-        .with("clusters", clusters.iter().map(one).collect::<Value>())
-        .into()
+    let clusters: Value = clusters.iter().map(one).collect();
+    with_left_out(Map::for_struct().with("formatVersion", FORMAT_VERSION).with("clusters", clusters), left_out).into()
 }

@@ -4,6 +4,7 @@ use super::{Answer, Answers, Question, optional};
 use crate::fleet::{AppRender, ClusterRender, Fleet};
 use crate::formats::glob::Glob;
 use crate::formats::json::on_one_line;
+use crate::inspect::cluster::namespace_of;
 use crate::inspect::key::{Key, Step, nearest_key};
 use crate::inspect::mask;
 use crate::kube;
@@ -67,7 +68,7 @@ impl Fields {
                 self.kind.strip_suffix(plural).is_some_and(|stem| Some(stem) == kind.strip_suffix(singular))
             })
         };
-        let group = document.field("apiVersion").rsplit_once('/').map_or("", |(group, _)| group);
+        let group = kube::group_of(document.field("apiVersion"));
         (kind == self.kind || is_plural()) && self.group.as_ref().is_none_or(|wanted| wanted == group)
     }
 
@@ -144,12 +145,10 @@ impl Question for Fields {
 
     fn ask(&self, fleet: &Fleet, render: &ClusterRender) -> Result<Vec<Answer>> {
         let answer = |(app, document): (&AppRender, &Document)| {
-            let [kind, name, namespace] =
-                ["kind", "metadata.name", "metadata.namespace"].map(|key| document.field(key));
-            let is_placed = !namespace.is_empty()
-                || kube::scope_of(kube::group_of(document.field("apiVersion")), document.field("kind"))
-                    == Some(kube::Scope::Cluster);
-            let namespace = if is_placed { namespace } else { &app.application().destination.namespace };
+            let kind = document.field("kind");
+            let name = document.field("metadata.name");
+            let scope = kube::scope_of(kube::group_of(document.field("apiVersion")), kind);
+            let namespace = namespace_of(document, scope, &app.application().destination.namespace);
             let application = render.common_name(app);
 
             let mut data = Map::for_struct().with("kind", kind).with("name", name);
@@ -173,8 +172,7 @@ impl Question for Fields {
         if !answers.all().all(is_unset) || answers.left_out.has_failures() {
             return Ok(());
         }
-        let having = answers.rows.values().next().map_or(0, |(_, clusters)| clusters[0]);
-        let Some(first) = answers.clusters.get(having).map(|member| fleet.render(member, None)) else { return Ok(()) };
+        let Some(first) = answers.example_cluster().map(|member| fleet.render(member, None)) else { return Ok(()) };
         Err(if answers.rows.is_empty() { self.no_such_object(&first) } else { self.no_such_field(&first, fleet)? })
     }
 }

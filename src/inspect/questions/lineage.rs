@@ -1,8 +1,9 @@
 //! `pattern apps --why NAME`: the chain from a root to an application.
 
-use super::{Answer, Answers, Question, listed};
+use super::{Answer, Answers, MOST_NAMED, Question};
 use crate::fleet::{App, ClusterRender, Fleet, Role};
 use crate::inspect::escape::visible;
+use crate::inspect::reporting::{listed, with_place};
 use crate::model::{Map, Place, Result, Value};
 
 /// The question "what leads to the application with this name?".
@@ -34,13 +35,11 @@ impl Question for Lineage<'_> {
         let data = Map::for_struct().with("chain", links.iter().map(link_as_json).collect::<Value>());
         Ok(vec![Answer { cells: vec![links.iter().enumerate().map(line).collect()], data }])
     }
-}
 
-impl Lineage<'_> {
     /// Each chain as a tree, below the names of its clusters.
-    pub fn to_text(answers: &Answers) -> String {
+    fn to_text(&self, answers: &Answers, _fleet: &Fleet, _width: Option<usize>) -> String {
         let chain = |(answer, clusters): (&Answer, Vec<&str>)| {
-            format!("On {}:\n{}", visible(listed(&clusters)), answer.cells[0])
+            format!("On {}:\n{}", visible(listed(&clusters, MOST_NAMED)), answer.cells[0])
         };
         answers.sorted().into_iter().map(chain).collect::<Vec<_>>().join("\n")
     }
@@ -53,9 +52,5 @@ fn link_as_json((app, place): &(&App, Option<Place>)) -> Map {
         Role::Root => ("root", &app.name),
         Role::Chart => ("chart", &app.name),
     };
-    Map::for_struct()
-        .with("kind", kind)
-        .with("name", name)
-        .with("file", place.as_ref().map_or(Value::Null, |place| place.source.name.as_str().into()))
-        .with("line", place.as_ref().map_or(Value::Null, |place| Value::Int(place.line() as i64)))
+    with_place(Map::for_struct().with("kind", kind).with("name", name), place.as_ref())
 }

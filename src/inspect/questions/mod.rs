@@ -15,6 +15,7 @@ pub use images::Images;
 pub use lineage::Lineage;
 pub use values::Values;
 
+use super::reporting::listed;
 use super::table::Table;
 use crate::fleet::{Cause, ClusterRender, Fleet, FleetLabels, LeftOut, Member};
 use crate::formats::json;
@@ -35,9 +36,14 @@ pub trait Question: Sync {
     /// What one cluster has to say. The list may be empty.
     fn ask(&self, fleet: &Fleet, render: &ClusterRender) -> Result<Vec<Answer>>;
 
-    /// Fails if the answers of all clusters show that the question has a slip, which must not pass for "nowhere".
+    /// Fails if the answers of all clusters show that the question was mistyped. That must not pass for "nowhere".
     fn check(&self, _answers: &Answers, _fleet: &Fleet) -> Result<()> {
         Ok(())
+    }
+
+    /// The answers for a person, usually as a table. `width` is the terminal's.
+    fn to_text(&self, answers: &Answers, fleet: &Fleet, width: Option<usize>) -> String {
+        answers.to_table(self, fleet, width)
     }
 }
 
@@ -51,7 +57,7 @@ pub struct Answer {
 
 /// All that one cluster has said.
 pub struct Reply {
-    /// Each with its data as text.
+    /// Each with its data as JSON text, by which equal answers are found.
     answers: Vec<(Vec<u8>, Answer)>,
     left_out: LeftOut,
 }
@@ -99,13 +105,20 @@ impl Answers {
         rows
     }
 
-    /// `width` is the terminal's.
-    pub fn to_text(&self, question: &dyn Question, fleet: &Fleet, width: Option<usize>) -> String {
+    /// A cluster to ask again for a helpful error: the first that gave an answer, or else the first of all.
+    fn example_cluster(&self) -> Option<&Member> {
+        let position = self.rows.values().next().map_or(0, |(_, clusters)| clusters[0]);
+        self.clusters.get(position)
+    }
+
+    fn to_table(&self, question: &(impl Question + ?Sized), fleet: &Fleet, width: Option<usize>) -> String {
         let labels = std::cell::LazyCell::new(|| FleetLabels::of(&[fleet]));
         let describe = |clusters: &[&str]| match clusters.len() {
             1 => clusters[0].to_owned(),
             all if all == self.clusters.len() => format!("all {all}"),
-            count => labels.selector_for(clusters).map_or_else(|| listed(clusters), |text| format!("{text} ({count})")),
+            count => labels
+                .selector_for(clusters)
+                .map_or_else(|| listed(clusters, MOST_NAMED), |text| format!("{text} ({count})")),
         };
         let row = |(answer, clusters): (&Answer, Vec<&str>)| [&answer.cells[..], &[describe(&clusters)]].concat();
 
@@ -119,24 +132,20 @@ impl Answers {
     pub fn to_json(&self, question: &dyn Question) -> Value {
         let row =
             |(answer, clusters): (&Answer, Vec<&str>)| answer.data.clone().with("clusters", Value::from_iter(clusters));
-        Map::for_struct()
-            .with("formatVersion", FORMAT_VERSION)
-            .with("clusters", self.clusters.iter().map(|member| &member.name).collect::<Value>())
-            .with("isComplete", self.left_out.is_empty())
-            .with("leftOut", self.left_out.causes().into_iter().map(Cause::to_json).collect::<Value>())
-            .with(question.name(), self.sorted().into_iter().map(row).collect::<Value>())
-            .into()
+        let clusters: Value = self.clusters.iter().map(|member| &member.name).collect();
+        let head = Map::for_struct().with("formatVersion", FORMAT_VERSION).with("clusters", clusters);
+        let rows: Value = self.sorted().into_iter().map(row).collect();
+        with_left_out(head, &self.left_out).with(question.name(), rows).into()
     }
 }
 
-fn listed(clusters: &[&str]) -> String {
-    match clusters.split_at_checked(MOST_NAMED) {
-        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
-        _ => clusters.join(", "),
-    }
+/// Adds the keys that tell a program whether the answer can be relied on.
+fn with_left_out(report: Map, left_out: &LeftOut) -> Map {
+    let causes: Value = left_out.causes().into_iter().map(Cause::to_json).collect();
+    report.with("isComplete", left_out.is_empty()).with("leftOut", causes)
 }
 
-/// Text for JSON, in which nothing is `null`.
+/// A text for JSON, where an empty one becomes `null`.
 fn optional(text: &str) -> Value {
     if text.is_empty() { Value::Null } else { text.into() }
 }

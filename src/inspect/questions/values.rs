@@ -3,8 +3,9 @@
 use super::{Answer, Answers, Question};
 use crate::fleet::{ClusterRender, Fleet};
 use crate::formats::json::on_one_line;
-use crate::inspect::explain::{Decision, Inquiry, decisions, with_place};
+use crate::inspect::explain::{Decision, Inquiry, decisions};
 use crate::inspect::key::Key;
+use crate::inspect::reporting::with_place;
 use crate::model::{Map, Result, Value, Warnings};
 
 /// The question "what does this key hold, and who says so?".
@@ -37,7 +38,10 @@ impl Question for Values<'_> {
                 .with("value", value.clone().unwrap_or_default())
                 .with("source", super::optional(&source));
             let shown = value.as_ref().map_or_else(|| "not set".into(), on_one_line);
-            Answer { cells: vec![application.unwrap_or_default(), shown, source], data: with_place(data, origin) }
+            Answer {
+                cells: vec![application.unwrap_or_default(), shown, source],
+                data: with_place(data, origin.place().as_ref()),
+            }
         };
         Ok(decisions(fleet, render, &self.key)?.into_iter().map(answer).collect())
     }
@@ -49,8 +53,7 @@ impl Question for Values<'_> {
         if answers.all().any(is_known) || answers.left_out.has_failures() {
             return Ok(());
         }
-        let having = answers.rows.values().next().map_or(0, |(_, clusters)| clusters[0]);
-        let Some(member) = answers.clusters.get(having) else { return Ok(()) };
+        let Some(member) = answers.example_cluster() else { return Ok(()) };
 
         let inquiry = Inquiry { fleet, member, application: self.application };
         let unknown = crate::model::error!("no layer sets `{}` on any cluster", self.key);

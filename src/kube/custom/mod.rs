@@ -13,7 +13,7 @@ pub(super) use self::definition_rules::check_definition;
 pub(super) use self::formats::is_valid as has_format;
 use self::schema::Schema;
 use super::catalogue::Scope;
-use super::field::{Extent, Field, Hearing};
+use super::field::{Extent, Field, Judgement};
 use super::server::Current;
 use super::version::Minor;
 use crate::model::Value;
@@ -110,7 +110,7 @@ impl Version {
 
     /// The object as the server would store it.
     pub fn stored(&self, object: &Value, release: Minor) -> Value {
-        self.settle(&Hearing::new(release, Extent::Whole).root(object))
+        self.settle(&Judgement::new(release, Extent::Whole).root(object))
     }
 
     fn settle(&self, object: &Field<'_>) -> Value {

@@ -1,7 +1,7 @@
 //! The first step for a custom resource: unknown fields are reported and dropped, and defaults are filled in.
 
 use super::schema::{ENVELOPE, ListType, Schema};
-use crate::kube::field::{Extent, Field, Hearing};
+use crate::kube::field::{Extent, Field, Judgement};
 use crate::model::{Map, Value};
 
 /// The value as the server goes on to validate it.
@@ -50,7 +50,7 @@ fn settle_map(field: &Field<'_>, schema: &Schema, keeps_unknown: bool) -> Map {
 /// A schema's default, with the defaults inside it. Its faults are the definition's, and are not reported here.
 fn default_of(near: &Field<'_>, schema: &Schema) -> Option<Value> {
     let default = schema.default.as_ref()?;
-    Some(settle(&Hearing::new(near.release(), Extent::Whole).root(default), schema))
+    Some(settle(&Judgement::new(near.release(), Extent::Whole).root(default), schema))
 }
 
 /// What a server-side apply leaves of a value. A keyed list that loses its last item is removed, and so is each map

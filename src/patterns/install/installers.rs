@@ -1,6 +1,6 @@
 //! Where each installer wants the sidecar.
 
-use super::{CONFIG_VOLUME, Mounts, NAME, Plugin, Sidecar, TMP_VOLUME, record, to_yaml, variable};
+use super::{CONFIG_VOLUME, Mounts, NAME, PluginSettings, Sidecar, TMP_VOLUME, record, to_yaml, variable};
 use crate::model::{Map, Result, Value, error};
 
 /// Argo CD packs the whole checkout for each request, and the history is most of it.
@@ -46,7 +46,7 @@ pub fn argo_helm(sidecar: &Sidecar) -> Result<Vec<u8>> {
         },
     };
     // The chart runs both through `tpl`.
-    refuse_actions(sidecar)?;
+    refuse_template_syntax(sidecar)?;
     let comment = "Values for the argo-cd chart. Helm replaces lists: add any other sidecars and volumes to these.";
     to_yaml(comment, [values.into()])
 }
@@ -78,11 +78,11 @@ pub fn argocd_operator(sidecar: &Sidecar, instance: &str) -> Result<Vec<u8>> {
 
 /// Values for Validated Patterns' clustergroup chart, which fills in the group and the facts.
 pub fn clustergroup(sidecar: &Sidecar) -> Result<Vec<u8>> {
-    refuse_actions(sidecar)?;
+    refuse_template_syntax(sidecar)?;
     let mut plugin = sidecar.plugin.clone();
     plugin.cluster_group.get_or_insert_with(|| "{{ $.Values.clusterGroup.name }}".into());
     // An empty fact counts as not given.
-    add_facts(&mut plugin, CHART_FACTS.map(|name| (name, format!("{{{{ $.Values.global.{name} }}}}"))));
+    add_missing_facts(&mut plugin, CHART_FACTS.map(|name| (name, format!("{{{{ $.Values.global.{name} }}}}"))));
     let entry = record! {
         "name": NAME,
         "image": &sidecar.image,
@@ -117,7 +117,7 @@ pub fn patterns_operator(sidecar: &Sidecar) -> Result<Vec<u8>> {
 pub fn acm(sidecar: &Sidecar, group: &str) -> Result<Vec<u8>> {
     const ARGOCD: &str = "/spec/policy-templates/0/objectDefinition/spec/object-templates/0/objectDefinition";
     refuse_discovery(sidecar)?;
-    refuse_actions(sidecar)?;
+    refuse_template_syntax(sidecar)?;
     if !sidecar.plugin.facts.iter().any(|(name, _)| name == "hubClusterDomain") {
         return Err(
             error!("a managed cluster cannot look up its hub's domain").hint("add `--fact hubClusterDomain=DOMAIN`")
@@ -125,7 +125,7 @@ pub fn acm(sidecar: &Sidecar, group: &str) -> Result<Vec<u8>> {
     }
     let mut plugin = sidecar.plugin.clone();
     let lookup = |kind, field| format!(r#"{{{{ (lookup "config.openshift.io/v1" "{kind}" "" "cluster").{field} }}}}"#);
-    add_facts(&mut plugin, MANAGED_FACTS.map(|(name, kind, field)| (name, lookup(kind, field))));
+    add_missing_facts(&mut plugin, MANAGED_FACTS.map(|(name, kind, field)| (name, lookup(kind, field))));
     let container = Sidecar { plugin, ..sidecar.clone() }.container(Mounts::Tmp);
     let operation =
         |op, path: &str, value: Value| record! { "op": op, "path": format!("{ARGOCD}/{path}"), "value": value };
@@ -154,8 +154,8 @@ pub fn acm(sidecar: &Sidecar, group: &str) -> Result<Vec<u8>> {
     to_yaml(&comment, [patch])
 }
 
-/// Those that the operator has given stay.
-fn add_facts<'a>(plugin: &mut Plugin, facts: impl IntoIterator<Item = (&'a str, String)>) {
+/// Adds the facts that the user has not given.
+fn add_missing_facts<'a>(plugin: &mut PluginSettings, facts: impl IntoIterator<Item = (&'a str, String)>) {
     for (name, value) in facts {
         if plugin.facts.iter().all(|(given, _)| given != name) {
             plugin.facts.push((name.into(), value));
@@ -171,8 +171,8 @@ fn refuse_discovery(sidecar: &Sidecar) -> Result<()> {
     Ok(())
 }
 
-fn refuse_actions(sidecar: &Sidecar) -> Result<()> {
-    let Plugin { cluster_group, facts, .. } = &sidecar.plugin;
+fn refuse_template_syntax(sidecar: &Sidecar) -> Result<()> {
+    let PluginSettings { cluster_group, facts, .. } = &sidecar.plugin;
     let mut texts = facts.iter().map(|(_, value)| value).chain(cluster_group).chain([&sidecar.image]);
     match texts.find(|text| text.contains("{{")) {
         Some(text) => Err(error!("this installer would run `{text}` as a template").hint("leave out the `{{`")),

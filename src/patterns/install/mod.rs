@@ -9,7 +9,7 @@ use crate::model::{HelmVersion, Map, Result, Value};
 
 pub use installers::{acm, argo_helm, argocd_operator, clustergroup, patterns_operator};
 
-/// With a `spec.version` Argo CD would put that into the name, and each release would break every Application.
+/// The plugin has a name and no version. With a `spec.version`, Argo CD would put that into the name, and each release would break every Application.
 const NAME: &str = crate::fleet::PLUGIN_NAME;
 const SEED_SECRET: &str = "pattern-plugin";
 const TMP_VOLUME: &str = "pattern-tmp";
@@ -25,7 +25,7 @@ use record;
 
 /// What the operator tells the plugin.
 #[derive(Clone, Default)]
-pub struct Plugin {
+pub struct PluginSettings {
     pub helm: Option<HelmVersion>,
     pub cluster_group: Option<String>,
     /// Names and values.
@@ -36,14 +36,14 @@ pub struct Plugin {
 
 #[derive(Clone)]
 pub struct Sidecar {
-    pub plugin: Plugin,
+    pub plugin: PluginSettings,
     pub image: String,
     pub allowed_hosts: Vec<String>,
 }
 
-impl Plugin {
+impl PluginSettings {
     /// Takes over the facts that Argo CD does not tell a plugin itself.
-    pub fn state(&mut self, facts: &Facts) -> Result<()> {
+    pub fn add_facts(&mut self, facts: &Facts) -> Result<()> {
         for (name, fact) in facts.iter() {
             // A recorded version would outlive the next upgrade, whereas a missing one follows the cluster.
             let goes_stale = name == "clusterVersion" && matches!(fact.origin, Origin::File(_));
@@ -95,7 +95,7 @@ fn major(version: HelmVersion) -> &'static str {
     if version == HelmVersion::V3 { "3" } else { "4" }
 }
 
-/// Kubernetes would expand `$(NAME)` in the value.
+/// An entry of a container's `env`. Each `$` is doubled, since Kubernetes would expand `$(NAME)`.
 fn variable(name: &str, value: &str) -> Value {
     record! { "name": name, "value": value.replace('$', "$$") }.into()
 }
@@ -121,7 +121,7 @@ impl Sidecar {
         hosts.into_iter().chain([seed.into()]).collect()
     }
 
-    /// It names no user: the image has Argo CD's, and OpenShift chooses its own.
+    /// The container. It names no user: the image has Argo CD's, and OpenShift chooses its own.
     fn container(&self, mounts: Mounts) -> Map {
         let mount = |name, path| record! { "name": name, "mountPath": path };
         let mut mounted =

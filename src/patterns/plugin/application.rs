@@ -24,8 +24,9 @@ impl Plugin {
         declared: Option<(&Entry, &Map)>,
         output: &mut Output,
     ) -> Result<()> {
-        let (site, env, entry) =
-            (self.repository.site_of(cluster), request.template_env(), declared.map(|(entry, _)| entry));
+        let site = self.repository.site_of(cluster);
+        let env = request.template_env();
+        let entry = declared.map(|(entry, _)| entry);
         let name = entry.map_or(request.variables.application(), |entry| &entry.name);
         let mut options = match declared.zip(self.pattern.as_ref()) {
             Some(((entry, values), pattern)) => {
@@ -36,12 +37,15 @@ impl Plugin {
         };
         options.release_name = parameters.text("releaseName").map_or_else(|| release_name(name), String::from);
         self.add_requested_values(&mut options, request, parameters)?;
+
         // Until the source is found, a failure is the fault of the fields that name it.
         output.uses.has_found_source = false;
         let source = self.source_of(request, parameters, declared)?;
         output.uses.has_found_source = true;
+
         self.repository.with_job(&site, (&request.variables, &request.folder), &options, Some(&env), |job| {
-            let (values, charts_before) = (job.values()?, output.uses.charts.len());
+            let values = job.values()?;
+            let charts_before = output.uses.charts.len();
             let own = entry.map(|entry| patches::listed(&entry.fields, "patches")).transpose()?.unwrap_or_default();
             let with_settings = self.repository.settings.beneath(&values.merged);
             let patches = Patches {
@@ -50,12 +54,14 @@ impl Plugin {
                 shared: patches::listed(&with_settings, "pattern.patches")?,
                 own,
             };
+
             let prefers_chart = entry.is_some_and(|entry| !is_true(entry.fields.dig("kustomize")));
             let documents = match helmfile::is_source(request, &source, entry.is_some())? {
                 true => helmfile::render(job, request, &source, &values.merged, &mut output.warnings)?,
                 false => self.render_source(job, &source, &values, prefers_chart, request, output)?,
             };
-            let mut documents = patches.apply(documents, output, self.repository.helm.world.limits())?;
+
+            let mut documents = patches.apply(documents, output, self.repository.limits())?;
             let world = &*self.repository.helm.world;
             trace::through(&mut documents, "a secret from Vault", world.limits(), |all| {
                 placeholders::fill(all, world)
@@ -66,8 +72,12 @@ impl Plugin {
                 let pin = |all: &mut Vec<Document>| pin_images(all, world).map(|pinned| *all = pinned);
                 trace::through(&mut documents, "the digest of the image", world.limits(), pin)?;
             }
+
             output.documents.extend(documents);
-            output.uses.other_values.extend((output.uses.charts.len() == charts_before).then_some(values));
+            // A chart keeps its values with it. Those of any other source are kept for `explain` and `lint`.
+            if output.uses.charts.len() == charts_before {
+                output.uses.other_values.push(values);
+            }
             Ok(())
         })
     }
@@ -95,7 +105,7 @@ impl Plugin {
         Ok(())
     }
 
-    /// A folder, or a chart's archive.
+    /// The folder to render, or the archive of a remote chart.
     fn source_of(
         &self,
         request: &Request,
@@ -141,10 +151,10 @@ impl Plugin {
         request: &Request,
         output: &mut Output,
     ) -> Result<Vec<Document>> {
-        let (limits, mut documents) = (self.repository.helm.world.limits(), Vec::new());
+        let limits = self.repository.limits();
         let detected = if source.is_file() { Tool::Helm } else { Tool::detect(source)? };
         let is_chart = detected == Tool::Helm || source.join("Chart.yaml")?.exists();
-        let placeholder = match detected {
+        let file_for_chart_output = match detected {
             Tool::Kustomize if is_chart => kustomize::chart_output_file(source, limits)?,
             _ => None,
         };
@@ -154,12 +164,14 @@ impl Plugin {
             ..self.repository.stated_build_options().cloned().unwrap_or_default()
         };
         let kustomize = Kustomize::new(&self.repository.helm, &options);
-        if is_chart && (detected == Tool::Helm || prefers_chart || placeholder.is_some()) {
+
+        let mut documents = Vec::new();
+        if is_chart && (detected == Tool::Helm || prefers_chart || file_for_chart_output.is_some()) {
             let used =
                 job.prepare(self.repository.helm.chart_with_dependencies(source, Versions::Locked)?, values.clone())?;
             output.uses.charts.push(used.clone());
             let (rendered, hooks) = job.render(&used, &mut output.warnings)?;
-            match placeholder.map(|file| ChartOutput::new(file, &rendered, hooks)) {
+            match file_for_chart_output.map(|file| ChartOutput::new(file, &rendered, hooks)) {
                 None => output::admit_release(&rendered, hooks, &mut documents, limits)?,
                 Some(manifests) => {
                     let built = kustomize.with_chart_output(&manifests).build(source, ".", &mut output.warnings)?;

@@ -85,20 +85,20 @@ impl Plugin {
             return Err(error!("`lookup` asked the sidecar's own cluster, but the objects go to `{}`", cluster.name)
                 .hint("serve other clusters from a sidecar without `--live`, where `lookup` finds nothing"));
         }
+
+        // The objects depend on facts if they come out otherwise when other values are made up for those.
         let made_up = cluster.facts.made_up();
+        let texts = |output: &Output| output.documents.iter().map(|document| document.text.clone()).collect::<Vec<_>>();
         let depends_on = |varied: &[&'static str]| {
-            let (mut defaults, mut other) = (defaults.clone(), Output::default());
+            let mut defaults = defaults.clone();
             defaults.selection.varied = varied.to_vec();
-            self.generate_with(request, &defaults, &mut other).is_err()
-                || !other
-                    .documents
-                    .iter()
-                    .map(|document| &document.text)
-                    .eq(output.documents.iter().map(|document| &document.text))
+            let mut other = Output::default();
+            self.generate_with(request, &defaults, &mut other).is_err() || texts(&other) != texts(&output)
         };
         if made_up.is_empty() || !depends_on(&made_up) {
             return Ok(output);
         }
+
         let culprits: Vec<&str> =
             made_up.iter().copied().filter(|name| made_up.len() == 1 || depends_on(&[name])).collect();
         let names = if culprits.is_empty() { made_up } else { culprits };
@@ -165,6 +165,7 @@ impl Plugin {
         Ok(cluster)
     }
 
+    /// The cluster that an Application is for, from its parameters, the sidecar's defaults and what Argo CD tells.
     fn selection_for(
         &self,
         request: &Request,
@@ -182,7 +183,8 @@ impl Plugin {
             }
         }
         selection.group = parameters.text("clusterGroup").map(String::from).or(selection.group);
-        selection.stated = parameters.facts(self.repository.helm.world.limits())?.or(&selection.stated);
+        selection.stated = parameters.facts(self.repository.limits())?.or(&selection.stated);
+
         let mut known = Map::new()
             .with("repoURL", &request.variables.url)
             .with("targetRevision", &request.variables.target_revision);
@@ -211,7 +213,9 @@ impl Pattern {
                 true => cluster.root_name() == name,
                 false => entry_named(&self.group_values(&cluster)?.all, name).is_some(),
             };
-            fitting.extend(fits.then_some(group));
+            if fits {
+                fitting.push(group);
+            }
         }
         if fitting.len() > 1 {
             return Err(error!("the application `{name}` is in several cluster groups: {}", fitting.join(", "))
@@ -220,6 +224,7 @@ impl Pattern {
         Ok(fitting.pop())
     }
 
+    /// Renders the cluster group chart: for the root, or with `is_cluster_part` for a served cluster's own objects.
     fn generate_root(
         &self,
         request: &Request,
@@ -228,8 +233,9 @@ impl Pattern {
         is_cluster_part: bool,
         output: &mut Output,
     ) -> Result<()> {
-        let (site, limits, env) =
-            (self.repository.site_of(cluster), self.repository.helm.world.limits(), request.template_env());
+        let site = self.repository.site_of(cluster);
+        let limits = self.repository.limits();
+        let env = request.template_env();
         let namespace = match request.variables.namespace.as_str() {
             "" => self.argo_namespace(cluster)?,
             given => given.to_owned(),
