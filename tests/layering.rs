@@ -58,3 +58,16 @@ fn an_upward_or_sideways_import_is_noticed() {
     let code = "use crate::model::Text;\nuse crate::helm::Chart;\nlet a = crate::manifests::b;\nuse crate::{cli};";
     assert_eq!(forbidden_imports("values", code), ["helm", "manifests", ""]);
 }
+
+/// `diff` would miss a change behind a cache that does not tell what it has read. `src/model/other_side.rs` explains.
+#[test]
+fn the_layers_that_read_files_cache_them_only_in_memos() {
+    for module in ["values", "helm", "kustomize", "helmfile", "argocd", "fleet", "patterns"] {
+        for file in files_below(&project("src").join(module)) {
+            let code = fs::read_to_string(&file).unwrap_or_default();
+            let is_plain_cache = |line: &&str| ["OnceLock<", "LazyLock<"].iter().any(|name| line.contains(name));
+            let found = code.lines().filter(|line| !line.contains("static ")).find(is_plain_cache);
+            assert_eq!(found, None, "{} needs a `MemoCell` there", file.display());
+        }
+    }
+}

@@ -53,6 +53,30 @@ fn patterns_cannot_follow_links_without_end() {
 }
 
 #[test]
+fn the_applications_of_a_cluster_share_their_steps() {
+    let sandbox = Sandbox::with(&[CHART, ("web/templates/a.yaml", "{{ range until 20000 }}{{ end }}")]);
+    sandbox.write("pattern.yaml", "repoURLs: [https://git.example.com/platform]");
+    for (count, fits) in [(2, true), (200, false)] {
+        let application = |n: usize| {
+            let source = json!({"repoURL": "https://git.example.com/platform", "path": "web"});
+            let spec = json!({"project": "default", "source": source, "destination": {"name": "in-cluster"}});
+            let metadata = json!({"name": format!("a{n}")});
+            format!(
+                "---\n{}\n",
+                json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": metadata, "spec": spec})
+            )
+        };
+        sandbox.write("apps.yaml", repeated(count, application));
+        let run = sandbox.run("render --limit steps=100K");
+        if fits {
+            run.output();
+        } else {
+            run.refused(&["the templates before this one", "`steps=100000`"]);
+        }
+    }
+}
+
+#[test]
 fn releases_share_their_steps() {
     let sandbox = Sandbox::with(&[
         CHART,

@@ -92,6 +92,7 @@ fn what_the_server_refuses_is_an_error_at_its_line_and_what_it_drops_a_warning()
 fn a_field_of_a_newer_version_is_a_finding_only_where_the_version_is_stated() {
     let sandbox = repository(&deployment("", "hostnameOverride: web"));
     finds(&sandbox, &[]);
+    assert!(sandbox.run("lint").output().contains("depends on the fact `kubeVersion`"));
     assert!(sandbox.run("lint --fact kubeVersion=1.30.0").output().contains("arrived in Kubernetes 1.34"));
 }
 

@@ -41,6 +41,7 @@ mod real;
 mod remote;
 mod render;
 mod repositories;
+mod reuse;
 mod sandbox;
 mod sops;
 #[cfg(unix)]

@@ -109,6 +109,24 @@ after: {{ first (append (list) .Values.name) }}
 "#;
 
 #[test]
+fn a_text_without_actions_takes_nothing_from_the_context_of_tpl() {
+    let sandbox = chart("t.yaml", "kind: Plain\nname: {{ tpl .Values.name . }}\n");
+    let trace = traced(&sandbox, "template r c");
+    assert_eq!(keys(&field(&trace["objects"][0], "/name")["values"]), ["name"]);
+}
+
+#[test]
+fn the_definitions_of_a_subchart_stand_under_its_condition() {
+    let sandbox = Sandbox::with(&[
+        ("c/Chart.yaml", &format!("{CHART}dependencies: [{{name: sub, version: 1.0.0, condition: sub.enabled}}]\n")),
+        ("c/values.yaml", "sub: {enabled: true}\n"),
+        ("c/charts/sub/Chart.yaml", "apiVersion: v2\nname: sub\nversion: 1.0.0\n"),
+        ("c/charts/sub/crds/a.yaml", "kind: CustomResourceDefinition\n"),
+    ]);
+    assert_eq!(keys(&traced(&sandbox, "template r c --include-crds")["objects"][0]["conditions"]), ["sub.enabled"]);
+}
+
+#[test]
 fn go_values_are_followed_through_definitions_and_functions() {
     let expected = [
         ("/kind", "t.yaml:1 |"),

@@ -1,11 +1,11 @@
 //! A Helm source: its values, and the `helm template` that Argo CD runs.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::value_files::{Found, OPTIONAL_HINT};
 use super::{HelmOptions, Roots, Site, Variables, twin_of};
-use crate::helm::{self, Capabilities, Chart, Hooks, KubeVersion, Observed, Release, Rendered};
-use crate::model::{Map, Result, TreePath, Warnings, error};
+use crate::helm::{self, Capabilities, Chart, Dependence, Hooks, KubeVersion, Observed, Release, Rendered};
+use crate::model::{Map, MemoCell, Result, TreePath, Warnings, error};
 use crate::values::{self, Layer, Parameter, SetKind, Stack};
 
 /// A chart with the values that it was given.
@@ -14,8 +14,10 @@ pub struct ChartUse {
     pub chart: Arc<Chart>,
     pub values: Stack,
     pub release: Release,
+    /// Set once a render has succeeded. Clones share it.
+    pub dependence: Arc<MemoCell<Arc<Dependence>>>,
     /// Set once a render that is traced has succeeded. Clones share it.
-    pub observed: Arc<OnceLock<Arc<Observed>>>,
+    pub observed: Arc<MemoCell<Arc<Observed>>>,
 }
 
 pub struct ChartJob<'a> {
@@ -104,10 +106,13 @@ impl ChartJob<'_> {
         let (site, options) = (self.site, self.options);
         let kube_version = if options.kube_version.is_empty() { &site.kube_version } else { &options.kube_version };
         let numbers = kube_version.trim_start_matches('v').split(|c: char| !c.is_ascii_digit() && c != '.').next();
-        let api_versions = if options.api_versions.is_empty() { &site.api_versions } else { &options.api_versions };
+        let api_versions = match &options.api_versions[..] {
+            [] => site.api_versions.clone(),
+            stated => stated.into(),
+        };
         Ok(Capabilities {
             kube_version: numbers.filter(|text| !text.is_empty()).map(KubeVersion::parse).transpose()?,
-            api_versions: api_versions.clone(),
+            api_versions,
         })
     }
 
@@ -127,11 +132,12 @@ impl ChartJob<'_> {
             jinja: self.plugin_env.map(|env| site.jinja_scope(env)),
             ..Release::default()
         };
-        Ok(ChartUse { chart, values, release, observed: Arc::default() })
+        Ok(ChartUse { chart, values, release, dependence: Arc::default(), observed: Arc::default() })
     }
 
-    pub fn render(&self, used: &ChartUse, warnings: &mut Warnings) -> Result<(Rendered, Hooks)> {
-        let rendered = self.site.helm.render(&used.chart, &used.values.merged, &used.release, warnings)?;
+    pub fn render(&self, used: &ChartUse, warnings: &mut Warnings) -> Result<(Arc<Rendered>, Hooks)> {
+        let rendered = self.site.helm.render_or_reuse(&used.chart, &used.values.merged, &used.release, warnings)?;
+        used.dependence.get_or_init(|| rendered.dependence.clone());
         if let Some(observed) = &rendered.observed {
             used.observed.get_or_init(|| observed.clone());
         }

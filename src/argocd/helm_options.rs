@@ -73,7 +73,7 @@ impl HelmOptions {
                 )?,
                 None => options.add_inline("`helm.values`", &fields.text("values")?, helm)?,
             }
-            if helm.is_tracing {
+            if helm.world.is_tracing() {
                 options.inline_values.iter_mut().for_each(|(_, values)| *values = with_origins_in(fields, values));
             }
             Ok(options)

@@ -9,6 +9,7 @@ mod jsonnet;
 mod kube_version;
 mod kustomization;
 pub mod output;
+mod plain_sources;
 mod request;
 mod server;
 mod site;
@@ -21,6 +22,7 @@ pub use application::{Application, Destination, IN_CLUSTER_NAME, IN_CLUSTER_SERV
 pub use chart::{ChartJob, ChartUse};
 pub use helm_options::{HelmOptions, ValueFile};
 pub use output::{Output, Uses};
+pub use plain_sources::PlainSources;
 pub use request::Request;
 pub use server::{RepoServer, Tool, source_folder};
 pub use site::{SET_LAYER, Site, WhatIf};

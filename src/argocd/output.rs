@@ -64,7 +64,7 @@ pub fn admit(document: Document, objects: &mut Vec<Document>, limits: &Limits) -
             let traces = document.trace.as_ref().and_then(|trace| trace.child(&Step::Key("items".into())));
             for (index, item) in items.iter().enumerate() {
                 check_kind(item).within(|| "the items of a list")?;
-                let trace = traces.and_then(|traces| traces.child(&Step::Index(index))).cloned();
+                let trace = traces.and_then(|traces| traces.child(&Step::Index(index))).cloned().map(Into::into);
                 objects.push(Document { trace, ..Document::write(item)? });
             }
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::application::{Source, TOOL_BLOCKS};
 use super::types::SOURCE;
-use super::{Application, ChartJob, HelmOptions, Output, Request, Roots, Site, Variables};
+use super::{Application, ChartJob, HelmOptions, Output, PlainSources, Request, Roots, Site, Variables};
 use super::{directory, kustomization, output};
 use crate::formats::repository_url::{has_scheme, is_commit, redacted};
 use crate::formats::semver::is_exact;
@@ -20,6 +20,7 @@ use crate::model::{
 pub struct RepoServer<'a> {
     pub site: &'a Site<'a>,
     pub own: &'a Arc<OwnRepository>,
+    pub plain_sources: &'a PlainSources,
     /// Argo CD's `kustomize.buildOptions`.
     pub kustomize: &'a kustomize::Options,
     /// The names under which Applications mean `plugin`.
@@ -27,7 +28,7 @@ pub struct RepoServer<'a> {
     pub plugin: &'a (dyn Fn(&Request, &mut Output) -> Result<()> + Sync),
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Tool {
     Kustomize,
     Helm,
@@ -140,18 +141,24 @@ impl RepoServer<'_> {
                 output::admit_release(&rendered, hooks, &mut output.documents, limits)
             }
             Tool::Kustomize => {
-                let overrides = kustomization::overrides(blocks.dig("kustomize"), &variables)?;
-                let helm = self.kustomize.helm.as_ref().map(|_| site.for_kustomize(&variables));
-                output.uses.may_inflate_charts |= helm.is_some();
-                let options = kustomize::Options { helm, own: Some(self.own.clone()), ..self.kustomize.clone() };
-                let build = Kustomize::new(site.helm, &options).with_overrides(&overrides);
-                let built = build.build(&folder, ".", &mut output.warnings)?;
-                output.uses.floats |= built.floats;
-                output::admit_built(built, &mut output.documents, limits)
+                let block = blocks.dig("kustomize");
+                self.render_shared(Tool::Kustomize, &folder, block, output, |output| {
+                    let overrides = kustomization::overrides(block, &variables)?;
+                    let helm = self.kustomize.helm.as_ref().map(|_| site.for_kustomize(&variables));
+                    output.uses.may_inflate_charts |= helm.is_some();
+                    let options = kustomize::Options { helm, own: Some(self.own.clone()), ..self.kustomize.clone() };
+                    let build = Kustomize::new(site.helm, &options).with_overrides(&overrides);
+                    let built = build.build(&folder, ".", &mut output.warnings)?;
+                    output.uses.floats |= built.floats;
+                    output::admit_built(built, &mut output.documents, limits)
+                })
             }
             Tool::Directory => {
-                let (options, world) = (blocks.dig("directory"), &*site.helm.world);
-                directory::render(&folder, options, &variables, &mut output.documents, world, &mut output.warnings)
+                let block = blocks.dig("directory");
+                self.render_shared(Tool::Directory, &folder, block, output, |output| {
+                    let world = &*site.helm.world;
+                    directory::render(&folder, block, &variables, &mut output.documents, world, &mut output.warnings)
+                })
             }
             Tool::Plugin => {
                 self.check_plugin_name(blocks.dig("plugin.name").as_str().unwrap_or_default(), &application.name)?;
@@ -159,7 +166,7 @@ impl RepoServer<'_> {
                     variables,
                     folder,
                     kube_version: site.kube_version.clone(),
-                    api_versions: site.api_versions.clone(),
+                    api_versions: site.api_versions.to_vec(),
                     env: Map::new(),
                     parameters: Map::new(),
                     own: Some(self.own.clone()),

@@ -21,7 +21,7 @@ pub struct Site<'a> {
     pub name: String,
     /// Empty for Helm's default.
     pub kube_version: String,
-    pub api_versions: Vec<String>,
+    pub api_versions: Arc<[String]>,
     /// What Jinja templates see.
     pub facts: Map,
 }
@@ -41,7 +41,7 @@ impl Site<'_> {
     pub fn for_kustomize(&self, variables: &Variables) -> kustomize::HelmOptions {
         kustomize::HelmOptions {
             kube_version: self.kube_version.clone(),
-            api_versions: self.api_versions.clone(),
+            api_versions: self.api_versions.to_vec(),
             random_scope: self.random_scope(variables),
         }
     }

@@ -13,7 +13,8 @@ use crate::argocd::WhatIf;
 use crate::fleet::{ClusterFilter, Fleet, FleetLabels, LeftOut, Member, Selection, Sides, Skips};
 use crate::inspect::cluster::Examiner;
 use crate::inspect::diff::{ClusterDiff, EditedFiles, Ignored, Kind, Options, Report, Sharing};
-use crate::model::{Annotate, Code, Result, Warnings, error};
+use crate::model::{Annotate, Code, Result, Warnings, error, other_side};
+use crate::system::Host;
 use crate::system::workspace::{Comparison, Opening, Workspace};
 
 /// Both sides take the same branch, so that no object seems to come or go by chance. The report says that it is a guess.
@@ -46,6 +47,9 @@ pub struct DiffArgs {
     /// Hide changes of a field, such as `helm.sh/chart` or `Deployment:spec.replicas` [setting: ignore]
     #[arg(long, value_name = "FIELD")]
     ignore: Vec<String>,
+    /// Render every application on both sides, also where the change cannot reach it; the report is the same
+    #[arg(long, conflicts_with = "between")]
+    render_both: bool,
     #[command(flatten)]
     compared: ComparedArgs,
 }
@@ -112,7 +116,8 @@ impl DiffArgs {
             usage_error("`--between` compares the clusters of one revision");
         }
         let folder = args.workspace.folder_or_chart()?;
-        let (opening, host) = reading.repeatable_opening(&folder, args.secrets(), warnings)?;
+        let (opening, mut host) = reading.repeatable_opening(&folder, args.secrets(), warnings)?;
+        host.makes_real_keys = self.needs_real_keys();
         let revision = Some(self.base.as_str()).filter(|base| *base != "HEAD").or(opening.revision);
         let workspace = Opening { revision, ..opening }.open(host, warnings)?;
         let fleet = reading.fleet(&workspace, args.fleet.clusters.facts.stated(&*workspace.host)?)?;
@@ -143,8 +148,15 @@ impl DiffArgs {
         let (base, target) = self.revisions();
         let comparison = Comparison::of(&folder, &base, target)?;
 
-        let opened = self.open(&folder, &comparison, false, warnings)?;
-        let (sides, after) = (Sides::new(opened.before, opened.after, &comparison.changed_files), opened.after);
+        let opened = self.open(&folder, &comparison, warnings)?;
+        // Each render inside watches for itself. This only gives the work between them somebody to tell.
+        other_side::watch(|| self.compare_opened(&opened, &comparison, warnings)).ignoring_differences()
+    }
+
+    fn compare_opened(&self, opened: &Opened, comparison: &Comparison, warnings: &mut Warnings) -> Result<Report> {
+        let (base, target) = self.revisions();
+        let after = opened.after;
+        let sides = Sides::new(opened.before.clone(), after, &comparison.changed_files);
 
         let what_if = if after.repository.options.what_if.is_empty() { "" } else { " with the given values" };
         let names = [base.trim_end_matches("...").to_owned(), format!("{}{what_if}", target.unwrap_or("working tree"))];
@@ -155,55 +167,73 @@ impl DiffArgs {
         warnings.splice(0..0, after.remarks());
         compared?;
         // The report is whole without the causes, so a failure to find them is none of the comparison.
-        _ = self.add_causes(&folder, &comparison, &mut report);
+        _ = self.add_causes(&sides, comparison, &mut report);
         Ok(report)
     }
 
-    fn open(
-        &self,
-        folder: &Path,
-        comparison: &Comparison,
-        is_tracing: bool,
-        warnings: &mut Warnings,
-    ) -> Result<Opened> {
-        let args = &self.compared;
-        let (base, target) = self.revisions();
-        let (opening, mut host) = args.workspace.reading.repeatable_opening(folder, args.secrets(), warnings)?;
-        host.is_tracing = is_tracing;
-        host.stand_in_for_booleans = ENCRYPTED_BOOLEANS;
-        let new = Opening { revision: target, branches: &comparison.branches, ..opening }.open(host, warnings)?;
-        let old = self.open_old_side(folder, &base, comparison, is_tracing);
+    fn open(&self, folder: &Path, comparison: &Comparison, warnings: &mut Warnings) -> Result<Opened> {
+        let reading = &self.compared.workspace.reading;
+        let old = self.open_old_side(folder, comparison);
 
-        let old_skips =
-            old.as_ref().map_or(&new.repository.settings.skipped_apps, |old| &old.repository.settings.skipped_apps);
-        let skips = Arc::new(Skips::of_both_sides(
-            &args.workspace.reading.skip_app,
-            old_skips,
-            &new.repository.settings.skipped_apps,
-        )?);
-        let given = args.fleet.clusters.facts.stated(&*new.host)?;
+        let open_new_side = || {
+            let (opening, host) = self.opening(folder, warnings)?;
+            let old_side = old.as_ref().ok().filter(|_| !self.render_both).map(|old| &old.repository.root);
+            let opening = Opening { revision: self.revisions().1, branches: &comparison.branches, old_side, ..opening };
+            let new = opening.open(host, warnings)?;
+
+            let [old_skips, new_skips] =
+                [old.as_ref().unwrap_or(&new), &new].map(|side| &side.repository.settings.skipped_apps);
+            let skips = Arc::new(Skips::of_both_sides(&reading.skip_app, old_skips, new_skips)?);
+            new.fleet(self.compared.fleet.clusters.facts.stated(&*new.host)?, skips, reading.roots(&new)?)
+        };
+        let new = other_side::watch(open_new_side);
+        let has_same_settings = new.holds_on_other_side();
+        let after = new.ignoring_differences()?;
+
+        let before = old.and_then(|old| self.old_fleet(&old, after.given.clone(), after.skips.clone()));
+        if let Ok(before) = &before
+            && has_same_settings
+            && !self.render_both
+            && after.repository.options.what_if.is_empty()
+        {
+            before.repository.reuse_renders_of(&after.repository);
+        }
+
         // The process is about to end, and freeing two fleets would take a tenth of its time.
-        let after =
-            Box::leak(Box::new(new.fleet(given.clone(), skips.clone(), args.workspace.reading.roots(&new)?)?));
-        let before = old.and_then(|old| self.old_fleet(&old, given, skips)).map(|fleet| &*Box::leak(Box::new(fleet)));
-        Ok(Opened { before, after })
+        let leak = |fleet: Fleet| &*Box::leak(Box::new(fleet));
+        Ok(Opened { before: before.map(leak), after: leak(after) })
+    }
+
+    /// Only under the cluster's own seed, or if they are shown, do generated keys mean anything to the reader.
+    fn needs_real_keys(&self) -> bool {
+        self.compared.show_secrets || self.compared.workspace.reading.engine.world.has_seed()
+    }
+
+    /// What both sides are opened with.
+    fn opening<'a>(&'a self, folder: &'a Path, warnings: &mut Warnings) -> Result<(Opening<'a>, Host)> {
+        let reading = &self.compared.workspace.reading;
+        let (opening, mut host) = reading.repeatable_opening(folder, self.compared.secrets(), warnings)?;
+        host.stand_in_for_booleans = ENCRYPTED_BOOLEANS;
+        host.makes_real_keys = self.needs_real_keys();
+        Ok((opening, host))
     }
 
     /// Finds the edited lines behind the changes. That takes a render with traces, which is slower, so it is made
-    /// only of the clusters that have something to explain.
-    fn add_causes(&self, folder: &Path, comparison: &Comparison, report: &mut Report) -> Result<()> {
-        let wanted = report.clusters_to_trace();
-        if wanted.is_empty() || comparison.changed_files.is_empty() {
+    /// only of the applications that have something to explain.
+    fn add_causes(&self, sides: &Sides<'_>, comparison: &Comparison, report: &mut Report) -> Result<()> {
+        let (clusters, applications) = report.places_to_trace();
+        let fleets = sides.fleets();
+        let [after, before] = fleets[..] else { return Ok(()) };
+        if clusters.is_empty() || comparison.changed_files.is_empty() {
             return Ok(());
         }
-        let args = &self.compared;
-        let Opened { before, after } = self.open(folder, comparison, true, &mut Warnings::new())?;
-        let edited =
-            EditedFiles::of(&before.clone()?.repository.root, &after.repository.root, &comparison.changed_files);
-        let sides = Sides::new(before, after, &comparison.changed_files);
 
-        let mut members = args.fleet.filter().members(&sides.fleets(), &[])?;
-        members.retain(|member| wanted.contains(&member.name));
+        let args = &self.compared;
+        let mut members = args.fleet.filter().members(&fleets, &[])?;
+        members.retain(|member| clusters.contains(&member.name));
+        fleets.iter().for_each(|fleet| fleet.repository.trace_from_now_on(&applications));
+
+        let edited = EditedFiles::of(&before.repository.root, &after.repository.root, &comparison.changed_files);
         let options = self.options(after)?;
         let task = |member: &Member| ClusterDiff::of(sides.pair(member, args.app.as_deref())?, Some(&edited), &options);
         with_progress(&members, task, |member, diff| {
@@ -213,14 +243,12 @@ impl DiffArgs {
     }
 
     /// `-f` and `--set` ask what would change, so the old side goes without them. Its warnings are history.
-    fn open_old_side(&self, folder: &Path, base: &str, comparison: &Comparison, is_tracing: bool) -> Result<Workspace> {
+    fn open_old_side(&self, folder: &Path, comparison: &Comparison) -> Result<Workspace> {
         let mut history = Warnings::new();
-        let (mut opening, mut host) =
-            self.compared.workspace.reading.repeatable_opening(folder, self.compared.secrets(), &mut history)?;
-        host.is_tracing = is_tracing;
-        host.stand_in_for_booleans = ENCRYPTED_BOOLEANS;
+        let (mut opening, host) = self.opening(folder, &mut history)?;
         opening.options.what_if = WhatIf::default();
-        Opening { revision: Some(base), branches: &comparison.branches, ..opening }.open(host, &mut history)
+        let (base, _) = self.revisions();
+        Opening { revision: Some(&base), branches: &comparison.branches, ..opening }.open(host, &mut history)
     }
 
     /// A file that `--application` names may be new with the change.
@@ -231,7 +259,9 @@ impl DiffArgs {
         if roots.is_empty() && !named.is_empty() {
             return Err(error!("the old side has none of the roots").with_code(Code::NothingFound));
         }
-        old.fleet(given, skips, roots)
+        let mut fleet = old.fleet(given, skips, roots)?;
+        fleet.is_silent = true;
+        Ok(fleet)
     }
 
     /// The old side's revision, and the new side's unless that is the working tree.

@@ -16,7 +16,7 @@ use crate::helm::{self, Capabilities, Chart, Helm, Hooks, JinjaScope, KubeVersio
 use crate::manifests::documents::{self, Document};
 use crate::manifests::trace::json::TraceWriter;
 use crate::manifests::{placeholders, trace};
-use crate::model::{HelmVersion, Map, MemoryTree, OrderedMap, Result, Warnings, World, bail, paths};
+use crate::model::{HelmVersion, Map, MemoryTree, OrderedMap, Result, Warnings, World, bail, parallel, paths};
 use crate::system::changes::{self, Changes};
 use crate::system::disk;
 use crate::system::file_names::typed_path;
@@ -198,8 +198,15 @@ impl TemplateArgs {
     fn write_trace(&self, documents: &[Document], rendered: &Rendered) -> Result<()> {
         let (Some(file), Some(observed)) = (&self.trace, &rendered.observed) else { return Ok(()) };
         let mut writer = TraceWriter::new();
-        documents.iter().for_each(|document| writer.add(document, &[]));
-        changes::overwrite_file(Path::new(file), &writer.finish(Some(&observed.coverage)))
+
+        // A spare core works out the traces ahead of the one that writes them.
+        let work_ahead = || {
+            documents.iter().flat_map(|document| &document.trace).for_each(|trace| _ = trace.get());
+            observed.coverage()
+        };
+        let write = || documents.iter().for_each(|document| writer.add(document, &[]));
+        let ((), coverage) = parallel::beside(write, work_ahead);
+        changes::overwrite_file(Path::new(file), &writer.finish(Some(&coverage)))
     }
 
     fn user_values(&self, helm: &Helm, release: &Release) -> Result<Map> {

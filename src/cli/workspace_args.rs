@@ -119,9 +119,16 @@ impl ReadingArgs {
         Ok(Opening { revision: self.rev.as_deref(), ..Opening::of(folder, options) })
     }
 
-    pub fn open(&self, folder: &Path, secrets: Secrets, warnings: &mut Warnings) -> Result<Workspace> {
+    fn host(&self, secrets: Secrets) -> Result<Host> {
         let mut host = self.engine.world.host()?;
         host.reveals_secrets = secrets == Secrets::Revealed;
+        // Under a seed, the certificates and checksums outside of Secrets are those that the cluster gets.
+        host.makes_real_keys = host.reveals_secrets || host.seed.is_some();
+        Ok(host)
+    }
+
+    pub fn open(&self, folder: &Path, secrets: Secrets, warnings: &mut Warnings) -> Result<Workspace> {
+        let host = self.host(secrets)?;
         self.opening(&host, folder)?.open(host, warnings)
     }
 
@@ -133,8 +140,7 @@ impl ReadingArgs {
         secrets: Secrets,
         warnings: &mut Warnings,
     ) -> Result<Fleet> {
-        let mut host = self.engine.world.host()?;
-        host.reveals_secrets = secrets == Secrets::Revealed;
+        let mut host = self.host(secrets)?;
         host.is_tracing = true;
         let workspace = self.opening(&host, folder)?.open(host, warnings)?;
         self.fleet(&workspace, facts.with_ambient(&*workspace.host)?)

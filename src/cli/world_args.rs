@@ -99,6 +99,11 @@ impl WorldArgs {
         Ok(host)
     }
 
+    /// Whether `--seed` was given.
+    pub fn has_seed(&self) -> bool {
+        self.seed.is_some()
+    }
+
     fn set_seed_and_clock(&self, host: &mut Host) {
         host.seed = self.seed.clone().or(host.seed.take());
         host.now = self.now.or(host.now);

@@ -6,142 +6,118 @@
 
 use std::sync::Arc;
 
-use bstr::ByteSlice;
-
 use super::facts::{Facts, Origin};
 use super::{AppRender, Repository, Walked};
-use crate::helm::Chart;
+use crate::formats::yaml::{Dialect, Reader};
 use crate::kube;
 use crate::manifests::documents::Document;
-use crate::model::{FastMap, FastSet, Limits, Map, Memo, Source, Value};
+use crate::model::{FastMap, FastSet, Limits, Text};
 
-/// What a template must name to learn anything about the cluster's APIs.
-const CAPABILITY: &str = "APIVersions";
-
-/// The APIs of a cluster, beyond those that Helm always lists.
-pub(super) fn of_cluster(repository: &Repository, facts: &Facts) -> Vec<String> {
+/// The APIs of a cluster, beyond those that Helm always lists. `provided` are those of its own definitions.
+pub(super) fn of_cluster(repository: &Repository, facts: &Facts, provided: &[String]) -> Arc<[String]> {
     let mut apis = facts.api_versions();
     let is_from_cluster =
         facts.get("apiVersions").is_some_and(|fact| matches!(fact.origin, Origin::Live | Origin::ArgoCd));
     if !is_from_cluster {
-        let stated: FastSet<String> = apis.iter().cloned().collect();
         let served = repository.default_apis(facts.text("kubeVersion"));
+        if apis.is_empty() && provided.is_empty() {
+            return served;
+        }
+        let stated: FastSet<String> = apis.iter().cloned().collect();
         apis.extend(served.iter().filter(|api| !stated.contains(*api)).cloned());
     }
-    apis
+    apis.extend_from_slice(provided);
+    apis.into()
 }
 
 impl Repository {
     /// What a cluster with this version of Kubernetes serves before anything is installed.
-    fn default_apis(&self, kube_version: &str) -> Arc<Vec<String>> {
+    fn default_apis(&self, kube_version: &str) -> Arc<[String]> {
         let minor = kube::Minor::parse(kube_version).unwrap_or(kube::Minor::NEWEST);
         self.default_apis.get(minor, || {
             let mut apis = kube::default_apis(kube::Provider::Kubernetes, minor);
             if self.is_upstream() {
                 apis.extend(kube::default_apis(kube::Provider::OpenShift, minor));
             }
-            Arc::new(apis)
+            apis.into()
         })
     }
 }
 
-/// The templates of a chart and its subcharts, to search for words.
-pub(super) struct TemplateText {
-    sources: Vec<Arc<Source>>,
-    answers: Memo<String, bool>,
-    /// Keeps the chart alive, since its address is the key under which this is remembered.
-    _chart: Arc<Chart>,
-}
-
-impl TemplateText {
-    pub fn of(chart: &Arc<Chart>, limits: &Limits) -> TemplateText {
-        let mut sources = Vec::new();
-        let mut waiting = vec![chart];
-        while let Some(chart) = waiting.pop() {
-            sources.extend(chart.template_sources(limits).unwrap_or_default());
-            waiting.extend(chart.named_subcharts().into_iter().map(|(_, subchart)| subchart));
-        }
-        TemplateText { sources, answers: Memo::default(), _chart: chart.clone() }
+/// The APIs that an application's charts asked for in vain. `None` if any further API may change its objects: a template
+/// went through the whole list, or it is not known what was asked.
+fn denied_apis(app: &AppRender) -> Option<Vec<&Text>> {
+    if app.uses.may_inflate_charts {
+        return None;
     }
-
-    pub fn mentions(&self, word: &str) -> bool {
-        self.answers.get(word.to_owned(), || self.sources.iter().any(|source| source.bytes.contains_str(word)))
+    let mut denied = Vec::new();
+    for used in &app.uses.charts {
+        let questions = &used.dependence.get().filter(|dependence| !dependence.apis.has_listed_all)?.apis;
+        denied.extend(questions.denied());
     }
+    Some(denied)
 }
 
-/// Whether the application's objects can depend on which APIs the cluster has.
-pub fn asks_for_apis(repository: &Repository, app: &AppRender) -> bool {
-    app.uses.may_inflate_charts
-        || app.uses.charts.iter().any(|used| repository.template_text(&used.chart).mentions(CAPABILITY))
+/// Whether the application's objects may change if its cluster turns out to have more APIs.
+pub(super) fn may_lack_one(app: &AppRender) -> bool {
+    denied_apis(app).is_none_or(|denied| !denied.is_empty())
 }
 
-/// Adds the APIs that a walk's CustomResourceDefinitions provide, and gives the keys of the clusters that got new ones.
+/// Whether they may change if it turns out to have these.
+pub(super) fn may_notice(app: &AppRender, apis: &FastSet<String>) -> bool {
+    denied_apis(app).is_none_or(|denied| denied.iter().any(|api| apis.contains(&*api.lossy())))
+}
+
+/// Adds the APIs that a walk's CustomResourceDefinitions provide, and gives the new ones, both by the key of a cluster.
 ///
-/// Definitions are large, and a second render takes time. So only those count whose group a chart may ask for.
+/// Definitions are large, so only those are read whose group a chart has asked for.
 pub(super) fn learn(
     walked: &Walked,
     provided: &mut FastMap<String, Vec<String>>,
     repository: &Repository,
-) -> FastSet<String> {
+) -> FastMap<String, FastSet<String>> {
     let mut on_cluster = FastMap::<&String, Vec<&AppRender>>::default();
     for visited in &walked.visited {
         on_cluster.entry(&visited.cluster).or_default().push(&visited.render);
     }
 
-    let mut with_news = FastSet::default();
+    let mut news = FastMap::<String, FastSet<String>>::default();
     for (cluster, applications) in on_cluster {
         let known = provided.entry(cluster.clone()).or_default();
-        for api in wanted_apis(&applications, repository) {
-            if !known.contains(&api) {
-                known.push(api);
-                with_news.insert(cluster.clone());
+        let mut seen: FastSet<String> = known.iter().cloned().collect();
+        for api in wanted_apis(&applications, repository.limits()) {
+            if seen.insert(api.clone()) {
+                known.push(api.clone());
+                news.entry(cluster.clone()).or_default().insert(api);
             }
         }
     }
-    with_news
+    news
 }
 
-fn wanted_apis(applications: &[&AppRender], repository: &Repository) -> Vec<String> {
-    let documents = applications.iter().flat_map(|app| app.documents());
-    let definitions: Vec<&Document> = documents.filter(|one| one.field("kind") == "CustomResourceDefinition").collect();
-    if definitions.is_empty() {
+fn wanted_apis(applications: &[&AppRender], limits: &Limits) -> Vec<String> {
+    let denied: Option<Vec<Vec<&Text>>> = applications.iter().map(|app| denied_apis(app)).collect();
+    let wanted_groups: Option<FastSet<&[u8]>> =
+        denied.map(|all| all.into_iter().flatten().filter_map(|api| api.split(|byte| *byte == b'/').next()).collect());
+    if wanted_groups.as_ref().is_some_and(FastSet::is_empty) {
         return Vec::new();
     }
-    let askers: Vec<&AppRender> = applications.iter().copied().filter(|app| asks_for_apis(repository, app)).collect();
 
-    let mut is_wanted = FastMap::<&str, bool>::default();
-    let mut apis = Vec::new();
-    for definition in definitions {
+    let is_wanted = |definition: &&Document| {
         // A definition's name is `PLURAL.GROUP`.
-        let Some((_, group)) = definition.field("metadata.name").split_once('.') else { continue };
-        if *is_wanted.entry(group).or_insert_with(|| askers.iter().any(|app| may_ask_for(repository, app, group))) {
-            apis.extend(apis_of(definition, repository.limits()));
-        }
-    }
-    apis
-}
-
-fn may_ask_for(repository: &Repository, app: &AppRender, group: &str) -> bool {
-    app.uses.may_inflate_charts
-        || app.uses.charts.iter().any(|used| {
-            let in_values = |values: &Map| values.values().any(|value| holds_word(value, group));
-            repository.template_text(&used.chart).mentions(group)
-                || in_values(&used.values.merged)
-                || in_values(&used.chart.defaults)
-        })
-}
-
-fn holds_word(value: &Value, word: &str) -> bool {
-    match value {
-        Value::Map(map) => map.values().any(|inner| holds_word(inner, word)),
-        Value::List(items) => items.iter().any(|item| holds_word(item, word)),
-        scalar => scalar.as_str().is_some_and(|text| text.contains(word)),
-    }
+        let Some((_, group)) = definition.field("metadata.name").split_once('.') else { return false };
+        wanted_groups.as_ref().is_none_or(|groups| groups.contains(group.as_bytes()))
+    };
+    let documents = applications.iter().flat_map(|app| app.documents());
+    let definitions = documents.filter(|document| document.field("kind") == "CustomResourceDefinition");
+    definitions.filter(is_wanted).flat_map(|definition| apis_of(definition, limits)).collect()
 }
 
 /// `GROUP/VERSION` and `GROUP/VERSION/KIND` for each version that is served.
 fn apis_of(definition: &Document, limits: &Limits) -> Vec<String> {
-    let Ok(object) = definition.object(limits) else { return Vec::new() };
+    let is_not_schema = |_depth: usize, key: &[u8]| key != b"openAPIV3Schema";
+    let read = Reader::new(Dialect::Kubernetes, limits).only(&is_not_schema).first(&definition.text);
+    let Ok(object) = read else { return Vec::new() };
     let text = |path: &str| object.dig(path).as_str().unwrap_or_default();
 
     let mut apis = Vec::new();

@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use bstr::ByteSlice;
+
 use super::walk::OWN_CLUSTER;
 use super::{AppRender, Repository, Walked};
 use crate::argocd::ChartUse;
@@ -12,7 +14,9 @@ use crate::argocd::output::admit_release;
 use crate::formats::semver::Version;
 use crate::helm::{Chart, Helm, Hooks};
 use crate::manifests::documents::Document;
-use crate::model::{Code, Diagnostic, FastMap, HelmVersion, Limits, Map, Result, Value, Warnings, parallel, warning};
+use crate::model::{
+    Code, Diagnostic, FastMap, HelmVersion, Limits, Map, Result, Value, Warnings, parallel, tracing, warning,
+};
 use crate::values::Layer;
 
 /// The last version of Argo CD that ships Helm 3.
@@ -20,21 +24,10 @@ const LAST_ARGO_CD_WITH_HELM_3: (u64, u64) = (3, 4);
 /// The last channel of OpenShift GitOps, `gitops-1.N`, that is known to bring such an Argo CD.
 const LAST_GITOPS_WITH_HELM_3: u64 = 20;
 
-/// A chart whose templates hold none of these words can notice the version only through nulls and aliases.
+/// A chart whose templates hold none of these words can notice the version only through nulls, aliases and APIs.
 /// `model::HelmVersion` lists the differences.
-const TELLING_WORDS: [&str; 11] = [
-    "HelmVersion",
-    "APIVersions",
-    "typeOf",
-    "typeIs",
-    "mustTo",
-    "toToml",
-    "urlParse",
-    ".Chart ",
-    ".Chart)",
-    "|+",
-    ">+",
-];
+const TELLING_WORDS: [&str; 10] =
+    ["HelmVersion", "typeOf", "typeIs", "mustTo", "toToml", "urlParse", ".Chart ", ".Chart)", "|+", ">+"];
 
 /// The Helm of the Argo CD that is among the objects of its own cluster, if one is.
 pub(super) fn shipped_version(walked: &Walked, repository: &Repository) -> Option<HelmVersion> {
@@ -83,8 +76,7 @@ fn helm_of_argo_cd(version: &str) -> Option<HelmVersion> {
 /// A warning about the first object that Helm 3 would render otherwise. Our plugin has its own Helm, so what that
 /// renders is not in doubt.
 pub fn warning(repository: &Repository, applications: &[Arc<AppRender>]) -> Option<Diagnostic> {
-    let app = parallel::find(applications, |app| decided_object(repository, app).is_some())?;
-    let object = decided_object(repository, app)?;
+    let (app, object) = parallel::find_map(applications, |app| Some((app, decided_object(repository, app)?)))?;
     let warning = warning!("Helm 4 is assumed, and Helm 3 would render {object} of `{}` otherwise", app.name())
         .with_code(Code::Guess)
         .note("Argo CD ships Helm 3 up to its version 3.4")
@@ -107,7 +99,7 @@ pub(super) fn decided_object(repository: &Repository, app: &AppRender) -> Option
         |document: &Document| document.text.strip_suffix(b"\n").is_some_and(|text| text.ends_with(b" "));
     let has_trailing_space = app.documents().iter().any(ends_in_space);
     let mut in_doubt = app.uses.charts.iter().filter(|used| has_trailing_space || may_notice_version(repository, used));
-    in_doubt.find_map(|used| differing_object(repository, &helm_3, used, app.documents()))
+    in_doubt.find_map(|used| differing_object(repository, &helm_3, used, app))
 }
 
 /// Helm 3 reads only the first document of a values file.
@@ -121,10 +113,18 @@ fn file_read_otherwise(helm_3: &Helm, app: &AppRender) -> Option<String> {
 }
 
 fn may_notice_version(repository: &Repository, used: &ChartUse) -> bool {
-    let text = repository.template_text(&used.chart);
-    TELLING_WORDS.iter().any(|word| text.mentions(word))
+    let is_telling = || has_nulls_or_aliases(&used.chart) || has_telling_word(&used.chart, repository.limits());
+    let (_, is_chart_telling) =
+        repository.telling_charts.get(Arc::as_ptr(&used.chart).addr(), || (used.chart.clone(), is_telling()));
+    is_chart_telling
         || holds_null(&used.values.merged)
-        || has_nulls_or_aliases(&used.chart)
+        || used.dependence.get().is_none_or(|dependence| dependence.apis.tell_helms_apart())
+}
+
+fn has_telling_word(chart: &Chart, limits: &Limits) -> bool {
+    let sources = chart.template_sources(limits).unwrap_or_default();
+    TELLING_WORDS.iter().any(|word| sources.iter().any(|source| source.bytes.contains_str(word)))
+        || chart.named_subcharts().into_iter().any(|(_, subchart)| has_telling_word(subchart, limits))
 }
 
 fn has_nulls_or_aliases(chart: &Chart) -> bool {
@@ -138,13 +138,21 @@ fn holds_null(values: &Map) -> bool {
     values.values().any(|value| value.is_null() || value.as_map().is_some_and(holds_null))
 }
 
-fn differing_object(repository: &Repository, helm_3: &Helm, used: &ChartUse, rendered: &[Document]) -> Option<String> {
+fn differing_object(repository: &Repository, helm_3: &Helm, used: &ChartUse, app: &AppRender) -> Option<String> {
     let limits = repository.limits();
+    let rendered = app.documents();
     let Ok(by_helm_3) = objects_of(helm_3, used) else {
         return Some(format!("the chart `{}`", used.chart.metadata.name));
     };
-    if by_helm_3.len() == rendered.len() && differences(&by_helm_3, rendered, limits).is_empty() {
-        return None;
+    if by_helm_3.len() == rendered.len() {
+        let is_settled = used.dependence.get().is_some_and(|dependence| !dependence.is_unsettled);
+        let is_only_source =
+            app.application().written_sources().iter().filter(|one| one.get("ref").is_none()).count() == 1;
+        match differences(rendered, &by_helm_3, limits).first() {
+            None => return None,
+            Some((kind, name)) if is_settled && is_only_source => return Some(format!("the {kind} `{name}`")),
+            Some(_) => {}
+        }
     }
 
     // A password or a time differs between any two renders. A second one by Helm 4 shows which objects have those.
@@ -159,7 +167,8 @@ fn differing_object(repository: &Repository, helm_3: &Helm, used: &ChartUse, ren
 }
 
 fn objects_of(helm: &Helm, used: &ChartUse) -> Result<Vec<Document>> {
-    let rendered = helm.render(&used.chart, &used.values.merged, &used.release, &mut Warnings::new())?;
+    let render = || helm.render(&used.chart, &used.values.merged, &used.release, &mut Warnings::new());
+    let rendered = tracing::with_traces(Some(false), render)?;
     let mut documents = Vec::new();
     admit_release(&rendered, Hooks::All, &mut documents, helm.world.limits())?;
     Ok(documents)

@@ -8,7 +8,7 @@ use crate::argocd::output::admit_release;
 use crate::argocd::{Application, HelmOptions, Output, ValueFile, Variables};
 use crate::formats::file_stem;
 use crate::helm::Versions;
-use crate::model::{Map, OrderedMap, Result, error, panics};
+use crate::model::{Map, OrderedMap, Result, error, panics, tracing};
 
 const CASES_FOLDER: &str = "ci";
 const CASE_ENDINGS: [&str; 2] = ["-values.yaml", "-values.yml"];
@@ -97,7 +97,8 @@ impl Layout for ChartLayout {
         let app = App { role: Role::Chart, ..App::new(Application::named(&name)) };
 
         let mut output = Output::default();
-        let result = panics::catch(|| self.render_case(case, &mut output));
+        let render = || panics::catch(|| self.render_case(case, &mut output));
+        let result = tracing::with_traces(self.repository.traces(&app).then_some(true), render);
         let outcome = result.map_or_else(Outcome::of_failure, |()| Outcome::Rendered(output.documents));
 
         let mut render = AppRender::new(Arc::new(app), outcome, self.repository.own.clone());

@@ -28,6 +28,14 @@ pub struct Selection {
 }
 
 impl Selection {
+    fn is_like(&self, other: &Selection) -> bool {
+        let Selection { group, cluster, stated, known, recorded, ambient, varied } = self;
+        let facts =
+            [(stated, &other.stated), (known, &other.known), (recorded, &other.recorded), (ambient, &other.ambient)];
+        (group, cluster, varied) == (&other.group, &other.cluster, &other.varied)
+            && facts.iter().all(|(one, other)| one.is_like(other))
+    }
+
     /// The group, if a flag, a parameter or a fact names it.
     pub fn stated_group(&self) -> Option<&str> {
         let mut in_facts = [&self.stated, &self.recorded, &self.ambient].into_iter();
@@ -77,6 +85,14 @@ impl Cluster {
             Cluster { name, identity: String::new(), group, facts, management: None, selection, warnings: Vec::new() };
         cluster.identity = cluster.identity_by_facts().to_owned();
         cluster
+    }
+
+    /// Whether an application renders alike for both.
+    pub(super) fn is_like(&self, other: &Cluster) -> bool {
+        let Cluster { name, identity, group, facts, management, selection, warnings: _ } = self;
+        (name, identity, group, management) == (&other.name, &other.identity, &other.group, &other.management)
+            && facts.is_like(&other.facts)
+            && selection.is_like(&other.selection)
     }
 
     /// The name of its file, else a real `localClusterName`, else its group's name.

@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use super::facts::{Facts, NAMES};
 use super::{Repository, Selection};
 use crate::formats::yaml::{Dialect, Reader};
-use crate::model::{Error, FastSet, Kind, Result, TreePath, error, nearest, parallel, paths};
+use crate::model::{Error, FastSet, Kind, Limits, MemoCell, Result, TreePath, error, nearest, paths};
 
 /// A configuration file for a git generator may well have the keys `namespace` or `repoURL` alone. These are ours.
 const TELLING_KEYS: [&str; 9] = [
@@ -19,8 +19,6 @@ const TELLING_KEYS: [&str; 9] = [
     "labels",
     "extra",
 ];
-/// Fewer files are read sooner on one thread.
-const FILES_WORTH_A_THREAD: usize = 64;
 
 /// What a YAML file in `clusters/` seems to be.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,8 +36,14 @@ enum Look {
 pub struct ClusterFile {
     pub name: String,
     pub file: TreePath,
-    /// A file with a fault fails its own cluster, and not the fleet.
-    pub facts: Result<Facts>,
+    facts: MemoCell<Result<Facts>>,
+}
+
+impl ClusterFile {
+    /// What the file states. One with a fault fails its own cluster, and not the fleet.
+    pub fn facts(&self, limits: &Limits) -> Result<Facts> {
+        self.facts.get_or_init(|| Facts::read(&self.file.source()?, limits)).clone()
+    }
 }
 
 impl Repository {
@@ -58,7 +62,7 @@ impl Repository {
     pub fn with_cluster_file(&self, selection: &Selection) -> Result<Selection> {
         let Some(name) = &selection.cluster else { return Ok(selection.clone()) };
         match self.cluster_file(name)? {
-            Some(file) => Ok(Selection { recorded: file.facts.clone()?, ..selection.clone() }),
+            Some(file) => Ok(Selection { recorded: file.facts(self.limits())?, ..selection.clone() }),
             None => Err(no_such("cluster", name, self.cluster_files()?.iter().map(|file| &file.name))),
         }
     }
@@ -86,12 +90,7 @@ impl Repository {
             return Err(error!("both `{one}` and `{other}` describe the cluster `{name}`").hint("keep one of them"));
         }
 
-        let read = |(name, file): &(String, TreePath)| ClusterFile {
-            name: name.clone(),
-            file: file.clone(),
-            facts: file.source().and_then(|source| Facts::read(&source, self.limits())),
-        };
-        Ok(parallel::map_if(files.len() >= FILES_WORTH_A_THREAD, &files, read))
+        Ok(files.into_iter().map(|(name, file)| ClusterFile { name, file, facts: MemoCell::default() }).collect())
     }
 
     /// A pattern may keep other things in the folders below `top`. A folder is for facts if one of its files names a

@@ -6,6 +6,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use super::reuse::{self, Circumstances};
 use super::walk::{self, Pending, Visited, Walk};
 use super::{App, AppRender, Cluster, Outcome, Reach, Repository, Role, Skips, Walked};
 use super::{assumed_apis, assumed_helm, build_options, declaration};
@@ -17,7 +18,7 @@ use crate::helm::Helm;
 use crate::manifests::documents::Document;
 use crate::manifests::trace;
 use crate::model::{
-    Code, Diagnostic, FastMap, Memo, OwnRepository, Result, SharedSteps, Value, error, locked, panics, warning,
+    Code, Diagnostic, FastMap, Memo, Result, SharedSteps, Value, error, locked, other_side, panics, tracing, warning,
 };
 
 /// Each walk can reveal clusters whose applications register more clusters. No real repository goes this deep.
@@ -66,9 +67,8 @@ struct Learned {
 
 /// What all applications that go to one cluster have in common.
 struct Target<'a> {
-    cluster: Cluster,
+    circumstances: Arc<Circumstances>,
     site: Site<'a>,
-    own: Arc<OwnRepository>,
     /// Keeps a chart that runs away from being tried once for each application that uses it.
     steps: SharedSteps,
 }
@@ -92,18 +92,20 @@ impl Controller<'_> {
                 helm_has_changed = version != learned.helm.version;
                 learned.helm = self.repository.helm_at(version);
             }
-            let with_new_apis = assumed_apis::learn(&walked, &mut learned.provided_apis, self.repository);
+            let new_apis = assumed_apis::learn(&walked, &mut learned.provided_apis, self.repository);
+            let lacked_an_api = |visited: &Visited| {
+                new_apis.get(&visited.cluster).is_some_and(|apis| assumed_apis::may_notice(&visited.render, apis))
+            };
             let knows_more_clusters = destinations.learn(&walked);
 
-            if !helm_has_changed && with_new_apis.is_empty() && !knows_more_clusters {
+            if !helm_has_changed && !walked.visited.iter().any(lacked_an_api) && !knows_more_clusters {
                 walked.assumes_helm_version = !knows_helm_version;
                 return Ok(walked);
             }
 
             reusable = Reusable::default();
             for visited in walked.visited {
-                let has_charts = visited.render.uses.has_charts();
-                let is_outdated = has_charts && (helm_has_changed || with_new_apis.contains(&visited.cluster));
+                let is_outdated = (helm_has_changed && visited.render.uses.has_charts()) || lacked_an_api(&visited);
                 // A set is cheap to expand, and depends on the clusters.
                 if !is_outdated && visited.render.app.role != Role::Set {
                     reusable.entry(reuse_key(&visited.render.app)).or_default().push(visited);
@@ -130,17 +132,13 @@ impl Controller<'_> {
                 return earlier;
             }
             let make_target = || self.target(destinations, &pending.cluster, learned).map(Arc::new);
-            let mut render = match targets.get(pending.cluster.clone(), make_target) {
-                Ok(target) => self.render(&pending.app, &target, destinations, reach),
-                Err(failure) => {
-                    AppRender::new(pending.app.clone(), Outcome::Broken(failure), self.repository.own.clone())
-                }
+            let (render, children) = match targets.get(pending.cluster.clone(), make_target) {
+                Ok(target) => self.visit(&pending.app, &target, destinations, reach),
+                Err(failure) => (
+                    AppRender::new(pending.app.clone(), Outcome::Broken(failure), self.repository.own.clone()),
+                    Vec::new(),
+                ),
             };
-
-            let children = walk::children_of(&mut render, self.repository.limits()).unwrap_or_else(|failure| {
-                render.outcome = Outcome::Broken(failure);
-                Vec::new()
-            });
             Visited { render, cluster: pending.cluster.clone(), children }
         };
         Walk::new(destinations, self.repository.limits()).run(roots, reach, visit)
@@ -149,37 +147,63 @@ impl Controller<'_> {
     fn target<'a>(&'a self, destinations: &dyn Destinations, key: &str, learned: &'a Learned) -> Result<Target<'a>> {
         let cluster = destinations.cluster(key)?;
         let mut site = Site { helm: &learned.helm, ..self.repository.site_of(&cluster) };
-        site.api_versions = assumed_apis::of_cluster(self.repository, &cluster.facts);
-        site.api_versions.extend(learned.provided_apis.get(key).into_iter().flatten().cloned());
+        let provided_apis = learned.provided_apis.get(key).cloned().unwrap_or_default();
+        site.api_versions = assumed_apis::of_cluster(self.repository, &cluster.facts, &provided_apis);
 
         let mut own = self.repository.own_on(&cluster.facts);
         self.promoted.iter().for_each(|branch| own.add_branch(branch));
-        Ok(Target { cluster, site, own: Arc::new(own), steps: SharedSteps::default() })
+        let circumstances =
+            Circumstances { cluster, helm_version: learned.helm.version, provided_apis, own: Arc::new(own) };
+        Ok(Target { circumstances: Arc::new(circumstances), site, steps: SharedSteps::default() })
     }
 
-    fn render(
+    /// What becomes of one application, and the Applications among its objects.
+    fn visit(
         &self,
         app: &Arc<App>,
         target: &Target<'_>,
         destinations: &dyn Destinations,
         reach: Reach<'_>,
-    ) -> AppRender {
+    ) -> (AppRender, Vec<App>) {
+        let repository = self.repository;
+        let circumstances = &target.circumstances;
+        let is_skipped = || self.skips.covers(app, &circumstances.cluster.prefix());
         let is_out_of_reach = match reach {
-            Reach::Everything => self.skips.covers(app, &target.cluster.prefix()),
+            Reach::Everything => is_skipped(),
             // Asking for an application by name beats skipping it.
-            Reach::Until(names) => !names.contains(&app.name) && self.skips.covers(app, &target.cluster.prefix()),
+            Reach::Until(names) => !names.contains(&app.name) && is_skipped(),
             Reach::Only(is_needed) => app.role == Role::Application && !is_needed(app),
         };
         if is_out_of_reach {
-            return AppRender::new(app.clone(), Outcome::Skipped, target.own.clone());
+            return (AppRender::new(app.clone(), Outcome::Skipped, circumstances.own.clone()), Vec::new());
         }
 
+        let render_with_children = || {
+            let mut render = self.render(app, target, destinations);
+            let children = walk::children_of(&mut render, repository.limits()).unwrap_or_else(|failure| {
+                render.outcome = Outcome::Broken(failure);
+                Vec::new()
+            });
+            (render, children)
+        };
+        tracing::with_traces(repository.traces(app).then_some(true), || {
+            // A trace tells where the Application is written, which differs between two that render alike.
+            if repository.helm.world.is_tracing() || !reuse::is_reusable(app) {
+                return render_with_children();
+            }
+            let render_and_offer =
+                || repository.offers.add(app, circumstances, other_side::watch(render_with_children));
+            repository.reused(app, circumstances).unwrap_or_else(render_and_offer)
+        })
+    }
+
+    fn render(&self, app: &Arc<App>, target: &Target<'_>, destinations: &dyn Destinations) -> AppRender {
         let mut output = Output::default();
         let result = panics::catch(|| match (&app.file, app.role) {
             (Some(file), _) => {
                 let label = comment("Source", crate::model::paths::base(&file.name));
                 admit_stream(file, label.as_bytes(), &mut output.documents, self.repository.limits())?;
-                if self.repository.helm.is_tracing {
+                if self.repository.helm.world.is_tracing() {
                     trace::trace_file(&mut output.documents, file, self.repository.limits());
                 }
                 Ok(())
@@ -194,7 +218,7 @@ impl Controller<'_> {
             Ok(()) => Outcome::Rendered(documents),
             Err(failure) => Outcome::of_failure(declaration::with_mistyped_layers(failure, &uses)),
         };
-        AppRender { uses, warnings, ..AppRender::new(app.clone(), outcome, target.own.clone()) }
+        AppRender { uses, warnings, ..AppRender::new(app.clone(), outcome, target.circumstances.own.clone()) }
     }
 
     fn render_sources(&self, app: &App, target: &Target<'_>, output: &mut Output) -> Result<()> {
@@ -203,11 +227,13 @@ impl Controller<'_> {
             checked => checked.err().map(|failure| failure.with_code(Code::NoDestination).into_warning()),
         };
 
-        let plugin = |request: &Request, output: &mut Output| self.plugin.generate(request, &target.cluster, output);
+        let Circumstances { cluster, own, .. } = &*target.circumstances;
+        let plugin = |request: &Request, output: &mut Output| self.plugin.generate(request, cluster, output);
         build_options::render_with(self.repository, output, |kustomize, output| {
             let server = RepoServer {
                 site: &target.site,
-                own: &target.own,
+                own,
+                plain_sources: &self.repository.plain_sources,
                 kustomize,
                 plugin_names: &self.repository.plugin_names(),
                 plugin: &plugin,
@@ -225,14 +251,15 @@ impl Controller<'_> {
         output: &mut Output,
     ) -> Result<()> {
         let world = &self.repository.helm.world;
-        let git = |url: &str, revision: &str| target.own.resolve(url, revision, &**world);
+        let git = |url: &str, revision: &str| target.circumstances.own.resolve(url, revision, &**world);
 
         let knows_no_cluster = std::cell::Cell::new(false);
         let clusters = || destinations.registered().inspect(|known| knows_no_cluster.set(known.is_empty()));
 
         let inputs = Inputs { world, git: &git, clusters: &clusters };
         for application in application_set::expand(&set.application.object, &set.application.namespace, &inputs)? {
-            let trace = world.is_tracing().then(|| application_set::trace_of(&application, &set.application.object));
+            let trace =
+                world.is_tracing().then(|| application_set::trace_of(&application, &set.application.object).into());
             output.documents.push(Document { trace, ..Document::write(&application)? });
         }
 

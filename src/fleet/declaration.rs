@@ -118,7 +118,7 @@ impl Repository {
     }
 
     fn traced(&self, application: &Application) -> Option<Declaration> {
-        let object = application.object.as_map().filter(|_| self.helm.is_tracing)?;
+        let object = application.object.as_map().filter(|_| self.helm.world.is_tracing())?;
         self.holds(&object.origin("kind").place()?.source).then(|| Declaration::Traced(object.clone()))
     }
 

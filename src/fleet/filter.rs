@@ -16,12 +16,14 @@ pub struct Member {
     pub is_in_fleet: bool,
     /// A group that the user puts it in.
     group: Option<String>,
+    /// The command leaves out other clusters of the fleet, and so would not meet their failures.
+    pub(super) is_taken_apart: bool,
 }
 
 impl Member {
     /// The cluster of the fleet with this name.
     pub fn named(name: &str) -> Member {
-        Member { name: name.to_owned(), is_in_fleet: true, group: None }
+        Member { name: name.to_owned(), is_in_fleet: true, group: None, is_taken_apart: false }
     }
 
     /// What is said about it, given the facts that hold for every cluster.
@@ -108,7 +110,7 @@ impl ClusterFilter {
 
         let (skipped, step) = self.shard.map_or((0, 1), |shard| (shard.index - 1, shard.count));
         let group = self.group.clone().filter(|_| are_outright);
-        let member = |name| Member { name, is_in_fleet: true, group: group.clone() };
+        let member = |name| Member { name, is_in_fleet: true, group: group.clone(), is_taken_apart: !self.takes_all() };
         Ok(names.into_iter().skip(skipped).step_by(step).map(member).collect())
     }
 
@@ -184,7 +186,8 @@ impl ClusterFilter {
 
     /// The cluster that a group or facts describe.
     fn described(&self, fleet: &Fleet) -> Result<Member> {
-        let mut member = Member { name: String::new(), is_in_fleet: false, group: self.group.clone() };
+        let mut member =
+            Member { name: String::new(), is_in_fleet: false, group: self.group.clone(), is_taken_apart: true };
         member.name = fleet.cluster(&member)?.name;
         Ok(member)
     }

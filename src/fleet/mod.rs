@@ -26,6 +26,7 @@ mod left_out;
 mod printing;
 mod render;
 mod repository;
+mod reuse;
 mod settings;
 mod sides;
 mod skips;
@@ -100,6 +101,11 @@ pub trait Layout: Send + Sync {
         Vec::new()
     }
 
+    /// Those among the gaps that lie on another cluster, and may lead to applications on this one.
+    fn gaps_above(&self, _cluster: &Cluster) -> Vec<Arc<AppRender>> {
+        Vec::new()
+    }
+
     /// The values of the cluster's root, with its chart's defaults, as far as the files alone tell them.
     fn root_values(&self, _cluster: &Cluster) -> Result<Map> {
         Ok(Map::new())
@@ -131,13 +137,15 @@ pub struct Fleet {
     /// The facts that flags and variables state for every cluster.
     pub given: Selection,
     pub skips: Arc<Skips>,
+    /// Nobody will ask for its remarks, as for those of a comparison's old side.
+    pub is_silent: bool,
     /// The first cluster, by name, on which the assumed Helm version decides an object, with the warning about that.
     helm_warning: Mutex<Option<(String, Diagnostic)>>,
 }
 
 impl Fleet {
     pub fn new(repository: Arc<Repository>, layout: Box<dyn Layout>, given: Selection, skips: Arc<Skips>) -> Fleet {
-        Fleet { repository, layout, given, skips, helm_warning: Mutex::default() }
+        Fleet { repository, layout, given, skips, is_silent: false, helm_warning: Mutex::default() }
     }
 
     pub fn kind(&self) -> LayoutKind {
@@ -162,7 +170,14 @@ impl Fleet {
     ///
     /// This cannot fail: a cluster that cannot even start has one broken application, which says why.
     pub fn render(&self, member: &Member, wanted: Option<&str>) -> ClusterRender {
-        self.render_selected(&member.name, &member.selection(&self.given), wanted)
+        let mut render = self.render_selected(&member.name, &member.selection(&self.given), wanted);
+        if member.is_taken_apart && wanted.is_none_or(|name| render.find(name).is_none()) {
+            let gaps = self.layout.gaps_above(&render.cluster);
+            // An application that is only skipped hides none that was asked for by name.
+            let counts = |gap: &Arc<AppRender>| wanted.is_none() || gap.outcome.failure().is_some();
+            render.applications.extend(gaps.into_iter().filter(counts));
+        }
+        render
     }
 
     /// The same for a cluster that the caller describes, and calls `name`.
@@ -186,7 +201,9 @@ impl Fleet {
     fn check_helm_version(&self, render: &ClusterRender) {
         let name = &render.cluster.name;
         let comes_first = |known: &Option<(String, Diagnostic)>| known.as_ref().is_none_or(|(other, _)| name < other);
-        if !render.assumes_helm_version || !comes_first(&locked(&self.helm_warning)) {
+        // A render with traces repeats an earlier one.
+        let is_wanted = render.assumes_helm_version && !self.is_silent && !self.repository.traces_some();
+        if !is_wanted || !comes_first(&locked(&self.helm_warning)) {
             return;
         }
 

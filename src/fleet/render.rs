@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::reuse::Offer;
 use super::{Cluster, Entry, Repository};
 use crate::argocd::{Application, Uses};
 use crate::manifests::documents::Document;
@@ -145,12 +146,14 @@ pub struct AppRender {
     pub own: Arc<OwnRepository>,
     /// In a pattern, its entry in `clusterGroup.applications`.
     pub entry: Option<Entry>,
+    /// Keeps this render on offer for a later walk.
+    pub(super) offer: Option<Arc<Offer>>,
 }
 
 impl AppRender {
     /// An application of which only the outcome is known.
     pub fn new(app: Arc<App>, outcome: Outcome, own: Arc<OwnRepository>) -> AppRender {
-        AppRender { app, outcome, uses: Uses::default(), warnings: Warnings::new(), own, entry: None }
+        AppRender { app, outcome, uses: Uses::default(), warnings: Warnings::new(), own, entry: None, offer: None }
     }
 
     pub fn name(&self) -> &str {
@@ -167,6 +170,11 @@ impl AppRender {
             Outcome::Rendered(documents) => documents,
             _ => &[],
         }
+    }
+
+    /// Whether both are one render, which one side of a comparison has taken from the other.
+    pub(super) fn is_same_render(&self, other: &AppRender) -> bool {
+        self.offer.as_ref().zip(other.offer.as_ref()).is_some_and(|(one, other)| Arc::ptr_eq(one, other))
     }
 
     pub fn is_rendered(&self) -> bool {
@@ -190,6 +198,7 @@ impl AppRender {
 }
 
 /// Everything that one cluster gets.
+#[derive(Clone)]
 pub struct ClusterRender {
     pub cluster: Cluster,
     /// The roots first, then level by level.

@@ -1,18 +1,20 @@
 //! One repository at one revision, with what the user asked of every render of it.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use super::assumed_apis::TemplateText;
+use super::applications::Scan;
 use super::cluster_files::ClusterFile;
 use super::facts::Facts;
 use super::footprint::Footprint;
 use super::kustomizations::Kustomization;
-use super::{AppRender, Cluster, Selection, Settings, ValuesFolder, assumed_apis, assumed_helm};
-use crate::argocd::{ChartJob, HelmOptions, Roots, Site, ValueFile, Variables, WhatIf};
+use super::reuse::Offers;
+use super::{App, AppRender, Cluster, ROOTS, Role, Selection, Settings, ValuesFolder, assumed_apis, assumed_helm};
+use crate::argocd::{ChartJob, HelmOptions, PlainSources, Roots, Site, ValueFile, Variables, WhatIf};
 use crate::helm::{Chart, CoverageTally, Helm};
 use crate::kustomize;
 use crate::model::{
-    Diagnostic, GitState, HelmVersion, Limits, Map, Memo, OwnRepository, Result, Source, TreePath, warning,
+    Diagnostic, FastSet, GitState, HelmVersion, Limits, Map, Memo, MemoCell, OwnRepository, Result, Source, TreePath,
+    warning,
 };
 use crate::values::{Stack, sops};
 
@@ -51,13 +53,20 @@ pub struct Repository {
     /// The addresses and branches that mean this checkout on every cluster.
     pub own: Arc<OwnRepository>,
     other_helms: Memo<HelmVersion, Arc<Helm>>,
-    /// By the address of a chart.
-    template_texts: Memo<usize, Arc<TemplateText>>,
-    pub(super) default_apis: Memo<crate::kube::Minor, Arc<Vec<String>>>,
-    pub(super) cluster_files: OnceLock<Result<Vec<ClusterFile>>>,
-    pub(super) found_build_options: OnceLock<kustomize::Options>,
+    /// Whether a chart may notice Helm's version, by the chart's address. Each entry keeps its chart alive.
+    pub(super) telling_charts: Memo<usize, (Arc<Chart>, bool)>,
+    pub(super) default_apis: Memo<crate::kube::Minor, Arc<[String]>>,
+    pub(super) cluster_files: MemoCell<Result<Vec<ClusterFile>>>,
+    pub(super) found_build_options: MemoCell<kustomize::Options>,
     pub(super) kustomizations: Memo<TreePath, Option<Arc<Kustomization>>>,
     pub(super) chart_footprints: Memo<TreePath, Arc<Footprint>>,
+    pub(super) scan: MemoCell<Result<Scan>>,
+    pub(super) plain_sources: PlainSources,
+    pub(super) offers: Offers,
+    /// See [`Repository::reuse_renders_of`].
+    pub(super) new_side: MemoCell<Arc<Repository>>,
+    /// See [`Repository::trace_from_now_on`].
+    traced_applications: MemoCell<FastSet<String>>,
 }
 
 impl Repository {
@@ -77,12 +86,17 @@ impl Repository {
             values,
             own: Arc::new(own),
             other_helms: Memo::default(),
-            template_texts: Memo::default(),
+            telling_charts: Memo::default(),
             default_apis: Memo::default(),
-            cluster_files: OnceLock::new(),
-            found_build_options: OnceLock::new(),
+            cluster_files: MemoCell::default(),
+            found_build_options: MemoCell::default(),
             kustomizations: Memo::default(),
             chart_footprints: Memo::default(),
+            scan: MemoCell::default(),
+            plain_sources: PlainSources::default(),
+            offers: Offers::default(),
+            new_side: MemoCell::default(),
+            traced_applications: MemoCell::default(),
         };
 
         // The pattern's name may be encrypted, or in a template that has to make do with the default facts.
@@ -97,6 +111,23 @@ impl Repository {
 
     pub fn limits(&self) -> &Limits {
         self.helm.world.limits()
+    }
+
+    /// Gives the applications with these names their traces in every later render. Only the first call has an effect.
+    pub fn trace_from_now_on(&self, applications: &FastSet<String>) {
+        self.traced_applications.get_or_init(|| applications.clone());
+    }
+
+    /// Whether [`Repository::trace_from_now_on`] has been called.
+    pub(super) fn traces_some(&self) -> bool {
+        self.traced_applications.get().is_some()
+    }
+
+    /// Whether [`Repository::trace_from_now_on`] has named the application.
+    pub(super) fn traces(&self, app: &App) -> bool {
+        let is_among =
+            |names: &FastSet<String>| names.contains(&app.name) || (app.role == Role::Root && names.contains(ROOTS));
+        self.traced_applications.get().is_some_and(is_among)
     }
 
     /// Whether a text is one of the repository's files, and not of an archive or of another repository.
@@ -132,15 +163,7 @@ impl Repository {
         if version == self.helm.version {
             return self.helm.clone();
         }
-        self.other_helms.get(version, || {
-            let mut helm = Helm::new(self.helm.world.clone(), version);
-            helm.coverage.clone_from(&self.options.coverage);
-            Arc::new(helm)
-        })
-    }
-
-    pub(super) fn template_text(&self, chart: &Arc<Chart>) -> Arc<TemplateText> {
-        self.template_texts.get(Arc::as_ptr(chart).addr(), || Arc::new(TemplateText::of(chart, self.limits())))
+        self.other_helms.get(version, || Arc::new(self.helm.at_version(version)))
     }
 
     /// What means this checkout on one cluster. A pattern's Applications name it by the cluster's facts.
@@ -155,8 +178,7 @@ impl Repository {
     /// Whether the other applications of its cluster can change an application's objects: by the APIs that they
     /// provide, or by showing Helm's version.
     pub fn depends_on_others(&self, app: &AppRender, assumes_helm_version: bool) -> bool {
-        assumed_apis::asks_for_apis(self, app)
-            || (assumes_helm_version && assumed_helm::decided_object(self, app).is_some())
+        assumed_apis::may_lack_one(app) || (assumes_helm_version && assumed_helm::decided_object(self, app).is_some())
     }
 
     /// Warns that the lock holds for every application here, while on the cluster only the plugin obeys it.
@@ -185,7 +207,7 @@ impl Repository {
             what_if: &self.options.what_if,
             name: name.to_owned(),
             kube_version: facts.text("kubeVersion").to_owned(),
-            api_versions: facts.api_versions(),
+            api_versions: facts.api_versions().into(),
             facts: facts.to_map(),
         }
     }

@@ -1,28 +1,12 @@
 //! `.Capabilities`: the Kubernetes version and APIs that a chart renders for, and Helm's own version.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
+use super::api_versions::ApiVersions;
 use crate::model::{HelmVersion, Result, Text, error};
 use crate::templating::cells::{Field, List, ListKind, Object, Record, Val};
 use crate::templating::functions::{Function, functions};
-
-/// The groups that Helm's Kubernetes client knows, in its order. Each release lacks a few.
-const API_VERSIONS: &str = "
-    v1 admissionregistration.k8s.io/v1 admissionregistration.k8s.io/v1alpha1 admissionregistration.k8s.io/v1beta1
-    internal.apiserver.k8s.io/v1alpha1 apps/v1 apps/v1beta1 apps/v1beta2 authentication.k8s.io/v1
-    authentication.k8s.io/v1alpha1 authentication.k8s.io/v1beta1 authorization.k8s.io/v1
-    authorization.k8s.io/v1beta1 autoscaling/v1 autoscaling/v2 autoscaling/v2beta1 autoscaling/v2beta2 batch/v1
-    batch/v1beta1 certificates.k8s.io/v1 certificates.k8s.io/v1beta1 certificates.k8s.io/v1alpha1
-    coordination.k8s.io/v1alpha2 coordination.k8s.io/v1beta1 coordination.k8s.io/v1 discovery.k8s.io/v1
-    discovery.k8s.io/v1beta1 events.k8s.io/v1 events.k8s.io/v1beta1 extensions/v1beta1
-    flowcontrol.apiserver.k8s.io/v1 flowcontrol.apiserver.k8s.io/v1beta1 flowcontrol.apiserver.k8s.io/v1beta2
-    flowcontrol.apiserver.k8s.io/v1beta3 networking.k8s.io/v1 networking.k8s.io/v1beta1 node.k8s.io/v1
-    node.k8s.io/v1alpha1 node.k8s.io/v1beta1 policy/v1 policy/v1beta1 rbac.authorization.k8s.io/v1
-    rbac.authorization.k8s.io/v1beta1 rbac.authorization.k8s.io/v1alpha1 resource.k8s.io/v1 resource.k8s.io/v1beta2
-    resource.k8s.io/v1beta1 resource.k8s.io/v1alpha3 scheduling.k8s.io/v1alpha2 scheduling.k8s.io/v1alpha1
-    scheduling.k8s.io/v1beta1 scheduling.k8s.io/v1 storage.k8s.io/v1beta1 storage.k8s.io/v1 storage.k8s.io/v1alpha1
-    storagemigration.k8s.io/v1beta1 storagemigration.k8s.io/v1alpha1 apiextensions.k8s.io/v1beta1
-    apiextensions.k8s.io/v1";
 
 /// What one release of Helm says about itself.
 struct Build {
@@ -32,7 +16,6 @@ struct Build {
     commit: &'static str,
     go_version: &'static str,
     kube_minor: u64,
-    lacks: &'static [&'static str],
 }
 
 fn build(helm: HelmVersion) -> &'static Build {
@@ -43,7 +26,6 @@ fn build(helm: HelmVersion) -> &'static Build {
             commit: "3d8990f0836691f0229297773f3524598f46bda6",
             go_version: "go1.25.1",
             kube_minor: 34,
-            lacks: &["scheduling.k8s.io/v1alpha2", "storagemigration.k8s.io/v1beta1"],
         },
         HelmVersion::V4 => &Build {
             type_names: ["*common.Capabilities", "common.KubeVersion", "common.VersionSet"],
@@ -51,25 +33,19 @@ fn build(helm: HelmVersion) -> &'static Build {
             commit: "06468084e85c244c712834933d25ea232a4c2093",
             go_version: "go1.26.3",
             kube_minor: 36,
-            lacks: &[
-                "autoscaling/v2beta1",
-                "autoscaling/v2beta2",
-                "scheduling.k8s.io/v1alpha1",
-                "storagemigration.k8s.io/v1alpha1",
-            ],
         },
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Capabilities {
     /// Helm's default if `None`.
     pub kube_version: Option<KubeVersion>,
     /// Beyond those that Helm knows.
-    pub api_versions: Vec<String>,
+    pub api_versions: Arc<[String]>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct KubeVersion {
     /// With any suffix: `v1.29.4-gke.7`.
     full: String,
@@ -104,7 +80,7 @@ impl Capabilities {
             .unwrap_or_else(|| KubeVersion { full: format!("v1.{minor}.0"), numbers: vec![1, minor, 0] })
     }
 
-    pub(super) fn to_object(&self, helm: HelmVersion, has_only_listed_apis: bool) -> Val {
+    pub(super) fn to_object(&self, helm: HelmVersion, apis: Rc<ApiVersions>) -> Val {
         let build = build(helm);
         let mut helm_version = vec![
             Field::tagged("Version", "version", build.version),
@@ -119,16 +95,12 @@ impl Capabilities {
                 format!("v1.{}", build.kube_minor),
             ));
         }
-        let known = API_VERSIONS
-            .split_ascii_whitespace()
-            .filter(|version| !has_only_listed_apis && !build.lacks.contains(version));
-        let versions = known.chain(self.api_versions.iter().map(String::as_str)).map(Val::from).collect();
         let fields = vec![
             Field::new(
                 "KubeVersion",
                 Val::object(KubeVersionObject { version: self.effective_kube_version(helm), helm }),
             ),
-            Field::new("APIVersions", List::new(ListKind::Versions(build.type_names[2]), versions)),
+            Field::new("APIVersions", List::deferred(ListKind::Versions(build.type_names[2]), apis)),
             Field::new("HelmVersion", Val::object(Record { type_name: "version.BuildInfo", fields: helm_version })),
         ];
         Val::object(Record { type_name: build.type_names[0], fields })

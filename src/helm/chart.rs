@@ -1,13 +1,13 @@
 //! A chart as it was loaded. It never changes, so releases on any thread share it.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::chart_lock::ChartLock;
 use super::metadata::{Metadata, Requirement};
 use super::schema::Schema;
-use crate::model::{Limit, Limits, Map, Result, Source, Span, TreePath};
+use crate::model::{Limit, Limits, Map, MemoCell, Result, Source, Span, TreePath};
 use crate::templating::Template;
 use crate::templating::functions::Library;
 use crate::templating::jinja::Jinja;
@@ -28,7 +28,7 @@ pub struct Chart {
     pub(super) files: Arc<[ChartFile]>,
     pub(super) subcharts: Vec<Arc<Chart>>,
     /// The `.j2` files among the templates, once one has run.
-    pub(super) jinja: Arc<OnceLock<Result<Jinja>>>,
+    pub(super) jinja: Arc<MemoCell<Result<Jinja>>>,
     pub(super) is_packaged: bool,
     /// The files of a packaged chart.
     pub unpacked: Option<TreePath>,
@@ -68,12 +68,12 @@ impl ChartFile {
 
 pub(super) struct TemplateFile {
     pub file: ChartFile,
-    parsed: OnceLock<Result<Arc<Template>>>,
+    parsed: MemoCell<Result<Arc<Template>>>,
 }
 
 impl TemplateFile {
     pub fn new(file: ChartFile) -> TemplateFile {
-        TemplateFile { file, parsed: OnceLock::new() }
+        TemplateFile { file, parsed: MemoCell::default() }
     }
 
     /// A file whose name starts with `_` only holds definitions.
@@ -108,7 +108,11 @@ impl Chart {
 
     /// The text of its own templates.
     pub fn template_sources(&self, limits: &Limits) -> Result<Vec<Arc<Source>>> {
-        self.templates.iter().map(|template| template.file.source(limits)).collect()
+        let source_of = |template: &TemplateFile| match template.parsed.get() {
+            Some(Ok(parsed)) => Ok(parsed.source.clone()),
+            _ => template.file.source(limits),
+        };
+        self.templates.iter().map(source_of).collect()
     }
 
     /// Each subchart under every name by which its values are found, whether it is enabled or not.

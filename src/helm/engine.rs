@@ -2,11 +2,13 @@
 //! because each sees what those before it wrote to the values.
 
 use std::cmp::Reverse;
+use std::rc::Rc;
 
-use super::Release;
+use super::api_versions::ApiVersions;
 use super::chart::{FILES_WORTH_A_THREAD, TemplateFile};
 use super::family::{Family, MemberId, ROOT};
 use super::objects::{self, ReadFailure};
+use super::{Dependence, Release};
 use crate::model::{FastMap, Map, Result, Text, parallel};
 use crate::templating::cells::{Dict, DictKind, Encoding, Val, freeze};
 use crate::templating::observer::{Cause, KeyId};
@@ -20,6 +22,7 @@ pub struct Engine<'a> {
     entries: Vec<Entry<'a>>,
     scopes: Vec<Scope>,
     read_failure: ReadFailure,
+    apis: Rc<ApiVersions>,
     /// For each file that has run under an observer, by its name.
     traces: FastMap<Text, Trace>,
 }
@@ -58,7 +61,9 @@ impl<'a> Engine<'a> {
             ("Revision", Val::int(release.revision.unwrap_or(1))),
             ("Service", "Helm".into()),
         ]);
-        let capabilities = release.capabilities.to_object(machine.helm, release.has_only_listed_apis);
+        let with_helms_own = Some(machine.helm).filter(|_| !release.has_only_listed_apis);
+        let apis = Rc::new(ApiVersions::new(with_helms_own, release.capabilities.api_versions.clone()));
+        let capabilities = release.capabilities.to_object(machine.helm, apis.clone());
         let shared = [("Release", release_object.into()), ("Capabilities", capabilities)];
         let mut engine = Engine {
             machine,
@@ -67,6 +72,7 @@ impl<'a> Engine<'a> {
             entries: Vec::new(),
             scopes: Vec::new(),
             read_failure: ReadFailure::default(),
+            apis,
             traces: FastMap::default(),
         };
         engine.add_chart(ROOT, values, &shared, Position { key: KeyId::ROOT, switches: Cause::NONE });
@@ -81,6 +87,16 @@ impl<'a> Engine<'a> {
 
     pub fn machine(&self) -> &Machine {
         &self.machine
+    }
+
+    /// What the files that have run depended on, beside the chart and its values.
+    pub fn dependence(&self) -> Dependence {
+        Dependence { apis: self.apis.questions(), is_unsettled: self.machine.is_unsettled.get() }
+    }
+
+    /// For each chart, the conditions under which it takes part. Only an observer knows any.
+    pub fn switches(&self) -> FastMap<MemberId, Cause> {
+        self.scopes.iter().map(|scope| (scope.member, scope.switches)).collect()
     }
 
     /// The observer, if the machine has one, and the traces of the files that have run.
@@ -217,8 +233,12 @@ impl<'a> Engine<'a> {
     fn run_jinja(&mut self, index: usize, root: Val, trace: Option<&mut Trace>) -> Result<Text> {
         let (entry, family) = (&self.entries[index], self.family);
         let scope = &self.scopes[entry.scope];
-        let variables = self.jinja_variables(scope)?;
         let jinja = family[scope.member].chart.jinja(self.machine.library, self.machine.world.limits())?;
+        let mut variables = self.jinja_variables(scope)?;
+        // Making these counts as going through all of the cluster's APIs.
+        if jinja.mentions("capabilities") {
+            variables.insert("capabilities", self.jinja_capabilities(scope)?);
+        }
         self.machine.enter_file(&entry.name);
         jinja.render(entry.file.name_in_folder(), &mut self.machine, &variables, root, trace)
     }
@@ -234,17 +254,20 @@ impl<'a> Engine<'a> {
             .with("isUpgrade", release.is_upgrade)
             .with("revision", release.revision.unwrap_or(1))
             .with("service", "Helm");
-        let capabilities = frozen(scope.root.get("Capabilities").unwrap_or_default())?;
-        let capabilities = Map::new()
-            .with("kubeVersion", capabilities.dig("KubeVersion.Version").clone())
-            .with("apiVersions", capabilities.dig("APIVersions").clone())
-            .with("helmVersion", capabilities.dig("HelmVersion.version").clone());
         Ok(Map::new()
             .with("values", frozen(scope.root.get("Values").unwrap_or_default())?)
             .with("facts", extra.facts)
             .with("env", extra.env)
             .with("release", about_release)
-            .with("chart", frozen(objects::chart_as_written(self.family, scope.member).into())?)
-            .with("capabilities", capabilities))
+            .with("chart", frozen(objects::chart_as_written(self.family, scope.member).into())?))
+    }
+
+    fn jinja_capabilities(&self, scope: &Scope) -> Result<Map> {
+        let capabilities = scope.root.get("Capabilities").unwrap_or_default();
+        let capabilities = freeze(&capabilities, Encoding::Json, &self.machine.budget)?;
+        Ok(Map::new()
+            .with("kubeVersion", capabilities.dig("KubeVersion.Version").clone())
+            .with("apiVersions", capabilities.dig("APIVersions").clone())
+            .with("helmVersion", capabilities.dig("HelmVersion.version").clone()))
     }
 }

@@ -1,10 +1,12 @@
 //! The pipeline of `helm template`: load a chart, settle its dependencies, coalesce values, check schemas, run the
 //! templates, then split and sort what they wrote. It follows Helm 4.2.0 and 3.19.0 to the byte.
 
+mod api_versions;
 mod archive;
 mod capabilities;
 mod chart;
 mod chart_lock;
+mod checked_documents;
 mod coalesce;
 mod coverage;
 mod dependencies;
@@ -17,6 +19,7 @@ mod objects;
 mod output;
 mod release;
 mod schema;
+mod sharing;
 mod templated_values;
 mod tracing;
 mod trial;
@@ -29,7 +32,7 @@ pub use capabilities::{Capabilities, KubeVersion};
 pub use chart::Chart;
 pub use coverage::{CoverageTally, FileCoverage};
 pub use dependencies::Versions;
-pub use output::{Hooks, Manifest, Rendered};
+pub use output::{Dependence, Hooks, Manifest, Rendered};
 pub use release::{JinjaScope, Release, name_from_template};
 
 pub use tracing::Observed;
@@ -45,25 +48,35 @@ use crate::values;
 pub struct Helm {
     pub world: Arc<dyn World>,
     pub version: HelmVersion,
-    /// Each object that is rendered with this gets its trace. It starts out as the world says.
-    pub is_tracing: bool,
     /// Counts what runs of the templates, if that is asked for.
     pub coverage: Option<CoverageTally>,
     charts: Memo<TreePath, Result<Arc<Chart>>>,
     completed_charts: Memo<(TreePath, Versions), Result<Arc<Chart>>>,
     values_files: Memo<TreePath, Result<Map>>,
+    recent: sharing::RecentReleases,
+    checked: Arc<checked_documents::CheckedDocuments>,
 }
 
 impl Helm {
     pub fn new(world: Arc<dyn World>, version: HelmVersion) -> Helm {
         Helm {
-            is_tracing: world.is_tracing(),
             world,
             version,
             coverage: None,
             charts: Memo::default(),
             completed_charts: Memo::default(),
             values_files: Memo::default(),
+            recent: sharing::RecentReleases::default(),
+            checked: Arc::default(),
+        }
+    }
+
+    /// Another version of Helm for the same run.
+    pub fn at_version(&self, version: HelmVersion) -> Helm {
+        Helm {
+            coverage: self.coverage.clone(),
+            checked: self.checked.clone(),
+            ..Helm::new(self.world.clone(), version)
         }
     }
 

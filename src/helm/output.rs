@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use super::Observed;
+use super::api_versions::ApiQuestions;
 use super::metadata::{as_string_field, struct_field};
+use super::{Helm, Observed};
 use crate::formats::glob::path_match;
 use crate::formats::unicode;
 use crate::manifests::documents::Document;
 use crate::manifests::stream::map_sized;
-use crate::model::{Error, HelmVersion, Limits, Map, Result, Text, Value, Warnings, bail, error};
+use crate::model::{Error, HelmVersion, Map, Result, Text, Value, Warnings, bail, error, warning};
 
 const INSTALL_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \
     PodDisruptionBudget ServiceAccount Secret SecretList ConfigMap StorageClass PersistentVolume PersistentVolumeClaim \
@@ -50,7 +51,16 @@ pub struct Rendered {
     pub hooks: Vec<Manifest>,
     /// Set if the release was traced.
     pub observed: Option<Arc<Observed>>,
+    pub dependence: Arc<Dependence>,
     pub(super) helm: HelmVersion,
+}
+
+/// What a release's output depends on, beside its chart and its values.
+#[derive(Default)]
+pub struct Dependence {
+    pub apis: ApiQuestions,
+    /// A template drew random values or read the clock, so the same inputs may give another output.
+    pub is_unsettled: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -123,7 +133,7 @@ impl Head {
     }
 }
 
-fn read_file(name: &Text, text: &Text, helm: HelmVersion, limits: &Limits) -> Result<Vec<(Head, Manifest)>, BadOutput> {
+fn read_file(name: &Text, text: &Text, helm: &Helm) -> Result<Vec<(Head, Manifest)>, BadOutput> {
     let bad = |offset: usize, error: Error| {
         let offset = offset.min(unicode::trim_end(text).len().saturating_sub(1));
         let line = memchr::memchr_iter(b'\n', &text[..offset]).count();
@@ -133,12 +143,14 @@ fn read_file(name: &Text, text: &Text, helm: HelmVersion, limits: &Limits) -> Re
     };
     let read = |piece: Range<usize>| {
         let own = if piece.len() == text.len() { text.clone() } else { text[piece.clone()].into() };
-        let document =
-            Document::read(own, limits).map_err(|fault| bad(piece.start + fault.offset(), fault.into_error()))?;
+        let document = helm
+            .checked
+            .read(own, helm.world.limits())
+            .map_err(|fault| bad(piece.start + fault.offset(), fault.into_error()))?;
         let head = Head::of(&document.head).map_err(|error| bad(piece.start, error))?;
         Ok((head, Manifest { offset: piece.start, ..Manifest::new(name.clone(), document) }))
     };
-    split(text, helm).into_iter().map(read).collect()
+    split(text, helm.version).into_iter().map(read).collect()
 }
 
 /// A line's indentation, key and punctuation, which show a YAML fault. The rest may be a secret.
@@ -157,17 +169,16 @@ fn masked(line: &[u8]) -> String {
 /// The manifests and the hooks of all files.
 pub(super) fn sort(
     files: &[(Text, Text)],
-    helm: HelmVersion,
-    limits: &Limits,
+    helm: &Helm,
     warnings: &mut Warnings,
 ) -> Result<(Vec<Manifest>, Vec<Manifest>), BadOutput> {
     let mut files: Vec<_> = files.iter().filter(|(_, text)| !unicode::trim_start(text).is_empty()).collect();
     files.sort_by_key(|(name, _)| name);
-    let read = |(name, text): &&(Text, Text)| read_file(name, text, helm, limits);
+    let read = |(name, text): &&(Text, Text)| read_file(name, text, helm);
     let documents = map_sized(&files, files.iter().map(|(_, text)| text.len()).sum(), read);
 
     let ranked: Vec<&str> =
-        INSTALL_ORDER.split(' ').filter(|kind| helm.orders_webhooks() || !kind.contains("Webhook")).collect();
+        INSTALL_ORDER.split(' ').filter(|kind| helm.version.orders_webhooks() || !kind.contains("Webhook")).collect();
     let (mut manifests, mut hooks) = (Vec::new(), Vec::new());
     for ((name, _), documents) in files.into_iter().zip(documents) {
         for (head, mut manifest) in documents? {
@@ -182,7 +193,7 @@ pub(super) fn sort(
                 .find(|event| !HOOK_EVENTS.contains(&event.as_str()) && !TEST_EVENTS.contains(&event.as_str()))
             {
                 Some(unknown) => {
-                    warnings.push(error!("an object of `{name}` is left out, as Helm knows no hook `{unknown}`"))
+                    warnings.push(warning!("an object of `{name}` is left out, as Helm knows no hook `{unknown}`"))
                 }
                 None => {
                     manifest.is_test = events.iter().any(|event| TEST_EVENTS.contains(&event.as_str()));
@@ -248,11 +259,15 @@ impl Rendered {
         shown.filter(starts_at_once).filter_map(|manifest| manifest.traced().first().cloned()).collect()
     }
 
+    /// An upper bound on the length of what `helm template` prints.
+    pub(super) fn bytes(&self) -> usize {
+        const AROUND_AN_ENTRY: usize = 16;
+        self.in_order(Hooks::All).map(|entry| entry.source.len() + entry.document.text.len() + AROUND_AN_ENTRY).sum()
+    }
+
     /// What `helm template` prints.
     pub fn to_stream(&self, hooks: Hooks) -> Vec<u8> {
-        let all = self.crds.iter().chain(&self.manifests).chain(&self.hooks);
-        let mut out =
-            Vec::with_capacity(all.map(|entry| entry.source.len() + entry.document.text.len() + 16).sum::<usize>() + 1);
+        let mut out = Vec::with_capacity(self.bytes() + 1);
         self.crds.iter().chain(&self.manifests).for_each(|manifest| manifest.write_entry(&mut out));
         out.truncate(unicode::trim_end(&out).len());
         out.push(b'\n');

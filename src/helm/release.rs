@@ -6,12 +6,11 @@ use super::coalesce::{Coalescer, Nulls};
 use super::engine::Engine;
 use super::family::{Family, MemberId, ROOT, fits};
 use super::output::{self, Manifest, Rendered};
-use super::tracing::Tracer;
 use super::{Capabilities, Chart, Helm, Observed, schema};
 use crate::manifests::trace;
 use crate::model::{Error, FastMap, Map, Place, Result, Source, Text, Warnings, error, parallel, paths};
 use crate::templating::cells::{Dict, Val};
-use crate::templating::{Machine, MissingKey, Observer, Template};
+use crate::templating::{Machine, MissingKey, Observer, Template, Trace};
 use crate::values::sops;
 
 const LONGEST_NAME: usize = 53;
@@ -49,6 +48,31 @@ impl Release {
         if self.namespace.is_empty() { "default" } else { &self.namespace }
     }
 
+    /// Whether templates that draw no random values see no difference between the two.
+    pub(super) fn is_like(&self, other: &Release) -> bool {
+        let Release {
+            name,
+            namespace,
+            is_upgrade,
+            revision,
+            capabilities,
+            has_only_listed_apis,
+            include_crds,
+            skip_schema_validation,
+            random_scope: _,
+            jinja,
+        } = self;
+        let is_same_scope = |(one, other): (&JinjaScope, &JinjaScope)| {
+            one.facts.is_equal_in_order(&other.facts) && one.env.is_equal_in_order(&other.env)
+        };
+
+        (name, namespace, is_upgrade, revision) == (&other.name, &other.namespace, &other.is_upgrade, &other.revision)
+            && (include_crds, skip_schema_validation) == (&other.include_crds, &other.skip_schema_validation)
+            && (has_only_listed_apis, capabilities) == (&other.has_only_listed_apis, &other.capabilities)
+            && jinja.is_some() == other.jinja.is_some()
+            && jinja.as_ref().zip(other.jinja.as_ref()).is_none_or(is_same_scope)
+    }
+
     pub(super) fn check_name(&self) -> Result<()> {
         let is_edge = |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
         let is_label = |label: &[u8]| {
@@ -68,6 +92,14 @@ impl Release {
     }
 }
 
+/// A file under the `crds/` of one of a release's charts.
+pub(super) struct CrdFile {
+    chart: MemberId,
+    /// As in `top/charts/sub/crds/a.yaml`.
+    pub name: Text,
+    pub source: Arc<Source>,
+}
+
 impl Helm {
     /// `user` holds what `-f` and the `--set` family gave.
     pub fn render(
@@ -82,7 +114,7 @@ impl Helm {
         warnings.extend(misnamed_defaults(chart));
         sops::refuse_encrypted(user).and(check_defaults(chart))?;
         let (family, values, mut machine) = self.prepare(chart, user, release, warnings)?;
-        if self.is_tracing || self.coverage.is_some() {
+        if self.world.is_tracing() || self.coverage.is_some() {
             machine.observer = Some(Box::new(Observer::new(self.world.limits())));
         }
         let mut engine = Engine::new(machine, &family, &values, release);
@@ -105,25 +137,44 @@ impl Helm {
                 }
             }
         };
-        let sorted = output::sort(&files, self.version, self.world.limits(), warnings);
+        let sorted = output::sort(&files, self, warnings);
         let (mut manifests, mut hooks) =
             sorted.map_err(|bad| bad.error.at(self.origin(chart, user, release, &bad.file, bad.offset)))?;
 
         self.count_coverage(engine.machine());
-        let observed = engine.into_observer().filter(|_| self.is_tracing).map(|(mut observer, traces)| {
-            let outputs: FastMap<&Text, &Text> = files.iter().map(|(name, output)| (name, output)).collect();
-            let mut tracer = Tracer::new(&mut observer, &family, user);
-            for manifest in manifests.iter_mut().chain(&mut hooks) {
-                let (output, trace) = (outputs[&manifest.source], &traces[&manifest.source]);
-                tracer.trace(manifest, output, trace);
-            }
-            Arc::new(Observed::of(&observer))
-        });
-        let mut crds = Vec::new();
+        let dependence = Arc::new(engine.dependence());
+        let switches = engine.switches();
+        let traced = engine.into_observer().filter(|_| self.world.is_tracing());
+        let mut crd_files = Vec::new();
         if release.include_crds {
-            self.gather_crds(&family, ROOT, &mut crds)?;
+            self.gather_crds(&family, ROOT, &mut crd_files)?;
         }
-        Ok(Rendered { crds, manifests, hooks, observed, helm: self.version })
+
+        let observed = traced.map(|(observer, traces)| {
+            let observed = Observed::new(observer.into_record(), family, user, self.world.limits());
+            let outputs: FastMap<&Text, &Text> = files.iter().map(|(name, output)| (name, output)).collect();
+            let traces: FastMap<Text, Arc<Trace>> =
+                traces.into_iter().map(|(name, trace)| (name, Arc::new(trace))).collect();
+
+            for manifest in manifests.iter_mut().chain(&mut hooks).filter(|manifest| !manifest.document.head.is_null())
+            {
+                let range = manifest.offset..manifest.offset + manifest.document.text.len();
+                let trace = observed.lazy_trace_of(outputs[&manifest.source], &traces[&manifest.source], range);
+                manifest.document.trace = Some(trace);
+            }
+            observed
+        });
+
+        let with_traces = |file: CrdFile| {
+            let mut manifest = Manifest::whole(file.name, file.source.bytes[..].into());
+            if let Some(observed) = &observed {
+                let reasons = observed.reasons_of(switches[&file.chart]);
+                manifest.parts = trace::documents_of_file(&file.source, &reasons, self.world.limits());
+            }
+            manifest
+        };
+        let crds = crd_files.into_iter().map(with_traces).collect();
+        Ok(Rendered { crds, manifests, hooks, observed, dependence, helm: self.version })
     }
 
     /// The part of a template that wrote a byte of a file's output. Observing costs time, so a release is run
@@ -143,10 +194,9 @@ impl Helm {
         templates: &[(Text, Text)],
         warnings: &mut Warnings,
     ) -> Result<Rendered> {
-        let (manifests, hooks) =
-            output::sort(templates, self.version, self.world.limits(), warnings).map_err(|bad| bad.error)?;
+        let (manifests, hooks) = output::sort(templates, self, warnings).map_err(|bad| bad.error)?;
         let crds = crds.iter().map(|(source, text)| Manifest::whole(source.clone(), text.clone())).collect();
-        Ok(Rendered { crds, manifests, hooks, observed: None, helm: self.version })
+        Ok(Rendered { crds, manifests, hooks, observed: None, dependence: Arc::default(), helm: self.version })
     }
 
     pub(super) fn prepare(
@@ -177,20 +227,15 @@ impl Helm {
     }
 
     /// They are copied as they are: not rendered, split or parsed.
-    pub(super) fn gather_crds(&self, family: &Family, id: MemberId, crds: &mut Vec<Manifest>) -> Result<()> {
+    pub(super) fn gather_crds(&self, family: &Family, id: MemberId, crds: &mut Vec<CrdFile>) -> Result<()> {
         let is_manifest = |name: &str| {
             [".yaml", ".yml", ".json"].iter().any(|ending| paths::extension(name).eq_ignore_ascii_case(ending))
         };
         for file in
             family[id].chart.files.iter().filter(|file| file.name.starts_with("crds/") && is_manifest(&file.name))
         {
-            let source = file.source(self.world.limits())?;
-            let mut manifest =
-                Manifest::whole(paths::child(&family.path(id), &file.name).into(), source.bytes[..].into());
-            if self.is_tracing {
-                manifest.parts = trace::documents_of_file(&source, self.world.limits());
-            }
-            crds.push(manifest);
+            let name = paths::child(&family.path(id), &file.name).into();
+            crds.push(CrdFile { chart: id, name, source: file.source(self.world.limits())? });
         }
         family[id].children.iter().try_for_each(|child| self.gather_crds(family, *child, crds))
     }

@@ -1,34 +1,72 @@
 //! From what an observer saw of a release to the traces of its objects: keys get the place where they are set.
+//!
+//! Most commands look at the traces of a few objects. So each is worked out when it is first used.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::family::{Family, MemberId, ROOT};
-use super::output::Manifest;
-use crate::manifests::trace::{FieldTrace, Reasons, Step, Test, ValueOrigin};
-use crate::model::{FastMap, Map, Place, Span, Text, Value};
-use crate::templating::observer::{Atom, Call, Cause, Coverage, KeyId, Layout, Reads, TestId};
-use crate::templating::{Observer, Trace};
+use crate::manifests::trace::{FieldTrace, LazyTrace, Reasons, Step, Test, ValueOrigin};
+use crate::model::{FastMap, Limits, Map, Place, Span, Text, Value, locked};
+use crate::templating::Trace;
+use crate::templating::observer::{Atom, Call, Cause, Coverage, KeyId, Layout, Outline, Reads, Record, TestId};
 
-/// What an observer saw of a release, beside the traces of its objects.
+/// What an observer saw of a release.
 pub struct Observed {
     pub reads: Reads,
     pub calls: Vec<Call>,
-    pub coverage: Vec<Coverage>,
+    limits: Limits,
+    tracer: Mutex<Tracer>,
 }
 
 impl Observed {
-    pub(super) fn of(observer: &Observer) -> Observed {
-        Observed { reads: observer.causes.keys.reads(), calls: observer.calls.clone(), coverage: observer.coverage() }
+    /// `user` is what the release was given.
+    pub(super) fn new(mut record: Record, family: Family, user: &Map, limits: &Limits) -> Arc<Observed> {
+        let reads = record.causes.keys.reads();
+        let calls = std::mem::take(&mut record.calls);
+        let tracer = Tracer {
+            record,
+            family,
+            user: user.clone(),
+            origins: FastMap::default(),
+            tests: FastMap::default(),
+            reasons: FastMap::default(),
+        };
+        Arc::new(Observed { reads, calls, limits: limits.clone(), tracer: Mutex::new(tracer) })
+    }
+
+    /// What ran of each template file.
+    pub fn coverage(&self) -> Vec<Coverage> {
+        locked(&self.tracer).record.coverage()
+    }
+
+    /// The keys and tests that a cause stands for.
+    pub(super) fn reasons_of(&self, cause: Cause) -> Arc<Reasons> {
+        locked(&self.tracer).reasons(cause)
+    }
+
+    /// The trace of the document at `range` of a file's output, if that holds anything.
+    pub(super) fn trace_of(&self, output: &Text, trace: &Trace, range: Range<usize>) -> Option<Arc<FieldTrace>> {
+        let outline = Outline::read(output, range, &self.limits)?;
+        let mut tracer = locked(&self.tracer);
+        let layout = tracer.record.layout(&outline, trace);
+        Some(tracer.field(layout, None))
+    }
+
+    /// The same, to be worked out on first use.
+    pub(super) fn lazy_trace_of(self: &Arc<Self>, output: &Text, trace: &Arc<Trace>, range: Range<usize>) -> LazyTrace {
+        let observed = self.clone();
+        let output = output.clone();
+        let trace = trace.clone();
+        LazyTrace::new(move || observed.trace_of(&output, &trace, range).unwrap_or_default())
     }
 }
 
 /// Makes the traces of one release. Fields that depend on the same keys share their [`Reasons`].
-pub(super) struct Tracer<'a> {
-    observer: &'a mut Observer,
-    family: &'a Family,
-    /// What the release was given.
-    user: &'a Map,
+struct Tracer {
+    record: Record,
+    family: Family,
+    user: Map,
     origins: FastMap<KeyId, Vec<Arc<ValueOrigin>>>,
     tests: FastMap<TestId, Arc<Test>>,
     reasons: FastMap<Cause, Arc<Reasons>>,
@@ -43,35 +81,12 @@ fn find<'a>(values: &'a Map, path: &[Step]) -> Option<(&'a Value, Span)> {
     })
 }
 
-impl<'a> Tracer<'a> {
-    pub fn new(observer: &'a mut Observer, family: &'a Family, user: &'a Map) -> Tracer<'a> {
-        Tracer {
-            observer,
-            family,
-            user,
-            origins: FastMap::default(),
-            tests: FastMap::default(),
-            reasons: FastMap::default(),
-        }
-    }
-
-    /// Gives a manifest its trace. `output` is all that its file wrote.
-    pub fn trace(&mut self, manifest: &mut Manifest, output: &Text, trace: &Trace) {
-        let range = manifest.offset..manifest.offset + manifest.document.text.len();
-        manifest.document.trace = self.of_document(output, trace, range);
-    }
-
-    /// The trace of the document at `range` of a file's output.
-    pub fn of_document(&mut self, output: &Text, trace: &Trace, range: Range<usize>) -> Option<Arc<FieldTrace>> {
-        let layout = self.observer.layout(output, trace, range)?;
-        Some(self.field(layout, None))
-    }
-
+impl Tracer {
     fn field(&mut self, layout: Layout, above: Option<&Place>) -> Arc<FieldTrace> {
-        let place = self.observer.place(layout.spot).or(above.cloned());
+        let place = self.record.place(layout.spot).or(above.cloned());
         Arc::new(FieldTrace {
             inner: layout.inner.map(|inner| self.field(inner, place.as_ref())),
-            caller: self.observer.place(layout.caller),
+            caller: self.record.place(layout.caller),
             reasons: self.reasons(layout.cause),
             shift: self.reasons(layout.shift),
             edits: Vec::new(),
@@ -84,7 +99,7 @@ impl<'a> Tracer<'a> {
             return known.clone();
         }
         let mut reasons = Reasons::default();
-        for atom in self.observer.causes.atoms(cause).to_vec() {
+        for atom in self.record.causes.atoms(cause).to_vec() {
             match atom {
                 Atom::Value(key) => self.add_origins(key, &mut reasons.values),
                 Atom::Condition(key) => self.add_origins(key, &mut reasons.conditions),
@@ -98,9 +113,9 @@ impl<'a> Tracer<'a> {
         if let Some(known) = self.tests.get(&id) {
             return known.clone();
         }
-        let test = self.observer.causes.test(id);
+        let test = self.record.causes.test(id);
         let reads = self.reasons(test.reads).conditions.clone();
-        let test = Test { place: self.observer.place(test.spot), holds: test.holds, reads };
+        let test = Test { place: self.record.place(test.spot), holds: test.holds, reads };
         self.tests.entry(id).or_insert(Arc::new(test)).clone()
     }
 
@@ -118,7 +133,7 @@ impl<'a> Tracer<'a> {
     /// The keys under which users set what a template finds at `key`. That is another only in a subchart's
     /// `global`, where the charts above it win.
     fn paths_of(&self, key: KeyId) -> Vec<Vec<Step>> {
-        let keys = &self.observer.causes.keys;
+        let keys = &self.record.causes.keys;
         let path = keys.path(key);
         let Some(start) = keys.start_of_global(key) else { return vec![path] };
 
@@ -134,14 +149,14 @@ impl<'a> Tracer<'a> {
     }
 
     /// The value that wins at a path, with its origin.
-    fn setting(&self, path: &[Step]) -> Option<(&'a Value, Span)> {
-        let family = self.family;
+    fn setting(&self, path: &[Step]) -> Option<(&Value, Span)> {
+        let family = &self.family;
         let imported = || find(&family[ROOT].defaults, path).filter(|(_, origin)| origin.is_in_file());
-        find(self.user, path).or_else(|| self.default(ROOT, path)).or_else(imported)
+        find(&self.user, path).or_else(|| self.default(ROOT, path)).or_else(imported)
     }
 
-    fn default(&self, id: MemberId, path: &[Step]) -> Option<(&'a Value, Span)> {
-        let family = self.family;
+    fn default(&self, id: MemberId, path: &[Step]) -> Option<(&Value, Span)> {
+        let family = &self.family;
         find(&family[id].chart.defaults, path).or_else(|| {
             let [Step::Key(name), rest @ ..] = path else { return None };
             self.default(*family[id].children.iter().find(|child| *name == *family[**child].name)?, rest)

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use super::engine::Engine;
 use super::family::{Family, MemberId, ROOT};
-use super::tracing::Tracer;
-use super::{Chart, Helm, Release, TrialFailure, schema};
+use super::{Chart, Helm, Observed, Release, TrialFailure, schema};
 use crate::formats::yaml::split_documents;
 use crate::manifests::trace::{FieldTrace, Inner};
 use crate::model::{FastMap, Map, Result, Text, Warnings};
@@ -56,7 +55,7 @@ impl Helm {
         if release.include_crds {
             let mut crds = Vec::new();
             self.gather_crds(&family, ROOT, &mut crds).map_err(TrialFailure::before_templates)?;
-            files.extend(crds.into_iter().map(|crd| (crd.source, crd.document.text)));
+            files.extend(crds.into_iter().map(|crd| (crd.name, crd.source.bytes[..].into())));
         }
         Ok(files)
     }
@@ -75,11 +74,11 @@ impl Helm {
         engine.keep_only(trial.renders);
         let files = engine.run()?;
 
-        let (mut observer, traces) = engine.into_observer().expect("the machine was given one");
-        let mut tracer = Tracer::new(&mut observer, &family, user);
+        let (observer, traces) = engine.into_observer().expect("the machine was given one");
+        let observed = Observed::new(observer.into_record(), family, user, self.world.limits());
         let of_file = |(name, output): &(Text, Text)| {
             let ranges = split_documents(output).unwrap_or_default().into_iter();
-            let documents = ranges.filter_map(|range| tracer.of_document(output, &traces[name], range));
+            let documents = ranges.filter_map(|range| observed.trace_of(output, &traces[name], range));
             (name.to_string(), documents.filter(|document| matches!(document.inner, Inner::Map(_))).collect())
         };
         Ok(files.iter().map(of_file).collect())

@@ -225,7 +225,7 @@ impl Run<'_> {
         let kube_version =
             versions.into_iter().find(|version| !version.is_empty()).map(KubeVersion::parse).transpose()?;
         let listed = if spec.list("apiVersions").is_empty() { state } else { spec }.texts("apiVersions");
-        let others = flags.api_versions.iter().chain(&options.cluster.api_versions).cloned();
+        let others = flags.api_versions.iter().chain(options.cluster.api_versions.iter()).cloned();
         Ok(helm::Release {
             name: spec.text("name").into(),
             namespace: Some(spec.text("namespace"))

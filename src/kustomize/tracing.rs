@@ -12,7 +12,7 @@ const AMENDING_FIELDS: [&str; 3] = ["namePrefix", "nameSuffix", "images"];
 
 impl Builder<'_> {
     pub fn is_tracing(&self) -> bool {
-        self.run.helm.is_tracing
+        self.run.helm.world.is_tracing()
     }
 
     /// Gives the objects of a file, or of a chart's output that stands in for one, their traces.

@@ -1,9 +1,7 @@
 //! One YAML document of a tool's output. Its text is kept as it is, and only its head is parsed into data.
 
-use std::sync::Arc;
-
 use super::Object;
-use super::trace::FieldTrace;
+use super::trace::LazyTrace;
 use crate::formats::yaml::{self, Dialect, Fault, Layout, Reader};
 use crate::model::{Limits, Result, Text, Value};
 
@@ -14,7 +12,7 @@ pub struct Document {
     /// Null for a document of only comments.
     pub head: Value,
     /// Where its fields come from, if the render was asked to tell.
-    pub trace: Option<Arc<FieldTrace>>,
+    pub trace: Option<LazyTrace>,
 }
 
 fn is_in_head(depth: usize, key: &[u8]) -> bool {
@@ -40,7 +38,7 @@ impl Document {
 
     /// The document of an object that patches or transformers have worked on, with its trace.
     pub fn of_object(mut object: Object) -> Result<Document> {
-        let trace = object.note(None);
+        let trace = object.note(None).map(LazyTrace::from);
         Ok(Document { trace, ..Document::write(&object.into_data()?)? })
     }
 

@@ -58,7 +58,7 @@ fn without_protocol_parts(host: &str, path: &str) -> String {
 }
 
 /// The repository that the user has at hand, with the addresses and branches that mean its working tree.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct OwnRepository {
     /// The working tree, or the side of a comparison that stands in for it.
     pub checkout: Checkout,
@@ -84,6 +84,13 @@ impl OwnRepository {
     /// Lets one more branch mean the working tree.
     pub fn add_branch(&mut self, branch: &str) {
         self.branches.push(short_branch(branch).to_owned());
+    }
+
+    /// Whether the same addresses and branches mean both. Their files may differ.
+    pub fn has_same_names(&self, other: &OwnRepository) -> bool {
+        let OwnRepository { checkout, addresses, branches, is_clone } = self;
+        (addresses, branches, is_clone) == (&other.addresses, &other.branches, &other.is_clone)
+            && checkout.commit == other.checkout.commit
     }
 
     /// Whether the address names this repository. The path of a source never decides: others have the same folders.

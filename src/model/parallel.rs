@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
 use std::thread::{self, Scope, ScopedJoinHandle};
 
-use super::{Result, error, panics};
+use super::other_side::{Watched, watch};
+use super::{Result, error, panics, tracing};
 
 /// The stack of each thread that renders. The limit `depth` is sized for it. Only the pages that are touched cost memory.
 const STACK_BYTES: usize = 16 << 20;
@@ -57,22 +58,23 @@ impl Drop for Permit {
 fn start_helper<'scope, R: Send + 'scope>(
     scope: &'scope Scope<'scope, '_>,
     work: impl FnOnce() -> R + Send + 'scope,
-) -> Option<ScopedJoinHandle<'scope, R>> {
+) -> Option<ScopedJoinHandle<'scope, Watched<R>>> {
     let permit = Permit::take()?;
+    let traces = tracing::choice();
     let run = move || {
         let _held = permit;
-        work()
+        watch(|| tracing::with_traces(traces, work))
     };
     thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run).ok()
 }
 
 /// Waits for a helper. If it panicked, the panic goes on in this thread.
-fn result_of<R>(helper: ScopedJoinHandle<'_, R>) -> R {
+fn result_of<R>(helper: ScopedJoinHandle<'_, Watched<R>>) -> R {
     // The helper may have work to share, so it gets this thread's core.
     BUSY.fetch_sub(1, Ordering::Relaxed);
     let outcome = helper.join();
     BUSY.fetch_add(1, Ordering::Relaxed);
-    outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))
+    outcome.unwrap_or_else(|payload| panic::resume_unwind(payload)).into_inner()
 }
 
 /// Runs `work` on a thread with [`STACK_BYTES`] of stack, and turns a panic into an error.
@@ -128,15 +130,20 @@ pub fn beside<A, B: Send>(own: impl FnOnce() -> A, other: impl Fn() -> B + Sync)
     })
 }
 
+/// `items.iter().find_map(task)`, shared in the same way.
+pub fn find_map<'a, T: Sync, R: Send>(items: &'a [T], task: impl Fn(&'a T) -> Option<R> + Sync) -> Option<R> {
+    let first = AtomicUsize::new(usize::MAX);
+    let results = map(&(0..items.len()).collect::<Vec<_>>(), |&index| {
+        let found = (index < first.load(Ordering::Relaxed)).then(|| task(&items[index]))??;
+        first.fetch_min(index, Ordering::Relaxed);
+        Some(found)
+    });
+    results.into_iter().flatten().next()
+}
+
 /// `items.iter().find(test)`, shared in the same way.
 pub fn find<T: Sync>(items: &[T], test: impl Fn(&T) -> bool + Sync) -> Option<&T> {
-    let first = AtomicUsize::new(usize::MAX);
-    map(&(0..items.len()).collect::<Vec<_>>(), |&index| {
-        if index < first.load(Ordering::Relaxed) && test(&items[index]) {
-            first.fetch_min(index, Ordering::Relaxed);
-        }
-    });
-    items.get(first.into_inner())
+    find_map(items, |item| test(item).then_some(item))
 }
 
 /// [`map`] for tasks that each start by asking a server.

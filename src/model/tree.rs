@@ -20,6 +20,9 @@ pub enum Kind {
     Special,
 }
 
+/// The name that git gives a file's content.
+pub type ObjectId = [u8; 20];
+
 /// Paths are relative to the root, which is the empty path, and none of their folders is a link.
 pub trait Tree: Send + Sync {
     /// What is at the path, without following a link.
@@ -32,6 +35,10 @@ pub trait Tree: Send + Sync {
     }
     /// A link's target. An absolute one starts from the tree's root; one that leaves the tree is an error.
     fn link_target(&self, path: &str) -> Result<String>;
+    /// The id of a file's content, if the tree knows it without reading the file.
+    fn object_id(&self, _path: &str) -> Option<ObjectId> {
+        None
+    }
     /// What messages call the path.
     fn label(&self, path: &str) -> String;
 }
@@ -94,6 +101,12 @@ impl TreePath {
     pub fn parent(&self) -> Option<TreePath> {
         let parent = self.path.rsplit_once('/').map_or("", |(parent, _)| parent);
         (!self.path.is_empty()).then(|| TreePath::known_folder(self.tree.clone(), parent.to_owned()))
+    }
+
+    /// The same place in the tree of `new_root`, if this lies in that of `old_root`. Both must have the same kind there.
+    pub fn moved(&self, old_root: &TreePath, new_root: &TreePath) -> TreePath {
+        let tree = if Arc::ptr_eq(&self.tree, &old_root.tree) { &new_root.tree } else { &self.tree };
+        TreePath { tree: tree.clone(), ..self.clone() }
     }
 
     /// The rest of the path, if this lies at or below `folder`.

@@ -108,6 +108,20 @@ impl Value {
         self.as_map().map_or(&NULL, |map| map.dig(path))
     }
 
+    /// Whether both are equal, and all their maps have their keys in the same order. Jinja can see that order.
+    pub fn is_equal_in_order(&self, other: &Value) -> bool {
+        match (self, other) {
+            (Value::Map(one), Value::Map(other)) => one.is_equal_in_order(other),
+            (Value::List(one), Value::List(other)) => {
+                one.len() == other.len()
+                    && one.iter().zip(other.iter()).all(|(one, other)| one.is_equal_in_order(other))
+            }
+            // `0.0` and `-0.0` are equal, and print differently.
+            (Value::Float(one), Value::Float(other)) => one.to_bits() == other.to_bits(),
+            _ => self == other,
+        }
+    }
+
     /// What to call the value's type in a message.
     pub fn describe(&self) -> &'static str {
         match self {
@@ -198,6 +212,13 @@ impl Map {
     /// Whether both are the very same map, which implies that they are equal.
     pub fn is_same(&self, other: &Map) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// See [`Value::is_equal_in_order`].
+    pub fn is_equal_in_order(&self, other: &Map) -> bool {
+        let is_equal =
+            |(one, other): ((&Text, &Value), (&Text, &Value))| one.0 == other.0 && one.1.is_equal_in_order(other.1);
+        self.is_same(other) || (self.len() == other.len() && self.iter().zip(other.iter()).all(is_equal))
     }
 
     pub fn contains(&self, key: impl AsRef<[u8]>) -> bool {

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::{Limits, Map, Result, TreePath};
 
 /// A git source's files.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Checkout {
     pub root: TreePath,
     /// Empty for a folder that is under no version control.
@@ -106,6 +106,10 @@ pub trait World: Send + Sync {
     /// What stands in for every encrypted boolean, if they are all to be the same. Otherwise each follows from its
     /// ciphertext, as golden files have it, and two revisions would differ by chance.
     fn stand_in_for_booleans(&self) -> Option<bool>;
+
+    /// Whether templates get the RSA keys and password hashes that they ask for, which take most of a render's time.
+    /// If not, they get quick ones: nobody will see or deploy them.
+    fn makes_real_keys(&self) -> bool;
 
     /// Whether each object that is rendered gets its trace.
     fn is_tracing(&self) -> bool;

@@ -175,9 +175,9 @@ impl Pattern {
         }
 
         let files = self.repository.cluster_files()?.iter();
-        let mut groups = files.filter_map(|file| file.facts.as_ref().ok()?.optional_text("clusterGroup"));
+        let mut all_facts = files.filter_map(|file| file.facts(self.repository.limits()).ok());
         let what = if recorded.is_empty() { "no facts" } else { "no `clusterGroup`" };
-        if recorded.is_empty() || groups.next().is_some() {
+        if recorded.is_empty() || all_facts.any(|facts| facts.optional_text("clusterGroup").is_some()) {
             let warning = warning!(
                 "the file of the cluster `{name}` states {what}, so it is rendered in the group `{}`",
                 cluster.group
@@ -195,7 +195,11 @@ impl Pattern {
         let list = || {
             let mut served = Vec::new();
             for file in self.repository.cluster_files()? {
-                if file.facts.clone()?.destination().is_some_and(|destination| !destination.is_local()) {
+                if file
+                    .facts(self.repository.limits())?
+                    .destination()
+                    .is_some_and(|destination| !destination.is_local())
+                {
                     served.push(self.cluster(&Selection { cluster: Some(file.name.clone()), ..Selection::default() })?);
                 }
             }
@@ -207,7 +211,7 @@ impl Pattern {
     /// The cluster whose Argo CD serves those that have a `destination`.
     pub(super) fn serving_hub(&self) -> Result<Option<Cluster>> {
         for file in self.repository.cluster_files()? {
-            let facts = file.facts.clone()?;
+            let facts = file.facts(self.repository.limits())?;
             if facts.destination().is_none_or(|destination| destination.is_local()) {
                 let cluster = self.cluster(&Selection { cluster: Some(file.name.clone()), ..Selection::default() })?;
                 if cluster.is_hub() {

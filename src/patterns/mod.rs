@@ -22,7 +22,7 @@ mod plugin;
 pub mod starter;
 mod traps;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 pub use layout::PatternLayout;
 pub use parameters::Parameters;
@@ -30,15 +30,15 @@ pub use plugin::{Defaults, Plugin};
 
 use crate::fleet::{Cluster, Repository, ValuesFolder};
 use crate::helm::Chart;
-use crate::model::Result;
+use crate::model::{MemoCell, Result};
 
 /// A repository with a `values-global.yaml`.
 struct Pattern {
     repository: Arc<Repository>,
     values: ValuesFolder,
-    cluster_names: OnceLock<Result<Vec<String>>>,
-    served_clusters: OnceLock<Result<Vec<Cluster>>>,
-    group_chart: OnceLock<Result<Arc<Chart>>>,
+    cluster_names: MemoCell<Result<Vec<String>>>,
+    served_clusters: MemoCell<Result<Vec<Cluster>>>,
+    group_chart: MemoCell<Result<Arc<Chart>>>,
 }
 
 impl Pattern {
@@ -47,9 +47,9 @@ impl Pattern {
         Some(Pattern {
             values: repository.values.clone()?,
             repository: repository.clone(),
-            cluster_names: OnceLock::new(),
-            served_clusters: OnceLock::new(),
-            group_chart: OnceLock::new(),
+            cluster_names: MemoCell::default(),
+            served_clusters: MemoCell::default(),
+            group_chart: MemoCell::default(),
         })
     }
 }

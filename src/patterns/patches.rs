@@ -112,7 +112,7 @@ impl Patches<'_> {
         }
         let bodies = documents.iter().map(|document| {
             let mut object = Object::new(document.object(limits)?);
-            document.trace.iter().for_each(|trace| object.start_trace(trace.clone()));
+            document.trace.iter().for_each(|trace| object.start_trace(trace.get().clone()));
             Ok(object)
         });
         let is_traced = documents.iter().any(|document| document.trace.is_some());

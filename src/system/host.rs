@@ -16,11 +16,11 @@ use super::recorded_objects::RecordedObjects;
 use super::sources::{LOCK_FILE, Location, Lock, Sources};
 use super::unsaved::{Unsaved, with_unsaved};
 use super::vault::Vault;
-use super::{disk, git};
+use super::{compared_tree, disk, git};
 use crate::formats::yaml;
 use crate::model::{
     ChartVersion, Checkout, Code, Error, GitState, ImageQuery, Limits, Map, Memo, ObjectQuery, Result, SecretQuery,
-    Source, TreePath, World, error,
+    Source, TreePath, World, error, tracing,
 };
 
 pub struct Host {
@@ -42,6 +42,8 @@ pub struct Host {
     pub reveals_secrets: bool,
     /// See [`World::stand_in_for_booleans`].
     pub stand_in_for_booleans: Option<bool>,
+    /// See [`World::makes_real_keys`].
+    pub makes_real_keys: bool,
     /// See [`World::is_tracing`].
     pub is_tracing: bool,
     /// What an editor shows in place of files of the working tree.
@@ -84,6 +86,7 @@ impl Host {
             authorities: Vec::new(),
             reveals_secrets: true,
             stand_in_for_booleans: None,
+            makes_real_keys: true,
             is_tracing: false,
             unsaved: Unsaved::default(),
             vault: Vault::default(),
@@ -125,6 +128,15 @@ impl Host {
         let root = git::working_tree::without_ignored(root.clone(), &path, self.warn)?;
         self.folders.push(Folder { root: root.clone(), path, commit: None });
         Ok(root)
+    }
+
+    /// A root from [`Host::open`] or [`Host::without_ignored`], which now notes its differences from `old_side`.
+    pub fn compared_with(&mut self, root: &TreePath, old_side: &TreePath) -> TreePath {
+        let compared = compared_tree::compared(root, old_side);
+        if let Some(Folder { path, commit, .. }) = self.folders.iter().find(|folder| folder.root == *root) {
+            self.folders.push(Folder { root: compared.clone(), path: path.clone(), commit: commit.clone() });
+        }
+        compared
     }
 
     /// Another revision of the working tree at `root`; the folder as it is, if it is no checkout.
@@ -218,8 +230,12 @@ impl World for Host {
         self.stand_in_for_booleans
     }
 
+    fn makes_real_keys(&self) -> bool {
+        self.makes_real_keys
+    }
+
     fn is_tracing(&self) -> bool {
-        self.is_tracing
+        tracing::choice().unwrap_or(self.is_tracing)
     }
 
     fn reveals_secrets(&self) -> bool {

@@ -6,6 +6,7 @@
 mod age_keys;
 pub mod changes;
 mod cluster;
+mod compared_tree;
 pub mod disk;
 pub mod environment;
 pub mod file_names;

@@ -37,22 +37,28 @@ pub struct Opening<'a> {
     pub branches: &'a [String],
     /// The folder is what Argo CD has sent to a sidecar, so all of its files count.
     pub is_in_sidecar: bool,
+    /// The old side of a comparison, from which the files are to note their differences.
+    pub old_side: Option<&'a TreePath>,
     pub options: Options,
 }
 
 impl<'a> Opening<'a> {
     /// The working tree of a folder.
     pub fn of(folder: &'a Path, options: Options) -> Opening<'a> {
-        Opening { folder, revision: None, branches: &[], is_in_sidecar: false, options }
+        Opening { folder, revision: None, branches: &[], is_in_sidecar: false, old_side: None, options }
     }
 
     pub fn open(self, mut host: Host, warnings: &mut Warnings) -> Result<Workspace> {
         let (_, folder) = disk::confined(self.folder)?;
-        let all_files = host.open(self.folder, self.revision)?;
-        let root = match self.revision.is_some() || self.is_in_sidecar {
+        let mut all_files = host.open(self.folder, self.revision)?;
+        let mut root = match self.revision.is_some() || self.is_in_sidecar {
             true => all_files.clone(),
             false => host.without_ignored(&all_files)?,
         };
+        if let Some(old_side) = self.old_side {
+            all_files = host.compared_with(&all_files, old_side);
+            root = host.compared_with(&root, old_side);
+        }
 
         let values = ValuesFolder::find(&root, &host.limits)?;
         let settings = Settings::read(&root, values.as_ref(), &host.limits, warnings)?;

@@ -1,6 +1,7 @@
 //! The state of one release while its templates run: definitions, variables, output, budget and randomness.
 
 use std::any::Any;
+use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -58,6 +59,8 @@ pub struct Machine {
     pub lookup: Option<Lookup>,
     /// Added to the time that templates see, in seconds.
     pub clock_shift: i64,
+    /// A template has drawn random bytes or read the clock, so another run may give another output.
+    pub is_unsettled: Cell<bool>,
     /// Set it before the first template is added.
     pub observer: Option<Box<Observer>>,
     definitions: FastMap<Text, Definition>,
@@ -87,6 +90,7 @@ impl Machine {
             surroundings: None,
             lookup: None,
             clock_shift: 0,
+            is_unsettled: Cell::new(false),
             observer: None,
             definitions: FastMap::default(),
             parsed_texts: FastMap::default(),
@@ -104,7 +108,8 @@ impl Machine {
     /// Adds a file under `name`, with its definitions. A later one wins, unless it is blank.
     pub fn add(&mut self, name: Text, template: &Arc<Template>) {
         if let Some(observer) = &mut self.observer {
-            observer.add_file(&template.source, || template.points());
+            let file = template.clone();
+            observer.add_file(&template.source, move || file.points());
         }
         let template = Rc::new(template.clone());
         self.define(name, &template, template.main);
@@ -167,7 +172,9 @@ impl Machine {
         if self.keeps_no_value { |text| text.into() } else { without_no_value }
     }
 
+    /// The running file's stream of random bytes.
     pub fn random(&mut self) -> Result<&mut ChaCha20Rng> {
+        self.is_unsettled.set(true);
         let stream = match self.random.take() {
             Some(stream) => stream,
             None => {

@@ -83,6 +83,15 @@ impl Stack {
         Ok(())
     }
 
+    /// Lets the layers name their files in another tree, in which those are the same.
+    pub fn move_files(&mut self, old_root: &TreePath, new_root: &TreePath) {
+        for layer in &mut self.layers {
+            if let Layer::File { file, .. } | Layer::Absent(file) = layer {
+                *file = file.moved(old_root, new_root);
+            }
+        }
+    }
+
     /// The files that were read or looked for.
     pub fn files(&self) -> impl Iterator<Item = &TreePath> {
         self.layers.iter().filter_map(|layer| match layer {

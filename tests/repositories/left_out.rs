@@ -1,7 +1,8 @@
 //! One failure hides nothing else, and what was left out is named in every format.
 
 use super::{HERE, Repo, URL, app, application, map};
-use crate::diff::assert_holds;
+use crate::diff::{assert_holds, shop};
+use crate::sandbox::{Sandbox, commit_all};
 
 /// Beside `web`, the application `legacy` needs another plugin.
 fn with_foreign_plugin() -> Repo {
@@ -125,4 +126,34 @@ fn clusters_says_that_what_was_left_out_may_lead_to_more() {
     let skipped = repo.run("clusters --skip-app legacy");
     assert_holds(&(skipped.output() + &skipped.stderr), &["warning: the answer may be incomplete"]);
     assert_eq!(Repo::with_web(&[]).json("clusters")["isComplete"], true);
+}
+
+#[test]
+fn choosing_a_cluster_does_not_hide_what_may_lead_to_it() {
+    let sandbox = Sandbox::copy_of("examples/app-of-apps");
+    sandbox.edit("apps/web.yaml", "- clusters: {}", "- pullRequest: {github: {owner: a, repo: b}}");
+    commit_all(sandbox.path());
+    sandbox.edit("services/web/templates/deployment.yaml", "kind: Deployment", "kind: StatefulSet");
+
+    for choice in ["--cluster prod", "--shard 2/2"] {
+        for (command, status) in [("render", 1), ("lint", 1), ("test --update", 1), ("diff", 2)] {
+            let run = sandbox.run(&format!("{command} {choice}"));
+            let said = format!("{}{}", String::from_utf8_lossy(&run.stdout), run.stderr);
+            assert!(run.code == Some(status) && said.contains("pullRequest"), "{command} {choice}: {said}");
+        }
+    }
+}
+
+#[test]
+fn a_file_of_a_pattern_that_no_cluster_loads_earns_a_note() {
+    let sandbox = shop();
+    sandbox.edit("values/values-edge.yaml", "Recreate", "RollingUpdate");
+    assert!(!sandbox.run("diff").differences().contains("no application reads"));
+
+    sandbox.remove("values/clusters/oslo.yaml");
+    commit_all(sandbox.path());
+    sandbox.edit("values/values-edge.yaml", "RollingUpdate", "Recreate");
+    sandbox.write("charts/spare/Chart.yaml", "{apiVersion: v2, name: spare, version: 1.0.0}");
+    let note = "no application reads 2 changed files: `charts/spare/Chart.yaml`, `values/values-edge.yaml`";
+    assert_holds(&sandbox.run("diff").output(), &[note]);
 }

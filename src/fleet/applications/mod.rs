@@ -13,11 +13,11 @@ mod root;
 mod scan;
 mod search;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 pub use root::Root;
 pub(super) use root::THIS_CHECKOUT;
-pub(super) use scan::paths_with_applications;
+pub(super) use scan::Scan;
 
 use self::instance::{InstanceRender, with_own_argo_cds};
 use self::registry::{Record, Registry};
@@ -28,7 +28,7 @@ use super::{
     App, AppRender, Cluster, ClusterRender, Controller, Layout, LayoutKind, Plugin, Reach, Repository, Role, Selection,
     Skips, Walked,
 };
-use crate::model::{FastMap, Memo, OwnRepository, Result, Warnings, parallel};
+use crate::model::{FastMap, Memo, MemoCell, OwnRepository, Result, Warnings, parallel};
 
 /// What every part of the search and of the render needs.
 struct Context {
@@ -46,10 +46,10 @@ pub struct ApplicationsLayout {
     context: Context,
     /// Those from `--application`. They replace the setting `roots`, and the search.
     given_roots: Vec<Root>,
-    found: OnceLock<Result<Found>>,
-    /// By the position of an instance.
-    renders: Memo<usize, Result<Arc<InstanceRender>>>,
-    directory: OnceLock<Result<Directory>>,
+    found: MemoCell<Result<Found>>,
+    /// By the position of an instance, and by whether some of its applications have their traces.
+    renders: Memo<(usize, bool), Result<Arc<InstanceRender>>>,
+    directory: MemoCell<Result<Directory>>,
 }
 
 /// The clusters of all instances.
@@ -72,9 +72,9 @@ impl ApplicationsLayout {
         ApplicationsLayout {
             context: Context { repository, plugin, skips, given, rendered_roots: Memo::default() },
             given_roots: roots,
-            found: OnceLock::new(),
+            found: MemoCell::default(),
             renders: Memo::default(),
-            directory: OnceLock::new(),
+            directory: MemoCell::default(),
         }
     }
 
@@ -109,7 +109,8 @@ impl ApplicationsLayout {
 
     fn render_instance(&self, index: usize) -> Result<Arc<InstanceRender>> {
         let instances = &self.found()?.instances;
-        self.renders.get(index, || InstanceRender::of(&self.context, &instances[index], instances).map(Arc::new))
+        let key = (index, self.context.repository.traces_some());
+        self.renders.get(key, || InstanceRender::of(&self.context, &instances[index], instances).map(Arc::new))
     }
 
     fn directory(&self) -> Result<&Directory> {
@@ -186,7 +187,7 @@ impl ApplicationsLayout {
         let instances = self.found.get().into_iter().flatten().flat_map(|found| &found.instances);
         instances
             .enumerate()
-            .filter_map(|(index, instance)| Some((instance, self.renders.peek(&index)?.ok()?)))
+            .filter_map(|(index, instance)| Some((instance, self.renders.peek(&(index, false))?.ok()?)))
             .collect()
     }
 }
@@ -236,6 +237,15 @@ impl Layout for ApplicationsLayout {
         remarks::suggested_settings(&self.context, &self.rendered_so_far())
     }
 
+    fn gaps_above(&self, cluster: &Cluster) -> Vec<Arc<AppRender>> {
+        let Ok(Some((index, key))) = self.place_of(&cluster.name) else { return Vec::new() };
+        let Ok(instance) = self.render_instance(index) else { return Vec::new() };
+
+        let others = instance.clusters.iter().filter(|(other, _)| **other != key);
+        let left_out = others.flat_map(|(_, part)| &part.applications).filter(|app| !app.is_rendered());
+        left_out.filter(|app| self.context.repository.may_lead_on(app)).cloned().collect()
+    }
+
     fn gaps(&self) -> Vec<Arc<AppRender>> {
         let dropped = self.found.get().into_iter().flatten().flat_map(|found| found.dropped.iter().cloned());
         dropped.chain(self.rendered_so_far().iter().flat_map(|(_, render)| render.gaps.iter().cloned())).collect()
@@ -260,8 +270,11 @@ impl Context {
             records.push(Record::of_facts(&repository.plain_cluster(self.given.clone())?));
         }
         for file in repository.cluster_files()? {
-            let selection =
-                Selection { cluster: Some(file.name.clone()), recorded: file.facts.clone()?, ..Selection::default() };
+            let selection = Selection {
+                cluster: Some(file.name.clone()),
+                recorded: file.facts(repository.limits())?,
+                ..Selection::default()
+            };
             records.push(Record::of_facts(&repository.plain_cluster(selection)?));
         }
         records.extend(repository.settings.clusters.iter().map(Record::of_setting));
@@ -292,6 +305,6 @@ impl Context {
         if self.most_named_branch(&direct)?.is_none() {
             return Ok(shared.map(String::from));
         }
-        Ok(self.follow_with_promotion(root, &scan::Scan::of(&self.repository.root)?, shared)?.promoted)
+        Ok(self.follow_with_promotion(root, self.repository.scan()?, shared)?.promoted)
     }
 }

@@ -4,10 +4,11 @@
 
 use bstr::ByteSlice;
 
-use crate::fleet::Repository;
+use crate::argocd::Standing;
+use crate::fleet::{AppRender, Repository, Role};
 use crate::formats::yaml;
 use crate::kustomize;
-use crate::model::{FastSet, Kind, Result, TreePath, parallel, paths};
+use crate::model::{FastSet, Kind, Result, TreePath, Value, parallel, paths};
 
 /// What lies in these is seldom deployed. This limits the search only: a source that names such a folder is followed.
 const PASSED_OVER: [&str; 12] = [
@@ -22,7 +23,7 @@ pub(super) const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 
 /// What the pass found. Each list is in the order of its paths.
 #[derive(Default)]
-pub(super) struct Scan {
+pub(in crate::fleet) struct Scan {
     /// The files outside charts that hold an Application or an ApplicationSet.
     pub files: Vec<TreePath>,
     /// The charts whose templates hold one, and that lie in no other chart.
@@ -55,6 +56,24 @@ pub(super) fn is_passed_over(path: &str) -> bool {
 }
 
 impl Repository {
+    /// What a pass over the repository finds.
+    pub(super) fn scan(&self) -> Result<&Scan> {
+        self.scan.get_or_init(|| Scan::of(&self.root)).as_ref().map_err(Clone::clone)
+    }
+
+    /// Whether there may be Applications among the objects of an application that was left out.
+    pub(in crate::fleet) fn may_lead_on(&self, app: &AppRender) -> bool {
+        let is_apps_chart = |source: &Value| source.dig("chart").as_str() == Some("argocd-apps");
+        let reads_applications = || {
+            let footprint = self.footprint(app.application(), &app.own, Standing::WorkingTree);
+            self.scan().is_ok_and(|scan| scan.telling_paths.iter().any(|path| footprint.covers(path)))
+        };
+        app.app.parent.is_none()
+            || app.app.role == Role::Set
+            || app.application().written_sources().iter().any(is_apps_chart)
+            || reads_applications()
+    }
+
     /// Makes every chart of the repository count in the coverage, whether a cluster uses it or not.
     pub fn declare_charts_for_coverage(&self) -> Result<()> {
         let mut scan = Scan::default();
@@ -63,13 +82,8 @@ impl Repository {
     }
 }
 
-/// The files that hold an Application or register a cluster. There are none if the repository cannot be searched.
-pub(in crate::fleet) fn paths_with_applications(root: &TreePath) -> Vec<String> {
-    Scan::of(root).unwrap_or_default().telling_paths
-}
-
 impl Scan {
-    pub fn of(root: &TreePath) -> Result<Scan> {
+    fn of(root: &TreePath) -> Result<Scan> {
         let mut scan = Scan::default();
         let mut found = scan.list_files(root)?;
         found.sort_by(|a, b| a.file.path().cmp(b.file.path()));

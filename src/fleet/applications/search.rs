@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::candidates::{Candidate, Candidates, Sort};
 use super::follow::{Followed, keep_roots};
-use super::scan::{self, Scan};
+use super::scan;
 use super::{Context, Root};
 use crate::fleet::settings::SETTINGS_FILE;
 use crate::fleet::{AppRender, Role};
@@ -48,11 +48,11 @@ pub(super) fn of_stated_roots(context: &Context, roots: &[Root]) -> Result<Found
 
 /// Searches the whole repository.
 pub(super) fn search(context: &Context) -> Result<Found> {
-    let scan = Scan::of(&context.repository.root)?;
-    let Candidates { all, dropped, remarks: on_candidates } = Candidates::find(context, &scan)?;
+    let scan = context.repository.scan()?;
+    let Candidates { all, dropped, remarks: on_candidates } = Candidates::find(context, scan)?;
 
     let shared = context.branch_shared_by(&all.iter().map(|candidate| &candidate.root).collect::<Vec<_>>())?;
-    let follow = |candidate: &Candidate| context.follow_with_promotion(&candidate.root, &scan, shared.as_deref());
+    let follow = |candidate: &Candidate| context.follow_with_promotion(&candidate.root, scan, shared.as_deref());
     let followed = parallel::map(&all, follow).into_iter().collect::<Result<Vec<_>>>()?;
     let mut all: Vec<(Candidate, Followed)> = all.into_iter().zip(followed).collect();
 

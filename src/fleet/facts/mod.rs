@@ -127,6 +127,18 @@ pub fn variable_name(fact: &str) -> String {
 }
 
 impl Facts {
+    /// Whether both have the same facts from the same kinds of source. The lines that they stand on do not count.
+    pub fn is_like(&self, other: &Facts) -> bool {
+        let is_like = |((name, one), (other_name, other)): ((&&str, &Fact), (&&str, &Fact))| {
+            let has_same_origin = match (one.origin, other.origin) {
+                (Origin::File(_), Origin::File(_)) | (Origin::Values(_), Origin::Values(_)) => true,
+                (one, other) => one == other,
+            };
+            name == other_name && has_same_origin && one.value.is_equal_in_order(&other.value)
+        };
+        self.0.len() == other.0.len() && self.0.iter().zip(&other.0).all(is_like)
+    }
+
     /// From the `PATTERN_FACT_…` among a process's variables.
     pub fn from_variables(variables: &[(String, String)], limits: &Limits) -> Result<Facts> {
         let mut facts = Facts::default();

@@ -6,10 +6,10 @@
 mod touches;
 mod undecided;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 
-use super::{App, AppRender, Cluster, ClusterRender, Fleet, Member, Outcome, ROOTS, Role};
-use crate::model::{Code, Error, FastMap, FastSet, OrderedMap, Result, error};
+use super::{App, AppRender, Cluster, ClusterRender, Fleet, LayoutKind, Member, Outcome, ROOTS, Role};
+use crate::model::{Code, Error, FastMap, FastSet, MemoCell, OrderedMap, Result, error, other_side};
 
 /// The old and the new side of a change.
 pub struct Sides<'a> {
@@ -19,9 +19,9 @@ pub struct Sides<'a> {
     /// The paths of the files that differ, from the repository's root.
     changed_files: &'a [String],
     /// The manifests among them that some application of the fleet reads.
-    read_by_fleet: OnceLock<FastSet<&'a str>>,
-    /// The files of the new side that hold Applications.
-    paths_with_applications: OnceLock<Vec<String>>,
+    read_by_fleet: MemoCell<FastSet<&'a str>>,
+    /// In a pattern: the changed files that are meant for clusters, and that none has read so far.
+    unread_in_pattern: Mutex<Vec<&'a str>>,
 }
 
 /// One cluster on both sides.
@@ -80,10 +80,22 @@ struct Side<'a> {
 
 impl<'a> Sides<'a> {
     pub fn new(before: Result<&'a Fleet>, after: &'a Fleet, changed_files: &'a [String]) -> Sides<'a> {
+        // The clusters may be known only from a render. The new side goes first, so that the old one can take from it.
+        _ = after.layout.names();
         let before = before.and_then(|fleet| fleet.layout.names().map(|_| Some(fleet)));
         let before =
             before.or_else(|failure| if failure.code() == Code::NothingFound { Ok(None) } else { Err(failure) });
-        Sides { before, after, changed_files, read_by_fleet: OnceLock::new(), paths_with_applications: OnceLock::new() }
+        let mut sides = Sides {
+            before,
+            after,
+            changed_files,
+            read_by_fleet: MemoCell::default(),
+            unread_in_pattern: Mutex::default(),
+        };
+        if after.kind() == LayoutKind::Pattern {
+            sides.unread_in_pattern = Mutex::new(sides.files_for_clusters());
+        }
+        sides
     }
 
     /// The fleets that have clusters, the new one first.
@@ -98,11 +110,21 @@ impl<'a> Sides<'a> {
             Ok(is_there.then(|| fleet.render(member, wanted)))
         };
         let before_fleet = self.before.clone().ok().flatten();
-        let after = render(self.after)?;
-        let before = before_fleet.map(render).transpose()?.flatten();
+        let watched = other_side::watch(|| render(self.after));
+        let is_same_before =
+            watched.holds_on_other_side() && before_fleet.is_some_and(|fleet| fleet.repository.reuses_renders());
+        let after = watched.into_inner()?;
+        let before = if is_same_before { after.clone() } else { before_fleet.map(render).transpose()?.flatten() };
+
+        // Only a pattern's clusters are rendered one by one.
+        if let Some(render) = after.as_ref().filter(|_| self.after.kind() == LayoutKind::Pattern) {
+            self.after.repository.offers.release(&render.cluster.name);
+        }
 
         let old = Side::new(before_fleet, before.as_ref(), self.before.clone().err());
         let new = Side::new(Some(self.after), after.as_ref(), None);
+        self.note_files_read([&old, &new]);
+
         let mut applications = OrderedMap::<&str, &AppRender>::default();
         for app in after.iter().chain(&before).flat_map(|render| &render.applications) {
             applications.entry(app.name()).or_insert(app);

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use super::{Side, Sides};
 use crate::argocd::Standing;
-use crate::fleet::applications::paths_with_applications;
 use crate::fleet::footprint::Footprint;
 use crate::fleet::{AppRender, Fleet, LayoutKind, Role, SETTINGS_FILE};
 use crate::kustomize;
-use crate::model::{FastSet, TreePath, Value, paths};
+use crate::model::{FastSet, TreePath, Value, locked, paths};
 
 /// The facts that reach an application without showing in its Application.
 const FACTS_FOR_HELM: [&str; 2] = ["kubeVersion", "apiVersions"];
@@ -37,7 +36,7 @@ impl<'a> Sides<'a> {
 
         // Nobody knows which applications it leads to, so a manifest that no known one reads may be theirs.
         let mut manifests = self.changed_files.iter().filter(|path| is_manifest(path)).peekable();
-        if manifests.peek().is_none() || !self.may_lead_on(is, &footprints[1]) {
+        if manifests.peek().is_none() || !self.after.repository.may_lead_on(is) {
             return None;
         }
         manifests
@@ -52,26 +51,41 @@ impl<'a> Sides<'a> {
         if repository.values.is_none() || !(uses_plugin(app) || app.app.role == Role::Root) {
             return false;
         }
-        let is_source = |folder: &TreePath| {
-            let mut marks = kustomize::FILE_NAMES.iter().chain(&["Chart.yaml"]);
-            !folder.path().is_empty() && marks.any(|name| folder.join(name).is_ok_and(|file| file.exists()))
-        };
-        let mut above = std::iter::successors(repository.root.join(&paths::dir(path)).ok(), TreePath::parent);
 
         let is_layer = app.stacks().flat_map(|stack| stack.files()).any(|file| file.path() == path);
-        let is_shared = (is_manifest(path) || matches!(path, SETTINGS_FILE | "pattern.lock"))
-            && !above.any(|folder| is_source(&folder));
+        let is_shared =
+            (is_manifest(path) || matches!(path, SETTINGS_FILE | "pattern.lock")) && !self.lies_in_source(path);
         is_layer || is_shared
     }
 
-    /// Whether there may be Applications among its objects.
-    fn may_lead_on(&self, app: &AppRender, footprint: &Footprint) -> bool {
-        let is_apps_chart = |source: &Value| source.dig("chart").as_str() == Some("argocd-apps");
-        let with_applications =
-            || self.paths_with_applications.get_or_init(|| paths_with_applications(&self.after.repository.root));
-        app.app.parent.is_none()
-            || app.application().written_sources().iter().any(is_apps_chart)
-            || with_applications().iter().any(|path| footprint.covers(path))
+    /// Whether the file lies in a chart or a kustomization, below the repository's top.
+    fn lies_in_source(&self, path: &str) -> bool {
+        let is_source = |folder: TreePath| {
+            let mut marks = kustomize::FILE_NAMES.iter().chain(&["Chart.yaml"]);
+            !folder.path().is_empty() && marks.any(|name| folder.join(name).is_ok_and(|file| file.exists()))
+        };
+        let folder = self.after.repository.root.join(&paths::dir(path)).ok();
+        std::iter::successors(folder, TreePath::parent).any(is_source)
+    }
+
+    /// The changed files of a pattern that only some cluster can put to use: its values files, and those of its sources.
+    pub(super) fn files_for_clusters(&self) -> Vec<&'a str> {
+        let is_for_clusters = |path: &&str| paths::base(path).starts_with("values-") || self.lies_in_source(path);
+        self.changed_files.iter().map(String::as_str).filter(|path| is_manifest(path)).filter(is_for_clusters).collect()
+    }
+
+    /// Strikes the files that one cluster of a pattern reads from those that none has read so far.
+    pub(super) fn note_files_read(&self, sides: [&Side<'_>; 2]) {
+        let mut unread = locked(&self.unread_in_pattern).clone();
+        for (side, app) in sides.iter().flat_map(|side| side.by_name.values().map(move |app| (side, app))) {
+            if unread.is_empty() {
+                break;
+            }
+            let footprint = side.footprint(app);
+            let is_layer = |path: &str| app.stacks().flat_map(|stack| stack.files()).any(|file| file.path() == path);
+            unread.retain(|path| !is_layer(path) && !footprint.covers(path));
+        }
+        locked(&self.unread_in_pattern).retain(|path| unread.contains(path));
     }
 
     /// A pattern's clusters are rendered one by one, so there only this cluster's applications are known.
@@ -106,11 +120,11 @@ impl<'a> Sides<'a> {
         read
     }
 
-    /// The changed manifests that no application reads on either side. Where roots are searched for, such a file may
-    /// belong to one that was not found.
+    /// The changed manifests that no application reads on either side. Such a file may belong to a root that was not
+    /// found, or to a group that has no cluster. Ask once all clusters have been compared.
     pub fn unread_files(&self) -> Vec<&'a str> {
         if self.after.kind() != LayoutKind::Applications {
-            return Vec::new();
+            return locked(&self.unread_in_pattern).clone();
         }
         let read = self.read_by_fleet.get_or_init(|| self.files_read_by_fleet());
         self.changed_files.iter().map(String::as_str).filter(|path| is_manifest(path) && !read.contains(path)).collect()

@@ -10,7 +10,7 @@ impl Sides<'_> {
     pub(super) fn undecided(&self, is: &AppRender, old: &Side<'_>, new: &Side<'_>) -> Vec<(String, String)> {
         let was = old.by_name.get(is.name()).copied().filter(|was| was.is_rendered());
         let helm = &self.after.repository.helm;
-        if helm.world.reveals_secrets() {
+        if helm.world.reveals_secrets() || was.is_some_and(|was| was.is_same_render(is)) {
             return Vec::new();
         }
         let old_side = was.zip(old.fleet).map(|(was, fleet)| (was, &fleet.repository.helm));

@@ -12,12 +12,12 @@ mod property_tests;
 mod quick;
 mod wording;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::Helm;
 use super::family::{Family, MemberId, ROOT};
 use crate::formats::json::{self, Numbers};
-use crate::model::{Code, Error, Map, Result, Source, Span, Value, error};
+use crate::model::{Code, Error, Map, MemoCell, Result, Source, Span, Value, error};
 use crate::templating::Machine;
 use crate::templating::cells::{Dict, Encoding, freeze};
 
@@ -26,8 +26,8 @@ const MOST_REPORTED: usize = 10;
 
 pub struct Schema {
     source: Arc<Source>,
-    json: OnceLock<Result<(Value, Option<quick::Prover>)>>,
-    compiled: OnceLock<Result<full::Validator>>,
+    json: MemoCell<Result<(Value, Option<quick::Prover>)>>,
+    compiled: MemoCell<Result<full::Validator>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -64,7 +64,7 @@ pub struct Violation {
 
 impl Schema {
     pub fn new(source: Arc<Source>) -> Schema {
-        Schema { source, json: OnceLock::new(), compiled: OnceLock::new() }
+        Schema { source, json: MemoCell::default(), compiled: MemoCell::default() }
     }
 
     /// `None` if the values are valid without it.

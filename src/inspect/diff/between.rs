@@ -185,6 +185,7 @@ impl ClusterDiff {
             uncompared,
             notes,
             effects: Effects::default(),
+            behind_changes: Vec::new(),
         })
     }
 }

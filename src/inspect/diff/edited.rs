@@ -168,7 +168,7 @@ impl<'a> Causes<'a> {
     /// The lines behind the change of one object, which is given with its document on each side that has it.
     pub fn of_object(&self, was: Option<(&Value, &Document)>, is: Option<(&Value, &Document)>) -> Vec<EditedLine> {
         let [was, is] =
-            [was, is].map(|side| side.and_then(|(value, document)| Some((value, document.trace.as_deref()?))));
+            [was, is].map(|side| side.and_then(|(value, document)| Some((value, &**document.trace.as_deref()?))));
         let mut found = Vec::new();
         self.field(was, is, &mut found);
         let mut lines = settle(found);
@@ -231,14 +231,18 @@ impl<'a> Causes<'a> {
 }
 
 impl Report {
-    /// The clusters whose traces explain all the changes.
-    pub fn clusters_to_trace(&self) -> FastSet<String> {
+    /// The names of the clusters, and of the applications on them, whose traces explain all the changes.
+    pub fn places_to_trace(&self) -> (FastSet<String>, FastSet<String>) {
         let samples = self
             .pool
             .changes
             .iter()
             .flat_map(|shared| shared.places.iter().step_by(shared.places.len().div_ceil(MOST_TRACED)));
-        samples.map(|place| self.clusters[place.cluster].name.clone()).collect()
+        let positions: FastSet<usize> = samples.map(|place| place.cluster).collect();
+
+        let rows = || positions.iter().map(|position| &self.clusters[*position]);
+        let applications = rows().flat_map(|row| &row.behind_changes).cloned().collect();
+        (rows().map(|row| row.name.clone()).collect(), applications)
     }
 
     /// Takes the causes from a second comparison of a cluster, which was traced.

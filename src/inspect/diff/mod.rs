@@ -19,6 +19,7 @@ mod sharing;
 pub(super) mod text;
 mod wording;
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 
 pub use consequences::Kind;
@@ -50,6 +51,8 @@ pub struct ClusterDiff {
     uncompared: Vec<(String, Uncompared)>,
     notes: Vec<String>,
     effects: Effects,
+    /// The names of the applications that change, and of those that lead to them.
+    behind_changes: Vec<String>,
 }
 
 /// How two renders are compared.
@@ -69,7 +72,8 @@ impl Options<'_> {
         renders: impl IntoIterator<Item = &'r ClusterRender>,
         causes: Option<&Causes<'_>>,
     ) -> Result<Vec<ApplicationDiff>> {
-        let servers: Vec<_> = renders.into_iter().map(|render| self.examiner.server_of(render)).collect();
+        let servers =
+            LazyCell::new(|| renders.into_iter().map(|render| self.examiner.server_of(render)).collect::<Vec<_>>());
         let comparing = Comparing {
             read: &|document| read_object(document, self.shows_secrets, self.limits),
             scope_of: &|group, kind| servers.iter().find_map(|server| server.scope_of(group, kind)),
@@ -122,7 +126,13 @@ impl ClusterDiff {
         let uncompared = uncompared.into_iter().map(|one| (column_of(&one.app.name), one)).collect();
         let action =
             if is_hidden_on_a_side { Action::Changed } else { Action::between(before.is_some(), after.is_some()) };
-        Ok(ClusterDiff { action, applications, stand_ins, uncompared, notes, effects })
+
+        let changed: FastSet<&str> =
+            applications.iter().filter(|one| !one.changes.is_empty()).map(|one| one.application.as_str()).collect();
+        let all = after.iter().chain(&before).flat_map(|render| &render.applications);
+        let lineages = all.filter(|app| changed.contains(app.name())).flat_map(|app| app.app.lineage());
+        let behind_changes = lineages.map(|app| app.name.clone()).collect();
+        Ok(ClusterDiff { action, applications, stand_ins, uncompared, notes, effects, behind_changes })
     }
 
     /// For a cluster that is on both sides.
@@ -135,6 +145,7 @@ impl ClusterDiff {
             uncompared: Vec::new(),
             notes: Vec::new(),
             effects: Effects::default(),
+            behind_changes: Vec::new(),
         }
     }
 }
@@ -174,6 +185,8 @@ struct Row {
     cells: OrderedMap<usize, Cell>,
     /// The applications that were not compared, by their columns.
     left_out: OrderedMap<usize, Reason>,
+    /// See [`ClusterDiff::behind_changes`].
+    behind_changes: Vec<String>,
 }
 
 /// One application on one cluster.
@@ -263,6 +276,7 @@ impl Report {
             action: diff.action,
             cells: OrderedMap::default(),
             left_out: OrderedMap::default(),
+            behind_changes: diff.behind_changes,
         };
         let mut columns = FastMap::default();
         for ApplicationDiff { application, column, namespace, action, changes, hidden } in diff.applications {

@@ -83,6 +83,21 @@ impl<'a> Manifests<'a> {
             declaration: &app.application().object,
         }
     }
+
+    /// Whether both have the same texts in the same order, for the same namespace.
+    fn is_same(&self, other: &Manifests<'_>) -> bool {
+        // Both sides mostly share one render, and then a text is found equal by its address.
+        let is_same_text =
+            |(one, other): (&Document, &Document)| std::ptr::eq(&*one.text, &*other.text) || one.text == other.text;
+        (self.application, self.namespace, self.documents.len())
+            == (other.application, other.namespace, other.documents.len())
+            && self.documents.iter().zip(other.documents).all(is_same_text)
+    }
+
+    fn diff(&self, action: Action, changes: Vec<ObjectChange>, hidden: usize) -> ApplicationDiff {
+        let [application, column, namespace] = [self.application, self.column, self.namespace].map(String::from);
+        ApplicationDiff { application, column, namespace, action, changes, hidden }
+    }
 }
 
 pub struct ApplicationDiff {
@@ -135,6 +150,10 @@ pub fn compare(
     after: &[Manifests<'_>],
     comparing: &Comparing<'_>,
 ) -> Result<Vec<ApplicationDiff>> {
+    if before.len() == after.len() && before.iter().zip(after).all(|(old, new)| old.is_same(new)) {
+        return Ok(after.iter().map(|manifests| manifests.diff(Action::Changed, Vec::new(), 0)).collect());
+    }
+
     let mut pairs = OrderedMap::<&str, (&Manifests<'_>, [Option<Objects<'_>>; 2])>::default();
     for (side, manifests) in after.iter().map(|new| (1, new)).chain(before.iter().map(|old| (0, old))) {
         pairs.entry(manifests.application).or_insert((manifests, [None, None])).1[side] =
@@ -185,14 +204,7 @@ pub fn compare(
             change.reprieve = heir.map(|&heir| Reprieve::MovesTo(heir.to_owned())).or(change.reprieve);
             changes.push(change);
         }
-        Ok(ApplicationDiff {
-            application: manifests.application.to_owned(),
-            column: manifests.column.to_owned(),
-            namespace: manifests.namespace.to_owned(),
-            action,
-            changes,
-            hidden,
-        })
+        Ok(manifests.diff(action, changes, hidden))
     };
     let mut applications: Vec<ApplicationDiff> = pairs.values().map(one).collect::<Result<_>>()?;
 

@@ -130,7 +130,7 @@ impl Inquiry<'_> {
         Ok(Story {
             application: app.name().to_owned(),
             title: title_of(document),
-            trace: document.trace.clone().unwrap_or_default().nearest(&path.0).clone(),
+            trace: document.trace.as_deref().cloned().unwrap_or_default().nearest(&path.0).clone(),
             is_masked: value != path.find(&unmasked),
             value: value.cloned(),
             subject: has_chart.then(|| self.of_rendered(render, app, &mut Warnings::new())).transpose()?,

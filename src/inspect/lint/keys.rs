@@ -6,11 +6,11 @@ use super::mentions::{Chains, Mentions};
 use super::overridden::{self, Reading};
 use super::places::View;
 use super::written::Written;
-use super::{Finding, Rule};
+use super::{Finding, Linter, Rule};
 use crate::argocd::ChartUse;
 use crate::fleet::AppRender;
 use crate::inspect::key::{Key, nearest_key};
-use crate::model::{FastMap, FastSet, Map, OrderedMap, Span, Text, TreePath, Value, error};
+use crate::model::{FastMap, FastSet, Map, OrderedMap, Source, Span, Text, TreePath, Value, error, locked};
 use crate::templating::observer::{ITEM, Reads};
 use crate::values::Stack;
 
@@ -68,8 +68,9 @@ pub struct Usage {
 
 /// A file, or the keys of values inside an Application.
 type LayerId = (Option<TreePath>, Vec<Span>);
-/// The address of a chart, or 0 for any source that is no chart.
+/// The address of a chart, or [`NO_CHART`].
 type Reader = usize;
+const NO_CHART: Reader = 0;
 
 #[derive(Default)]
 struct Versions {
@@ -165,6 +166,22 @@ fn add_own_reads(reads: &mut Reads, view: &View<'_>) {
     }
 }
 
+impl Linter<'_> {
+    fn is_first_use_of(&self, reader: Reader) -> bool {
+        locked(&self.readers).insert(reader)
+    }
+
+    /// What `add` finds in a file's text. Most files serve many applications and clusters, so it is looked for once.
+    fn mentions_in(&self, source: Arc<Source>, add: fn(&mut Mentions, &[u8])) -> Arc<Mentions> {
+        let (_, mentions) = self.file_mentions.get(Arc::as_ptr(&source).addr(), || {
+            let mut mentions = Mentions::default();
+            add(&mut mentions, &source.bytes);
+            (source.clone(), Arc::new(mentions))
+        });
+        mentions
+    }
+}
+
 impl Usage {
     pub fn note_chart(&mut self, view: &View<'_>, rendered: &AppRender, used: &ChartUse, reads: Reads) {
         let of_chart = || Arc::new(Mentions::of_chart(&used.chart, view.limits()));
@@ -181,7 +198,7 @@ impl Usage {
         for folder in view.own_folders(rendered) {
             view.linter.sources_below(&folder).iter().for_each(|source| mentions.add_text(&source.bytes, &[]));
         }
-        self.note(view, rendered, values, Reads::default(), (0, &mentions));
+        self.note(view, rendered, values, Reads::default(), (NO_CHART, &mentions));
     }
 
     /// Marks what one source reads of the layers that the user has written, and gives those layers.
@@ -197,10 +214,11 @@ impl Usage {
         let layers = view.written_layers(rendered, stack);
 
         // A value may be a template for `tpl`, and a whole file may be Jinja.
-        let mut of_files = Mentions::default();
+        let mut of_files = Vec::new();
         for Written { values, .. } in &layers {
             let start = values.entries().next().and_then(|(.., origin)| origin.place());
-            start.into_iter().for_each(|place| of_files.add_text(&place.source.bytes, &[]));
+            of_files
+                .extend(start.map(|place| linter.mentions_in(place.source, |found, text| found.add_text(text, &[]))));
         }
         reads.keys.entry("pattern".into()).or_default().is_whole = true;
         if rendered.is_root_application() {
@@ -212,10 +230,10 @@ impl Usage {
             let folders =
                 PLAYBOOKS.iter().filter_map(|path| repository.root.join(path).ok()).filter(TreePath::is_folder);
             for source in folders.flat_map(|folder| linter.sources_below(&folder).to_vec()) {
-                of_files.add_playbook(&source.bytes);
+                of_files.push(linter.mentions_in(source, Mentions::add_playbook));
             }
         }
-        let mentions = [of_source, &of_files];
+        let mentions: Vec<&Mentions> = std::iter::once(of_source).chain(of_files.iter().map(Arc::as_ref)).collect();
         let top =
             Reach { reads: Some(&reads), chains: mentions.iter().map(|one| &one.absolute).collect(), is_loose: false };
 
@@ -235,7 +253,10 @@ impl Usage {
 
         let known = self.known.entry(reader).or_default();
         note_known(&reads, |reads| &reads.keys, &mut Vec::new(), known);
-        note_known(&of_source.absolute, |chains| &chains.next, &mut Vec::new(), known);
+        // What a chart's text names is the same on every cluster.
+        if reader == NO_CHART || linter.is_first_use_of(reader) {
+            note_known(&of_source.absolute, |chains| &chains.next, &mut Vec::new(), known);
+        }
         layers
     }
 

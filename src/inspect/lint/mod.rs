@@ -23,7 +23,7 @@ mod versions;
 mod written;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 pub use rule::{Finding, Rule};
 
@@ -33,7 +33,7 @@ use crate::fleet::{ClusterRender, Fleet, LayoutKind, LeftOut, Member, Reason, Re
 use crate::helm::Variation;
 use crate::inspect::cluster::Examiner;
 use crate::inspect::cluster::rules::{self, TeamRule};
-use crate::model::{Code, Error, Memo, OrderedMap, Result, Source, TreePath, Warnings};
+use crate::model::{Code, Error, FastSet, Memo, OrderedMap, Result, Source, TreePath, Warnings};
 
 pub struct Linter<'a> {
     fleet: &'a Fleet,
@@ -41,6 +41,10 @@ pub struct Linter<'a> {
     skipped: Vec<Rule>,
     /// By the address of a chart, which lives as long as the repository.
     mentions: Memo<usize, Arc<mentions::Mentions>>,
+    /// The same for values files and playbooks, by the address of their text, which each entry keeps alive.
+    file_mentions: Memo<usize, (Arc<Source>, Arc<mentions::Mentions>)>,
+    /// The addresses of the charts whose keys some survey has listed.
+    readers: Mutex<FastSet<usize>>,
     examiner: Examiner<'a>,
     team_rules: Vec<TeamRule>,
     /// What is wrong with the team's other rules.
@@ -131,8 +135,19 @@ impl<'a> Linter<'a> {
     pub fn new(fleet: &'a Fleet, examiner: Examiner<'a>, skipped: Vec<Rule>) -> Self {
         let repository = &*fleet.repository;
         let (team_rules, malformed_rules) = rules::read(&repository.settings.written);
-        let (mentions, sources) = Default::default();
-        Linter { fleet, repository, skipped, mentions, examiner, team_rules, malformed_rules, sources }
+        let (mentions, file_mentions, readers, sources) = Default::default();
+        Linter {
+            fleet,
+            repository,
+            skipped,
+            mentions,
+            file_mentions,
+            readers,
+            examiner,
+            team_rules,
+            malformed_rules,
+            sources,
+        }
     }
 
     fn checks(&self, rule: Rule) -> bool {

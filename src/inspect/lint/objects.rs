@@ -130,6 +130,10 @@ fn admission(view: &View<'_>, inventory: &Inventory<'_>, item: &Item<'_>, usage:
         matches!(fault.cause, Cause::Denied | Cause::Warned)
             || newest.as_ref().is_none_or(|newest| newest.faults.iter().any(|other| other.path == fault.path))
     };
+    if !verdict.faults.iter().all(|fault| is_of_any_release(&fault)) {
+        usage.leave_unchecked("the verdict depends on the fact `kubeVersion`, which is not stated", item);
+    }
+
     let faults = verdict.faults.iter().filter(is_of_any_release).take(MOST_REPORTED);
     faults.map(|fault| admission_finding(view, inventory, item, fault)).collect()
 }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::{FieldTrace, Reasons, Step, Test, ValueOrigin};
+use super::{FieldTrace, Inner, Reasons, Step, Test, ValueOrigin};
 use crate::formats::json;
 use crate::manifests::documents::Document;
 use crate::model::secrets::{self, Scrubber};
@@ -84,23 +84,42 @@ impl TraceWriter {
             out.push(b',');
         }
 
-        let trace = document.trace.clone().unwrap_or_default();
+        let trace = document.trace.as_deref().cloned().unwrap_or_default();
         out.extend_from_slice(b"\"conditions\":");
         list(&mut out, &trace.reasons.conditions, |out, origin| self.origin(out, origin));
         out.extend_from_slice(b",\"tests\":");
         list(&mut out, &trace.reasons.tests, |out, test| self.test(out, test));
         out.extend_from_slice(b",\"fields\":[");
-        let mut pointer = Vec::new();
-        let mut separator: &[u8] = b"\n";
-        trace.for_each_leaf(&mut Vec::new(), &mut |path, field| {
-            if !path.is_empty() {
-                out.extend_from_slice(std::mem::replace(&mut separator, b",\n"));
-                write_pointer(&mut pointer, path);
-                self.field(&mut out, &pointer, field);
-            }
-        });
+        self.fields(&mut out, &mut Vec::new(), &trace);
         out.extend_from_slice(b"]}");
         self.out = out;
+    }
+
+    /// Writes each leaf at or below a field, whose JSON pointer is given. The top of an object is no field.
+    fn fields(&mut self, out: &mut Vec<u8>, pointer: &mut Vec<u8>, field: &FieldTrace) {
+        let length = pointer.len();
+        match &field.inner {
+            Inner::Map(fields) => {
+                for (name, inner) in fields {
+                    push_key(pointer, name);
+                    self.fields(out, pointer, inner);
+                    pointer.truncate(length);
+                }
+            }
+            Inner::List(items) => {
+                for (index, inner) in items.iter().enumerate() {
+                    pointer.push(b'/');
+                    number(pointer, index);
+                    self.fields(out, pointer, inner);
+                    pointer.truncate(length);
+                }
+            }
+            Inner::Leaf if pointer.is_empty() => {}
+            Inner::Leaf => {
+                out.extend_from_slice(if out.ends_with(b"[") { b"\n" } else { b",\n" });
+                self.field(out, pointer, field);
+            }
+        }
     }
 
     /// The whole JSON. For a single chart it also tells what ran of its `templates`.
@@ -225,15 +244,14 @@ impl TraceWriter {
     }
 }
 
-/// Replaces the content of `pointer` by the JSON pointer of a path.
-fn write_pointer(pointer: &mut Vec<u8>, path: &[Step]) {
-    pointer.clear();
-    for step in path {
-        pointer.push(b'/');
-        match step {
-            Step::Index(index) => number(pointer, *index),
-            Step::Key(name) if memchr::memchr2(b'~', b'/', name).is_none() => pointer.extend_from_slice(name),
-            Step::Key(name) => pointer.extend(name.lossy().replace('~', "~0").replace('/', "~1").bytes()),
+/// Adds a key to a JSON pointer.
+fn push_key(pointer: &mut Vec<u8>, name: &[u8]) {
+    pointer.push(b'/');
+    for byte in name {
+        match byte {
+            b'~' => pointer.extend_from_slice(b"~0"),
+            b'/' => pointer.extend_from_slice(b"~1"),
+            _ => pointer.push(*byte),
         }
     }
 }

@@ -7,8 +7,8 @@ mod edits;
 pub mod json;
 mod origins;
 
-use std::ops::Range;
-use std::sync::Arc;
+use std::ops::{Deref, Range};
+use std::sync::{Arc, LazyLock};
 
 pub use edits::{Edit, Editor, match_items};
 pub use origins::{BlockText, TraceIndex, through, trace_file, with_origins_of};
@@ -63,20 +63,54 @@ pub struct FieldTrace {
     pub inner: Inner<Arc<FieldTrace>>,
 }
 
+/// The trace of a whole object, which may be worked out only when it is first used.
+#[derive(Clone, Debug)]
+pub struct LazyTrace(Arc<LazyLock<Arc<FieldTrace>, MakeTrace>>);
+
+type MakeTrace = Box<dyn FnOnce() -> Arc<FieldTrace> + Send>;
+
+impl LazyTrace {
+    pub fn new(make: impl FnOnce() -> Arc<FieldTrace> + Send + 'static) -> LazyTrace {
+        LazyTrace(Arc::new(LazyLock::new(Box::new(make))))
+    }
+
+    /// Works it out now, if that has not happened yet.
+    pub fn get(&self) -> &Arc<FieldTrace> {
+        &self.0
+    }
+}
+
+impl From<Arc<FieldTrace>> for LazyTrace {
+    fn from(trace: Arc<FieldTrace>) -> LazyTrace {
+        LazyTrace::new(|| trace)
+    }
+}
+
+impl Deref for LazyTrace {
+    type Target = Arc<FieldTrace>;
+
+    fn deref(&self) -> &Arc<FieldTrace> {
+        self.get()
+    }
+}
+
 impl FieldTrace {
-    /// The trace of the document at `range` of a file that is no template.
-    pub fn of_file(source: &Arc<Source>, range: Range<usize>, limits: &Limits) -> Option<Arc<FieldTrace>> {
-        fn convert(layout: Layout, source: &Arc<Source>, none: &Arc<Reasons>) -> Arc<FieldTrace> {
+    /// The trace of the document at `range` of a file that is no template. `reasons` are those of the whole file.
+    fn of_file(
+        source: &Arc<Source>,
+        range: Range<usize>,
+        reasons: &Arc<Reasons>,
+        limits: &Limits,
+    ) -> Option<Arc<Self>> {
+        fn convert(layout: Layout, source: &Arc<Source>, whole: &FieldTrace) -> Arc<FieldTrace> {
             Arc::new(FieldTrace {
                 place: layout.spot.place(std::slice::from_ref(source)),
-                caller: None,
-                reasons: none.clone(),
-                shift: none.clone(),
-                edits: Vec::new(),
-                inner: layout.inner.map(|inner| convert(inner, source, none)),
+                inner: layout.inner.map(|inner| convert(inner, source, whole)),
+                ..whole.without_fields()
             })
         }
-        Some(convert(layout_of_file(&source.bytes, range, limits)?, source, &Arc::default()))
+        let whole = FieldTrace { reasons: reasons.clone(), ..FieldTrace::default() };
+        Some(convert(layout_of_file(&source.bytes, range, limits)?, source, &whole))
     }
 
     fn without_fields(&self) -> FieldTrace {
@@ -147,10 +181,11 @@ impl FieldTrace {
 }
 
 /// The documents of a file that is no template, each with its trace. Those that cannot be read are left out.
-pub fn documents_of_file(source: &Arc<Source>, limits: &Limits) -> Vec<Document> {
+/// `reasons` are those of the whole file.
+pub fn documents_of_file(source: &Arc<Source>, reasons: &Arc<Reasons>, limits: &Limits) -> Vec<Document> {
     let read = |range: Range<usize>| {
         let document = Document::read(Text::from(&source.bytes[range.clone()]), limits).ok()?;
-        Some(Document { trace: Some(FieldTrace::of_file(source, range, limits)?), ..document })
+        Some(Document { trace: Some(FieldTrace::of_file(source, range, reasons, limits)?.into()), ..document })
     };
     split_documents(&source.bytes).unwrap_or_default().into_iter().filter_map(read).collect()
 }

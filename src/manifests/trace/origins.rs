@@ -160,7 +160,7 @@ impl TraceIndex {
 
     /// The objects of a file that is no template.
     pub fn of_file(source: &Arc<Source>, limits: &Limits) -> TraceIndex {
-        TraceIndex::of(&super::documents_of_file(source, limits), limits)
+        TraceIndex::of(&super::documents_of_file(source, &Arc::default(), limits), limits)
     }
 
     fn add(&mut self, object: &Value, trace: &Arc<FieldTrace>) {
@@ -183,7 +183,8 @@ impl TraceIndex {
     ) {
         for document in documents.iter_mut().filter(|document| document.trace.is_none()) {
             let Ok(object) = document.object(limits) else { continue };
-            document.trace = Some(self.take(&object, editor).unwrap_or_else(|| FieldTrace::of_value(&object, place)));
+            let trace = self.take(&object, editor).unwrap_or_else(|| FieldTrace::of_value(&object, place));
+            document.trace = Some(trace.into());
         }
     }
 }

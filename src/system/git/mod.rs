@@ -11,9 +11,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
 use git2::{ErrorCode, Indexer, Odb, Oid, Repository};
+use sha1::{Digest, Sha1};
 
 pub use crate::formats::repository_url::is_commit;
-use crate::model::{Checkout, Code, Error, FastMap, GitState, Kind, Memo, Result, Tree, TreePath, bail, error, locked};
+use crate::model::{
+    Checkout, Code, Error, FastMap, GitState, Kind, Memo, ObjectId, Result, Tree, TreePath, bail, error, locked,
+};
 
 const LINK_MODE: i32 = 0o120_000;
 const FOLDER_MODE: i32 = 0o040_000;
@@ -21,6 +24,11 @@ const SUBMODULE_MODE: i32 = 0o160_000;
 
 pub fn is_checkout(folder: &Path) -> bool {
     folder.join(".git").exists()
+}
+
+/// The id that git gives a file with this content.
+pub fn blob_id(content: &[u8]) -> ObjectId {
+    Sha1::new().chain_update(format!("blob {}\0", content.len())).chain_update(content).finalize().into()
 }
 
 /// The root of the working tree that has this file in its index, if there is one. The path has no link in its folders.
@@ -206,6 +214,17 @@ impl Tree for Revision {
     fn read(&self, path: &str) -> Result<Bytes> {
         let Some((id, _)) = self.find(path)? else { bail!("`{}` does not exist", self.label(path)) };
         Ok(Bytes::copy_from_slice(self.lock().find_blob(id).map_err(self.unreadable(path))?.content()))
+    }
+
+    fn size(&self, path: &str) -> Result<usize> {
+        let Some((id, _)) = self.find(path)? else { bail!("`{}` does not exist", self.label(path)) };
+        let (size, _) = self.lock().odb().and_then(|objects| objects.read_header(id)).map_err(self.unreadable(path))?;
+        Ok(size)
+    }
+
+    fn object_id(&self, path: &str) -> Option<ObjectId> {
+        let (id, _) = self.find(path).ok()?.filter(|(_, mode)| kind_of(*mode) == Kind::File)?;
+        id.as_bytes().try_into().ok()
     }
 
     fn link_target(&self, path: &str) -> Result<String> {

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use git2::Repository;
 
 use super::checkout::Checkout;
-use crate::model::{Diagnostic, FastSet, Kind, Result, Tree, TreePath, locked, paths, warning};
+use crate::model::{Diagnostic, FastSet, Kind, Memo, Result, Tree, TreePath, locked, paths, warning};
 
 const SUBMODULE_MODE: u32 = 0o160_000;
 
@@ -25,6 +25,8 @@ struct WorkingTree {
     submodules: Vec<String>,
     /// The ignored files that the user has been told about.
     reported: Mutex<FastSet<String>>,
+    /// The search for roots, each application and each comparison list the same folders.
+    listings: Memo<String, Result<Vec<(String, Kind)>>>,
     warn: fn(Diagnostic),
 }
 
@@ -54,6 +56,7 @@ pub fn without_ignored(root: TreePath, folder: &Path, warn: fn(Diagnostic)) -> R
         tracked,
         submodules,
         reported: Mutex::default(),
+        listings: Memo::default(),
         warn,
     };
     let is_kept = tree.prefix.is_empty() || !tree.is_ignored("", Kind::Folder);
@@ -87,9 +90,11 @@ impl Tree for WorkingTree {
     }
 
     fn list(&self, path: &str) -> Result<Vec<(String, Kind)>> {
-        let mut entries = self.files.list(path)?;
-        entries.retain(|(name, kind)| !self.is_ignored(&paths::child(path, name), *kind));
-        Ok(entries)
+        self.listings.get(path.to_owned(), || {
+            let mut entries = self.files.list(path)?;
+            entries.retain(|(name, kind)| !self.is_ignored(&paths::child(path, name), *kind));
+            Ok(entries)
+        })
     }
 
     fn read(&self, path: &str) -> Result<Bytes> {

@@ -36,6 +36,14 @@ struct Slice {
     kind: ListKind,
     is_nil: bool,
     items: RefCell<Vec<Val>>,
+    /// What makes the items, until something needs them.
+    deferred: RefCell<Option<Rc<dyn DeferredStrings>>>,
+}
+
+/// A list of strings that can be searched without being made.
+pub trait DeferredStrings {
+    fn contains(&self, wanted: &Text) -> bool;
+    fn items(&self) -> Vec<Val>;
 }
 
 impl Drop for Slice {
@@ -46,12 +54,17 @@ impl Drop for Slice {
 
 impl List {
     pub fn new(kind: ListKind, items: Vec<Val>) -> List {
-        List(Rc::new(Slice { kind, is_nil: false, items: RefCell::new(items) }))
+        List(Rc::new(Slice { kind, is_nil: false, items: RefCell::new(items), deferred: RefCell::default() }))
+    }
+
+    /// A list whose items are made when they are first needed.
+    pub fn deferred(kind: ListKind, strings: Rc<dyn DeferredStrings>) -> List {
+        List(Rc::new(Slice { kind, is_nil: false, items: RefCell::default(), deferred: RefCell::new(Some(strings)) }))
     }
 
     /// An empty list that encodes as `null`.
     pub fn nil(kind: ListKind) -> List {
-        List(Rc::new(Slice { kind, is_nil: true, items: RefCell::default() }))
+        List(Rc::new(Slice { kind, is_nil: true, items: RefCell::default(), deferred: RefCell::default() }))
     }
 
     /// Nil if there are no items, like a Go slice that nothing was appended to.
@@ -91,10 +104,27 @@ impl List {
 
     /// Do not run a template while holding this: it may sort the list.
     pub fn items(&self) -> Ref<'_, [Val]> {
+        if let Some(strings) = self.0.deferred.take() {
+            self.0.items.replace(strings.items());
+        }
         Ref::map(self.0.items.borrow(), Vec::as_slice)
     }
 
+    /// Whether its items have not been made yet.
+    pub fn is_deferred(&self) -> bool {
+        self.0.deferred.borrow().is_some()
+    }
+
+    /// Whether one of its items is this string.
+    pub fn contains_string(&self, wanted: &Text) -> bool {
+        match &*self.0.deferred.borrow() {
+            Some(strings) => strings.contains(wanted),
+            None => self.0.items.borrow().iter().any(|item| item.as_text() == Some(wanted)),
+        }
+    }
+
     pub fn sort_as_strings(&self) {
+        drop(self.items());
         self.0.items.borrow_mut().sort_by(|a, b| a.as_text().cmp(&b.as_text()));
     }
 }

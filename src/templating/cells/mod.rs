@@ -13,7 +13,7 @@ use std::rc::Rc;
 
 pub use dict::{Dict, DictKind};
 pub use freeze::{Encoding, deep_copy, deep_equal, freeze};
-pub use list::{List, ListKind};
+pub use list::{DeferredStrings, List, ListKind};
 pub use object::{Field, Object, Record};
 
 use super::functions::Function;

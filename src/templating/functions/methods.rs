@@ -61,7 +61,7 @@ fn path_value(values: Dict, path: String) -> Result<Val> {
 }
 
 const VERSIONS: &[Function] = functions! {
-    "Has" => |versions: List, wanted: Text| versions.items().iter().any(|version| version.as_text() == Some(&wanted)),
+    "Has" => |versions: List, wanted: Text| versions.contains_string(&wanted),
 };
 
 const FILES: &[Function] = functions! {

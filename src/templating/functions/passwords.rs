@@ -28,12 +28,14 @@ const BCRYPT_STEPS: usize = 200_000;
 const SCRYPT_STEPS: usize = 500_000;
 
 fn hash(machine: &mut Machine, password: Text) -> Result<String> {
-    const COST: u32 = 10;
+    const SPRIGS_COST: u32 = 10;
+    const LEAST_COST: u32 = 4;
     if password.len() > 72 {
         return Ok("failed to encrypt string with bcrypt: bcrypt: password length exceeds 72 bytes".into());
     }
     machine.budget.spend(BCRYPT_STEPS)?;
-    let parts = bcrypt::hash_with_salt(&password, COST, random::bytes(machine)?).expect("the cost is in range");
+    let cost = if machine.world.makes_real_keys() { SPRIGS_COST } else { LEAST_COST };
+    let parts = bcrypt::hash_with_salt(&password, cost, random::bytes(machine)?).expect("the cost is in range");
     Ok(parts.format_for_version(bcrypt::Version::TwoA))
 }
 

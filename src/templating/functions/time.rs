@@ -29,6 +29,7 @@ pub const FUNCTIONS: &[Function] = functions! {
 const HTML_DATE: &str = "2006-01-02";
 
 pub fn now(machine: &Machine) -> Time {
+    machine.is_unsettled.set(true);
     let shift = i128::from(machine.clock_shift) * 1_000_000_000;
     Time::from_unix_nanos(machine.world.now().as_nanosecond() + shift, Zone::Local(machine.world.time_zone()))
 }

@@ -71,6 +71,11 @@ fn fuel(limits: &Limits) -> (usize, Limit) {
 }
 
 impl Jinja {
+    /// Whether any of the templates holds this word.
+    pub fn mentions(&self, word: &str) -> bool {
+        self.files.values().any(|file| file.text.contains(word))
+    }
+
     pub fn new(sources: &[(&str, Arc<Source>)], library: Library, limits: &Limits) -> Result<Jinja> {
         let (mut files, mut called) = (OrderedMap::default(), Vec::new());
         for (name, source) in sources {

@@ -76,7 +76,8 @@ impl Observing {
                 range: file.place(site.range.clone()).range,
                 is_test: site.is_test,
             };
-            observer.add_file(&file.source, || own.map(point).filter(|point| !point.range.is_empty()).collect());
+            let points: Vec<Point> = own.map(point).filter(|point| !point.range.is_empty()).collect();
+            observer.add_file(&file.source, move || points.clone());
         }
         Observing {
             files: files.clone(),

@@ -66,7 +66,11 @@ impl Observer {
                 let choice = self.choice(name, &lineages[0]);
                 self.captured.take().map(|text| self.joined(text, choice))
             }
-            ("tpl", _) => self.captured.take().or_else(|| self.reworded(call, 0)),
+            // A text without actions is not run, and so takes nothing from its context.
+            ("tpl", [text, _]) => self.captured.take().or_else(|| match text.as_text() == call.result.as_text() {
+                true => Some(lineages[0].clone()),
+                false => Some(Lineage::of_cause(self.surface(text, &lineages[0]))),
+            }),
 
             ("default", [_, ..]) => Some(self.first_true(call, (1..values.len()).take(1).chain([0]))),
             ("coalesce", [_, ..]) => Some(self.first_true(call, 0..values.len())),

@@ -22,6 +22,7 @@ impl Cause {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[repr(u8)]
 pub enum Atom {
     /// The content was made from this key.
     Value(KeyId),
@@ -65,6 +66,20 @@ impl Default for Causes {
     }
 }
 
+/// The atoms of two sorted sets, sorted and each once.
+fn merged(mut one: &[Atom], mut other: &[Atom]) -> Vec<Atom> {
+    let mut atoms = Vec::with_capacity(one.len() + other.len());
+    while let (Some(left), Some(right)) = (one.first(), other.first()) {
+        let order = left.cmp(right);
+        atoms.push(if order.is_le() { *left } else { *right });
+        one = &one[usize::from(order.is_le())..];
+        other = &other[usize::from(order.is_ge())..];
+    }
+    atoms.extend_from_slice(one);
+    atoms.extend_from_slice(other);
+    atoms
+}
+
 impl Causes {
     pub fn atoms(&self, cause: Cause) -> &[Atom] {
         &self.sets[cause.0 as usize]
@@ -88,6 +103,10 @@ impl Causes {
     fn intern(&mut self, mut atoms: Vec<Atom>, most: usize) -> Cause {
         atoms.sort();
         atoms.dedup();
+        self.intern_sorted(atoms, most)
+    }
+
+    fn intern_sorted(&mut self, mut atoms: Vec<Atom>, most: usize) -> Cause {
         if atoms.len() > most {
             self.coarsen(&mut atoms, most / 2);
         }
@@ -132,7 +151,13 @@ impl Causes {
         if let Some(known) = self.unions.get(&pair) {
             return *known;
         }
-        let union = self.intern([self.atoms(pair.0), self.atoms(pair.1)].concat(), MOST_ATOMS);
+        let (one, other) = (self.atoms(pair.0), self.atoms(pair.1));
+        let atoms = merged(one, other);
+        let union = match atoms.len() {
+            count if count == one.len() => pair.0,
+            count if count == other.len() => pair.1,
+            _ => self.intern_sorted(atoms, MOST_ATOMS),
+        };
         self.unions.insert(pair, union);
         union
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Atom, Cause, Observer, Spot, Step};
+use super::{Atom, Cause, Causes, Observer, Record, Spot, Step};
 use crate::model::{FastMap, Source};
 
 /// A part of a template that runs as one: a text, an action or a test.
@@ -15,10 +15,13 @@ pub struct Point {
     pub is_test: bool,
 }
 
+/// Lists the points of a file. Only a report of coverage needs them.
+type Points = Box<dyn Fn() -> Vec<Point> + Send>;
+
 #[derive(Default)]
 pub(super) struct Counts {
     /// Only files have them, and no text that `tpl` ran.
-    points: Option<Vec<Point>>,
+    points: Option<Points>,
     runs: Vec<u32>,
     tests: FastMap<u32, Outcomes>,
 }
@@ -52,9 +55,13 @@ pub struct Branch {
 
 impl Observer {
     /// Declares a template file, so that it counts even if nothing of it runs.
-    pub(in crate::templating) fn add_file(&mut self, source: &Arc<Source>, points: impl FnOnce() -> Vec<Point>) {
+    pub(in crate::templating) fn add_file(
+        &mut self,
+        source: &Arc<Source>,
+        points: impl Fn() -> Vec<Point> + Send + 'static,
+    ) {
         let index = self.index_of(source) as usize;
-        self.counts[index].points.get_or_insert_with(points);
+        self.counts[index].points.get_or_insert_with(|| Box::new(points));
     }
 
     /// Counts one run of a point of the running text.
@@ -79,33 +86,47 @@ impl Observer {
 
     /// What ran of each template file.
     pub fn coverage(&self) -> Vec<Coverage> {
-        let files = self.sources.iter().zip(&self.counts);
-        files.filter_map(|(source, counts)| Some(self.coverage_of(source, counts, counts.points.as_ref()?))).collect()
+        coverage(&self.sources, &self.counts, &self.causes)
     }
+}
 
-    fn coverage_of(&self, source: &Arc<Source>, counts: &Counts, points: &[Point]) -> Coverage {
-        let breaks: Vec<usize> = memchr::memchr_iter(b'\n', &source.bytes).collect();
-        let mut coverage = Coverage { source: source.clone(), lines: Vec::new(), branches: Vec::new() };
-        for point in points {
-            let runs = counts.runs.get(point.index as usize).copied().unwrap_or(0);
-            let first = breaks.partition_point(|at| *at < point.range.start) + 1;
-            for (line, text) in (first..).zip(source.bytes[point.range.clone()].split(|byte| *byte == b'\n')) {
-                match coverage.lines.last_mut() {
-                    _ if text.trim_ascii().is_empty() => {}
-                    Some((last, most)) if *last >= line => *most = runs.max(*most),
-                    _ => coverage.lines.push((line, runs)),
-                }
-            }
+impl Record {
+    /// What ran of each template file.
+    pub fn coverage(&self) -> Vec<Coverage> {
+        coverage(&self.sources, &self.counts, &self.causes)
+    }
+}
 
-            if point.is_test {
-                let Outcomes { held, failed, reads } = counts.tests.get(&point.index).copied().unwrap_or_default();
-                let path = |atom: &Atom| {
-                    if let Atom::Condition(key) = atom { Some(self.causes.keys.path(*key)) } else { None }
-                };
-                let reads = self.causes.atoms(reads).iter().filter_map(path).collect();
-                coverage.branches.push(Branch { line: first, held, failed, reads });
+fn coverage(sources: &[Arc<Source>], counts: &[Counts], causes: &Causes) -> Vec<Coverage> {
+    sources.iter().zip(counts).filter_map(|(source, counts)| coverage_of(source, counts, causes)).collect()
+}
+
+fn coverage_of(source: &Arc<Source>, counts: &Counts, causes: &Causes) -> Option<Coverage> {
+    let points = counts.points.as_ref()?();
+    let breaks: Vec<usize> = memchr::memchr_iter(b'\n', &source.bytes).collect();
+
+    let mut coverage = Coverage { source: source.clone(), lines: Vec::new(), branches: Vec::new() };
+    for Point { index, range, is_test } in points {
+        let runs = counts.runs.get(index as usize).copied().unwrap_or(0);
+        let lines_before = breaks.partition_point(|at| *at < range.start);
+        let line_ends = breaks[lines_before..].iter().copied().take_while(|at| *at < range.end).chain([range.end]);
+
+        let mut start = range.start;
+        for (line, end) in (lines_before + 1..).zip(line_ends) {
+            match coverage.lines.last_mut() {
+                _ if source.bytes[start..end].iter().rev().all(u8::is_ascii_whitespace) => {}
+                Some((last, most)) if *last >= line => *most = runs.max(*most),
+                _ => coverage.lines.push((line, runs)),
             }
+            start = end + 1;
         }
-        coverage
+
+        if is_test {
+            let Outcomes { held, failed, reads } = counts.tests.get(&index).copied().unwrap_or_default();
+            let path = |atom: &Atom| if let Atom::Condition(key) = atom { Some(causes.keys.path(*key)) } else { None };
+            let reads = causes.atoms(reads).iter().filter_map(path).collect();
+            coverage.branches.push(Branch { line: lines_before + 1, held, failed, reads });
+        }
     }
+    Some(coverage)
 }

@@ -135,7 +135,7 @@ impl Observer {
             }
             let is_collection = |value: &Val| matches!(value, Val::Dict(_) | Val::List(_));
             match &value {
-                Val::List(list) if seen.insert(list.identity()) => {
+                Val::List(list) if !list.is_deferred() && seen.insert(list.identity()) => {
                     let is_own = matches!(lineage.parts, Parts::Items(_));
                     for (index, item) in list.items().iter().enumerate() {
                         if is_own || is_collection(item) {

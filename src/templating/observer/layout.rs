@@ -56,19 +56,39 @@ pub fn read(
     causes: &mut Causes,
     limits: &Limits,
 ) -> Option<Layout> {
-    let outline = Reader::of_ranges(limits).first(&text[range.clone()]).ok().filter(|outline| !outline.is_null())?;
-    let mut reader = Fields { text: &text[..range.end], base: range.start, pieces, causes };
-    let mut root = reader.field(&outline, None, Cause::NONE, Cause::NONE);
+    Some(Outline::read(text, range, limits)?.layout(pieces, causes))
+}
 
-    // An object is there if its kind is.
-    if let Inner::Map(fields) = &root.inner
-        && let Some((_, kind)) = fields.iter().find(|(name, _)| *name == "kind").or(fields.first())
-    {
-        root.spot = kind.spot;
-        root.caller = kind.caller;
-        root.cause = causes.as_condition(kind.cause);
+/// A YAML document, with the place of each of its keys and scalars.
+pub struct Outline<'a> {
+    /// All up to the document's end.
+    text: &'a [u8],
+    start: usize,
+    top: Value,
+}
+
+impl<'a> Outline<'a> {
+    /// Reads the document at `range` of `text`. `None` if it is empty or no YAML.
+    pub fn read(text: &'a [u8], range: Range<usize>, limits: &Limits) -> Option<Outline<'a>> {
+        let top = Reader::of_ranges(limits).first(&text[range.clone()]).ok().filter(|top| !top.is_null())?;
+        Some(Outline { text: &text[..range.end], start: range.start, top })
     }
-    Some(root)
+
+    /// Its fields, given the pieces of the whole text.
+    pub(super) fn layout(&self, pieces: &[Piece], causes: &mut Causes) -> Layout {
+        let mut reader = Fields { text: self.text, base: self.start, pieces, causes };
+        let mut root = reader.field(&self.top, None, Cause::NONE, Cause::NONE);
+
+        // An object is there if its kind is.
+        if let Inner::Map(fields) = &root.inner
+            && let Some((_, kind)) = fields.iter().find(|(name, _)| *name == "kind").or(fields.first())
+        {
+            root.spot = kind.spot;
+            root.caller = kind.caller;
+            root.cause = causes.as_condition(kind.cause);
+        }
+        root
+    }
 }
 
 struct Fields<'a> {
@@ -188,6 +208,15 @@ impl Fields<'_> {
 
     /// What the content of a leaf depends on. `range` reaches from the scalar to the next token.
     fn content(&mut self, key: usize, range: Range<usize>) -> Cause {
+        // Most fields of a large document lie well inside one stretch of plain text.
+        if let [only] = overlapping(self.pieces, key..range.end + 1)
+            && only.kind == PieceKind::Copied
+            && only.start() < key
+        {
+            let is_empty = content_end(self.text, range.clone()) == range.start;
+            return if is_empty { Cause::NONE } else { only.cause };
+        }
+
         let end = content_end(self.text, range.clone());
         let is_empty = end == range.start;
         let written = if is_empty { &[][..] } else { overlapping(self.pieces, range.start..end) };

@@ -23,7 +23,7 @@ pub use causes::{Atom, Cause, Causes, TestId};
 pub use coverage::{Coverage, Point};
 pub use decisions::Decision;
 pub use keys::{ITEM, KeyId, Reads, Step};
-pub use layout::{Inner, Layout, layout_of_file};
+pub use layout::{Inner, Layout, Outline, layout_of_file};
 pub use lineage::{Lineage, Piece, PieceKind, Spot};
 pub use text::reshaped;
 pub use unsettled::{Call, Unsettled};
@@ -183,7 +183,10 @@ impl Observer {
     /// Ends a file. `deleted` are the ranges that were taken out of its output, in order.
     pub(super) fn end_file(&mut self, deleted: &[Range<usize>]) -> Trace {
         text::delete(&mut self.pieces, deleted);
-        Trace { pieces: std::mem::take(&mut self.pieces), sources: self.sources.clone() }
+
+        // Where values are followed, the record has the sources.
+        let sources = if self.follows_values { Vec::new() } else { self.sources.clone() };
+        Trace { pieces: std::mem::take(&mut self.pieces), sources }
     }
 
     /// Ends a file whose pieces were put together elsewhere.
@@ -206,8 +209,27 @@ impl Observer {
         *trace = self.end_file(&[]);
     }
 
-    /// The fields of the YAML document at `range` of a file's output.
-    pub fn layout(&mut self, output: &[u8], trace: &Trace, range: Range<usize>) -> Option<Layout> {
-        layout::read(output, range, &trace.pieces, &mut self.causes, &self.limits)
+    /// What is still needed once the templates have run. Unlike the observer, it can go to another thread.
+    pub fn into_record(self) -> Record {
+        Record { causes: self.causes, calls: self.calls, sources: self.sources, counts: self.counts }
+    }
+}
+
+/// What an observer has seen.
+pub struct Record {
+    pub causes: Causes,
+    pub calls: Vec<Call>,
+    sources: Vec<Arc<Source>>,
+    counts: Vec<Counts>,
+}
+
+impl Record {
+    pub fn place(&self, spot: Spot) -> Option<Place> {
+        spot.place(&self.sources)
+    }
+
+    /// The fields of a YAML document in the output of the file that has this `trace`.
+    pub fn layout(&mut self, outline: &Outline<'_>, trace: &Trace) -> Layout {
+        outline.layout(&trace.pieces, &mut self.causes)
     }
 }

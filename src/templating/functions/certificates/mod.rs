@@ -2,6 +2,7 @@
 //!
 //! Many charts call `genCA` and then use a Secret that exists, or no TLS at all. So a call only checks its
 //! arguments and draws its seeds; the RSA key, which costs more than the rest of a render, is made when it is read.
+//! Where nobody will see or deploy it, an Ed25519 key takes its place, which is made a thousand times sooner.
 
 mod key;
 mod pem;
@@ -52,6 +53,7 @@ const SIGNATURE_STEPS: usize = 20_000;
 
 fn private_key(machine: &mut Machine, kind: Text) -> Result<Text> {
     let (steps, make): (usize, fn(Seed) -> Key) = match &*kind {
+        b"" | b"rsa" if !machine.world.makes_real_keys() => (10 * KEY_STEPS, Key::new_ed25519),
         b"" | b"rsa" => (10 * KEY_STEPS, |seed| Key::new_rsa(&[seed], 4096).remove(0)),
         b"dsa" => (25 * KEY_STEPS, Key::new_dsa),
         b"ecdsa" => (SIGNATURE_STEPS, Key::new_ecdsa),
@@ -151,9 +153,12 @@ impl Certificate {
         if let Some(Key::Dsa(_)) = key {
             bail!("error creating certificate: a DSA key cannot be certified");
         }
+
+        let seed = random::bytes(machine)?;
+        let key = key.or_else(|| (!machine.world.makes_real_keys()).then(|| Key::new_ed25519(seed)));
         Ok(Val::object(Certificate {
             origin: Origin::Requested(Box::new(request), signer),
-            seed: random::bytes(machine)?,
+            seed,
             key: key.map_or_else(OnceCell::new, OnceCell::from),
             key_text: OnceCell::new(),
             text: OnceCell::new(),
