@@ -60,7 +60,7 @@ fn what_would_run_a_program_is_refused_by_name() {
         ("", r#"values: [{a: {{ exec "true" (list) }}}]"#, "`exec`"),
         ("", r#"values: [{a: {{ envExec (dict) "true" (list) }}}]"#, "`envExec`"),
         ("", r#"values: [{a: {{ getHostByName "localhost" }}}]"#, "`getHostByName`"),
-        ("", "values: [{a: 'ref+awsssm://a/b'}]", "`ref+awsssm`"),
+        ("", "values: [{a: 'ref+gcpsecrets://a/b'}]", "`ref+gcpsecrets`"),
         ("", "values: [{a: 'ref+vault://a/b?address=http://127.0.0.1:1#/c'}]", "`address`"),
         ("", hook, "prepare"),
         (hook, "", "prepare"),

@@ -54,7 +54,7 @@ fn a_missing_key_and_other_key_services_fail_by_name() {
     with(&format!("SOPS_AGE_KEY={OTHER_KEY}")).refused(&["no age key that was given"]);
     with("SOPS_AGE_KEY_FILE=absent").refused(&["`absent`", "SOPS_AGE_KEY_FILE"]);
     with("SOPS_AGE_KEY_CMD=true").refused(&["SOPS_AGE_KEY_CMD"]);
-    for (service, name) in [("pgp", "PGP"), ("kms", "AWS KMS"), ("azure_kv", "Azure")] {
+    for (service, name) in [("pgp", "PGP"), ("gcp_kms", "GCP KMS"), ("azure_kv", "Azure")] {
         sandbox.write("secrets.yaml", example("secrets.yaml").replace(" age:", &format!(" {service}:")));
         template(&sandbox).refused(&[name]);
     }

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::value_files::{Found, OPTIONAL_HINT};
 use super::{HelmOptions, Roots, Site, Variables, twin_of};
 use crate::helm::{self, Capabilities, Chart, Dependence, Hooks, KubeVersion, Observed, Release, Rendered};
-use crate::model::{Map, MemoCell, Result, TreePath, Warnings, error};
+use crate::model::{Annotate, Map, MemoCell, Result, Source, TreePath, Warnings, error};
+use crate::values::sops::{self, Access};
 use crate::values::{self, Layer, Parameter, SetKind, Stack};
 
 /// A chart with the values that it was given.
@@ -55,7 +58,9 @@ impl ChartJob<'_> {
         }
         for setting in self.options.effective_settings() {
             let value = match setting.kind {
-                SetKind::File => self.roots.locate(&setting.value, self.variables, world)?.read()?,
+                SetKind::File => {
+                    self.text_of(&self.roots.locate(&setting.value, self.variables, world)?, &mut stack.warnings)?
+                }
                 _ => self.variables.expand(&setting.value).into_owned().into(),
             };
             let parameter = Parameter { kind: setting.kind, key: setting.key.clone(), value, origin: setting.origin };
@@ -64,10 +69,11 @@ impl ChartJob<'_> {
         if !what_if.is_default {
             what_if.push_assignments(&mut stack, site.helm)?;
         }
-        values::sops::refuse_encrypted(&stack.merged).map(|()| stack)
+        sops::refuse_encrypted(&stack.merged).map(|()| stack)
     }
 
-    fn push_file(&self, stack: &mut Stack, Found { path, is_optional, .. }: Found) -> Result<()> {
+    fn push_file(&self, stack: &mut Stack, found: Found) -> Result<()> {
+        let Found { path, is_optional, .. } = found.clone();
         let limits = self.site.helm.world.limits();
         let twin = self.plugin_env.map(|_| twin_of(&path)).transpose()?.filter(TreePath::exists);
         if !path.exists() && twin.is_none() {
@@ -79,26 +85,54 @@ impl ChartJob<'_> {
         for file in [Some(path).filter(TreePath::exists), twin].into_iter().flatten() {
             // A template that is listed by name may have come already, as a twin.
             if !stack.files().any(|earlier| *earlier == file) {
-                let values = self.read(&file, &stack.merged)?;
+                let values = self.read(&Found { path: file.clone(), ..found.clone() }, stack)?;
                 stack.push(Layer::File { file, values }, limits)?;
             }
         }
         Ok(())
     }
 
-    fn read(&self, file: &TreePath, below: &Map) -> Result<Map> {
-        let (site, helm) = (self.site, self.site.helm);
-        match self.plugin_env {
-            Some(env) if file.name().ends_with(".j2") => {
-                helm.templated_values(&file.source()?, below, &site.jinja_scope(env), &site.values_scope(self.variables))
-            }
-            _ => match helm.values_file(file)? {
-                plain if !values::sops::is_encrypted(&plain) => Ok(plain),
-                encrypted if self.plugin_env.is_some() => values::decrypted(encrypted, &file.source()?, helm.version, &*helm.world),
-                encrypted => Err(error!("`{file}` is encrypted, and Argo CD's own renderer would deploy it as it is")
-                    .at_span(encrypted.origin("sops"))
-                    .hint("list it only in the `extraValueFiles` of an application that has the key `plugin: {name: pattern}`")),
-            },
+    /// The values of a file that goes on top of `stack`.
+    fn read(&self, found: &Found, stack: &mut Stack) -> Result<Map> {
+        let (site, helm, file) = (self.site, self.site.helm, &found.path);
+        if let Some(env) = self.plugin_env.filter(|_| file.name().ends_with(".j2")) {
+            let scope = site.values_scope(self.variables);
+            return helm.templated_values(&file.source()?, &stack.merged, &site.jinja_scope(env), &scope);
+        }
+
+        let written = helm.values_file(file)?;
+        if !sops::is_encrypted(&written) {
+            return Ok(written);
+        }
+        let source = file.source()?;
+        let access = self.access(found, &source, &mut stack.warnings).at_span(written.origin("sops"))?;
+        values::decrypt(&source, access, helm.version, &*helm.world)
+    }
+
+    /// The text that an entry of `fileParameters` gives.
+    fn text_of(&self, found: &Found, warnings: &mut Warnings) -> Result<Bytes> {
+        if found.is_optional && !found.path.exists() {
+            return Ok(Bytes::new());
+        }
+        let world = &*self.site.helm.world;
+        let source = found.path.source()?;
+        if !sops::is_encrypted_file(&source, world) {
+            return Ok(source.bytes.clone());
+        }
+        Ok(sops::decrypt_to_text(&source, self.access(found, &source, warnings)?, world)?.to_vec().into())
+    }
+
+    /// How an encrypted file is read. It is an error if nothing in Argo CD would decrypt it.
+    fn access(&self, found: &Found, source: &Arc<Source>, warnings: &mut Warnings) -> Result<Access> {
+        let world = &*self.site.helm.world;
+        if self.plugin_env.is_some() {
+            Ok(Access::usual(world))
+        } else if found.is_for_helm_secrets || self.options.has_helm_secrets {
+            Ok(Access::for_preview(source, world, warnings))
+        } else {
+            Err(error!("`{}` is encrypted, and Argo CD's own renderer would deploy it as it is", found.path)
+                .hint("list it only in the `extraValueFiles` of an application that has the key `plugin: {name: pattern}`")
+                .hint("if Argo CD has helm-secrets, write `secrets://FILE`; if that wraps its Helm, state the setting `helmSecrets: true`"))
         }
     }
 

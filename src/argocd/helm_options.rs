@@ -21,6 +21,8 @@ pub struct HelmOptions {
     pub skips_crds: bool,
     pub skips_tests: bool,
     pub skips_schema_validation: bool,
+    /// Helm runs through helm-secrets, which decrypts every file that it is given. No Application can say that.
+    pub has_helm_secrets: bool,
 }
 
 #[derive(Clone)]
@@ -64,6 +66,7 @@ impl HelmOptions {
                 skips_crds: fields.flag("skipCrds")?,
                 skips_tests: fields.flag("skipTests")?,
                 skips_schema_validation: fields.flag("skipSchemaValidation")?,
+                has_helm_secrets: false,
             };
             match fields.value("valuesObject") {
                 Some(object) => options.add_inline(

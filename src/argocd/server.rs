@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::application::{Source, TOOL_BLOCKS};
+use super::stated_plugins::StatedPlugin;
 use super::types::SOURCE;
 use super::{Application, ChartJob, HelmOptions, Output, PlainSources, Request, Roots, Site, Variables};
 use super::{directory, kustomization, output};
@@ -15,6 +16,7 @@ use crate::manifests::documents::Document;
 use crate::model::{
     Annotate, Checkout, FastSet, Map, OwnRepository, Result, TreePath, Value, Warnings, error, warning,
 };
+use crate::values::helm_secrets::SecretsFile;
 
 /// What argocd-repo-server does for the applications of one cluster.
 pub struct RepoServer<'a> {
@@ -26,6 +28,10 @@ pub struct RepoServer<'a> {
     /// The names under which Applications mean `plugin`.
     pub plugin_names: &'a [String],
     pub plugin: &'a (dyn Fn(&Request, &mut Output) -> Result<()> + Sync),
+    /// The repository's own plugins that are one of Argo CD's tools with options.
+    pub stated_plugins: &'a [StatedPlugin],
+    /// See [`HelmOptions::has_helm_secrets`].
+    pub has_helm_secrets: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -51,6 +57,7 @@ impl Tool {
 }
 
 /// A source's files.
+#[derive(Clone)]
 struct Located {
     folder: TreePath,
     /// The folder again, or the archive that it was unpacked from.
@@ -111,29 +118,44 @@ impl RepoServer<'_> {
         referred: &dyn Fn(&str) -> Option<Result<TreePath>>,
         output: &mut Output,
     ) -> Result<()> {
-        let (site, limits) = (self.site, self.site.helm.world.limits());
         output.uses.has_found_source = false;
-        let Located { folder, chart, revision } = self.locate(source)?;
+        let located = self.locate(source)?;
         output.uses.has_found_source = true;
 
         let name = application.instance_name();
-        let blocks = self.with_overrides(&source.blocks, &folder, &name, &mut output.warnings)?;
+        let blocks = self.with_overrides(&source.blocks, &located.folder, &name, &mut output.warnings)?;
         let variables = Variables {
             name,
             namespace: application.destination.namespace.clone(),
             project: application.project.clone(),
-            revision,
+            revision: located.revision.clone(),
             url: source.url.clone(),
             path: source.path.clone(),
             target_revision: source.revision.clone(),
         };
-        match named_tool(&blocks)?.map_or_else(|| Tool::detect(&folder), Ok)? {
+        self.run_tool(&blocks, located, variables, referred, output)
+    }
+
+    /// Renders a source's files with the tool that its blocks name, or else with the one that its folder shows.
+    fn run_tool(
+        &self,
+        blocks: &Map,
+        located: Located,
+        variables: Variables,
+        referred: &dyn Fn(&str) -> Option<Result<TreePath>>,
+        output: &mut Output,
+    ) -> Result<()> {
+        let (site, limits) = (self.site, self.site.helm.world.limits());
+        let Located { folder, chart, .. } = located.clone();
+        match named_tool(blocks)?.map_or_else(|| Tool::detect(&folder), Ok)? {
             Tool::Helm => {
-                let options = HelmOptions::read(blocks.dig("helm"), site.helm)?;
+                let mut options = HelmOptions::read(blocks.dig("helm"), site.helm)?;
+                options.has_helm_secrets = self.has_helm_secrets;
                 let roots = Roots { folder: &folder, referred };
                 let job = ChartJob { site, variables: &variables, options: &options, roots, plugin_env: None };
-                let values = job.values()?;
-                output.uses.floats |= options.value_files.iter().any(|file| has_scheme(&file.path))
+                let mut values = job.values()?;
+                output.warnings.append(&mut values.warnings);
+                output.uses.floats |= options.value_files.iter().any(|file| is_remote(&file.path))
                     || site.helm.chart(&chart)?.floating_dependencies().next().is_some();
                 let used = job.prepare(site.helm.chart_with_dependencies(&chart, Versions::Locked)?, values)?;
                 output.uses.charts.push(used.clone());
@@ -146,7 +168,12 @@ impl RepoServer<'_> {
                     let overrides = kustomization::overrides(block, &variables)?;
                     let helm = self.kustomize.helm.as_ref().map(|_| site.for_kustomize(&variables));
                     output.uses.may_inflate_charts |= helm.is_some();
-                    let options = kustomize::Options { helm, own: Some(self.own.clone()), ..self.kustomize.clone() };
+                    let options = kustomize::Options {
+                        helm,
+                        own: Some(self.own.clone()),
+                        is_preview: true,
+                        ..self.kustomize.clone()
+                    };
                     let build = Kustomize::new(site.helm, &options).with_overrides(&overrides);
                     let built = build.build(&folder, ".", &mut output.warnings)?;
                     output.uses.floats |= built.floats;
@@ -161,7 +188,8 @@ impl RepoServer<'_> {
                 })
             }
             Tool::Plugin => {
-                self.check_plugin_name(blocks.dig("plugin.name").as_str().unwrap_or_default(), &application.name)?;
+                let stated =
+                    self.plugin_named(blocks.dig("plugin.name").as_str().unwrap_or_default(), variables.application())?;
                 let request = Request {
                     variables,
                     folder,
@@ -171,8 +199,16 @@ impl RepoServer<'_> {
                     parameters: Map::new(),
                     own: Some(self.own.clone()),
                 };
-                output.uses.is_from_plugin = true;
-                (self.plugin)(&request.with_block(blocks.dig("plugin"))?, output)
+                let request = request.with_block(blocks.dig("plugin"))?;
+                let Some(stated) = stated else {
+                    output.uses.is_from_plugin = true;
+                    return (self.plugin)(&request, output);
+                };
+
+                let kustomize = stated.build_options.as_ref().unwrap_or(self.kustomize);
+                let as_plugin = RepoServer { kustomize, has_helm_secrets: stated.has_helm_secrets, ..*self };
+                let blocks = stated.blocks_for(&request, &mut output.warnings);
+                as_plugin.run_tool(&blocks, located, request.variables, referred, output)
             }
         }
     }
@@ -206,9 +242,13 @@ impl RepoServer<'_> {
         Ok(blocks)
     }
 
-    fn check_plugin_name(&self, name: &str, application: &str) -> Result<()> {
+    /// What the settings say about a source's plugin, or `None` if that is ours. Any other cannot be rendered.
+    fn plugin_named(&self, name: &str, application: &str) -> Result<Option<&StatedPlugin>> {
         if self.plugin_names.iter().any(|ours| ours == name) {
-            return Ok(());
+            return Ok(None);
+        }
+        if let Some(stated) = self.stated_plugins.iter().find(|stated| stated.name == name) {
+            return Ok(Some(stated));
         }
         let error = match name {
             "" => error!("the source names no plugin, so only the cluster's sidecars can tell which one renders it")
@@ -216,8 +256,14 @@ impl RepoServer<'_> {
             _ => error!("the plugin `{name}` runs only in its own sidecar")
                 .hint(format!("to see what `pattern` would make of the source, pass `--plugin-name {name}`")),
         };
+        let error = error.hint("if it is plain Helm or kustomize with options, say so in the setting `plugins`");
         Err(error.into_unavailable().hint(format!("to leave the source unread, pass `--skip-app {application}`")))
     }
+}
+
+/// Whether a value file comes from a server, with or without helm-secrets.
+fn is_remote(written: &str) -> bool {
+    has_scheme(SecretsFile::parse(written).ok().flatten().map_or(written, |file| file.path))
 }
 
 /// Argo CD adds its own annotation to each object but a CRD, and fails unless all the others are strings.

@@ -4,6 +4,7 @@ use super::{ValueFile, Variables};
 use crate::formats::glob::{FileSearch, doublestar};
 use crate::formats::repository_url::{has_scheme, redacted};
 use crate::model::{FastSet, MemoryTree, Result, TreePath, World, error};
+use crate::values::helm_secrets::SecretsFile;
 
 /// Where the paths of value files start.
 pub struct Roots<'a> {
@@ -24,9 +25,9 @@ impl Roots<'_> {
     }
 
     /// The one file that a path or a URL names, which need not exist.
-    pub fn locate(&self, written: &str, variables: &Variables, world: &dyn World) -> Result<TreePath> {
+    pub fn locate(&self, written: &str, variables: &Variables, world: &dyn World) -> Result<Found> {
         let (base, path) = self.split(written, variables)?;
-        if has_scheme(&path) { download(&path, world) } else { base.join(&path) }
+        if has_scheme(&path) { at_address(&base, &path, world) } else { Ok(Found::at(base.join(&path)?)) }
     }
 
     /// The files in the order of their layers, each once. Those that do not exist are optional.
@@ -35,9 +36,10 @@ impl Roots<'_> {
         let mut listed = Vec::with_capacity(files.len());
         for file in files {
             let (base, path) = self.split(&file.path, variables)?;
-            let found = |path: TreePath, is_match: bool| Found { path, is_optional: file.is_optional, is_match };
+            let found =
+                |path: TreePath, is_match: bool| Found { is_optional: file.is_optional, is_match, ..Found::at(path) };
             if has_scheme(&path) {
-                listed.push(found(download(&path, world)?, false));
+                listed.push(at_address(&base, &path, world)?);
             } else if path.contains(['*', '?', '[']) {
                 let matches = doublestar::matches(&base, &path, &search)?;
                 if let Some(folder) = matches.iter().find(|found| found.is_folder()) {
@@ -68,7 +70,35 @@ pub const OPTIONAL_HINT: &str = "correct the path, or set `ignoreMissingValueFil
 pub struct Found {
     pub path: TreePath,
     pub is_optional: bool,
-    is_match: bool,
+    /// It is named by an address of helm-secrets, so Argo CD's own Helm decrypts it.
+    pub is_for_helm_secrets: bool,
+    pub(super) is_match: bool,
+}
+
+impl Found {
+    fn at(path: TreePath) -> Found {
+        Found { path, is_optional: false, is_for_helm_secrets: false, is_match: false }
+    }
+}
+
+/// The file at a URL or at an address of helm-secrets. Argo CD hands both to Helm as they are, so neither is a glob, and
+/// `ignoreMissingValueFiles` does not cover them.
+fn at_address(folder: &TreePath, address: &str, world: &dyn World) -> Result<Found> {
+    let Some(SecretsFile { path, is_optional }) = SecretsFile::parse(address)? else {
+        return download(address, world).map(Found::at);
+    };
+    if path.starts_with('/') {
+        return Err(
+            error!("the value file `{path}` lies on Argo CD's own disk, and not in the repository").into_unavailable()
+        );
+    }
+    let file = if has_scheme(path) { download(path, world)? } else { folder.join(path)? };
+    if !file.exists() && !is_optional {
+        return Err(
+            error!("the value file `{file}` does not exist").hint("correct the path, or write `secrets://?FILE`")
+        );
+    }
+    Ok(Found { is_optional, is_for_helm_secrets: true, ..Found::at(file) })
 }
 
 /// The Jinja template that is applied right after a value file, or in its place. It need not exist.
@@ -80,7 +110,7 @@ fn download(url: &str, world: &dyn World) -> Result<TreePath> {
     if !url.starts_with("https://") && !url.starts_with("http://") {
         return Err(error!("the value file `{}` needs a Helm plugin, which is not supported", redacted(url))
             .into_unavailable()
-            .hint("name an encrypted file by its plain path, and render the application through the plugin"));
+            .hint("the supported ones are `https://`, and `secrets://` of helm-secrets"));
     }
     let shown = redacted(url);
     let (folder, name) =

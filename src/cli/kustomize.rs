@@ -90,6 +90,7 @@ impl KustomizeArgs {
         };
         let options = Options {
             own: None,
+            is_preview: false,
             is_unrestricted: self.load_restrictor == Restrictor::Any,
             keeps_order: self.reorder == Reorder::None,
             adds_managed_by_label: self.enable_managedby_label

@@ -225,7 +225,7 @@ impl TemplateArgs {
         }
         self.values
             .assignments()
-            .apply(&mut user, helm.version, world.limits(), &|path| values_args::read(world, path))?;
+            .apply(&mut user, helm.version, world.limits(), &|path| values_args::read_for_set_file(world, path))?;
         Ok(user)
     }
 
@@ -251,10 +251,7 @@ impl TemplateArgs {
                 let file = file.split('?').next().unwrap_or_default();
                 MemoryTree::root("", [(file.to_owned(), helm.world.download(chart)?)]).join(file)?
             }
-            Some((repository, name)) => match name.split_once(':') {
-                Some((name, tag)) => helm.world.chart(&repository, name, tag)?.archive,
-                None => helm.world.chart(&repository, name, range)?.archive,
-            },
+            Some((repository, name)) => helm.world.chart(&repository, name, range)?.archive,
             None => disk::current_folder()?.join(chart)?,
         };
         if self.dependency_update { helm.chart_with_dependencies(&path, Versions::Newest) } else { helm.chart(&path) }

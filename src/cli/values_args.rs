@@ -9,6 +9,7 @@ use crate::argocd::WhatIf;
 use crate::formats::repository_url::{has_scheme, redacted};
 use crate::model::{FastMap, HelmVersion, Map, Result, Source, World};
 use crate::system::disk;
+use crate::values::helm_secrets::{SecretsFile, text_for_set_file};
 use crate::values::{Assignments, SetKind};
 
 #[derive(Args, Default)]
@@ -36,16 +37,15 @@ pub struct ValuesArgs {
 
 impl ValuesArgs {
     pub fn sources(&self, world: &dyn World) -> Result<Vec<Arc<Source>>> {
-        let name = |path: &str| if path == "-" { "standard input".into() } else { redacted(path) };
         let named = self.files.iter().filter(|path| !path.is_empty());
-        named.map(|path| Ok(Source::new(name(path), read(world, path)?))).collect()
+        named.map(|path| Ok(Source::new(name_of(path), read(world, path)?))).collect()
     }
 
     /// The flags as a layer for every application.
     pub fn what_if(&self, world: &dyn World) -> Result<WhatIf> {
         let (assignments, texts) = (self.assignments(), RefCell::new(FastMap::default()));
         let read_once = |path: &str| {
-            let bytes = read(world, path)?;
+            let bytes = read_for_set_file(world, path)?;
             texts.borrow_mut().insert(path.to_owned(), bytes.clone());
             Ok(bytes)
         };
@@ -65,7 +65,26 @@ impl ValuesArgs {
     }
 }
 
-/// A file that an argument names, by its path or its URL.
-pub fn read(world: &dyn World, path: &str) -> Result<bytes::Bytes> {
-    if has_scheme(path) { world.download(path) } else { disk::read_argument(path) }
+/// What messages call the file that an argument names.
+fn name_of(written: &str) -> String {
+    match SecretsFile::parse(written).ok().flatten().map_or(written, |file| file.path) {
+        "-" => "standard input".into(),
+        path => redacted(path),
+    }
+}
+
+/// A file that an argument names: by its path, its URL, or an address of helm-secrets.
+fn read(world: &dyn World, written: &str) -> Result<bytes::Bytes> {
+    match SecretsFile::parse(written)?.unwrap_or(SecretsFile { path: written, is_optional: false }) {
+        SecretsFile { path, .. } if has_scheme(path) => world.download(path),
+        SecretsFile { path, is_optional: true } if !disk::current_folder()?.join(path)?.exists() => {
+            Ok(bytes::Bytes::new())
+        }
+        SecretsFile { path, .. } => disk::read_argument(path),
+    }
+}
+
+/// The text that `--set-file` takes from a file, which is decrypted if sops wrote it.
+pub fn read_for_set_file(world: &dyn World, written: &str) -> Result<bytes::Bytes> {
+    text_for_set_file(&name_of(written), read(world, written)?, world)
 }

@@ -237,6 +237,8 @@ impl Controller<'_> {
                 kustomize,
                 plugin_names: &self.repository.plugin_names(),
                 plugin: &plugin,
+                stated_plugins: &self.repository.settings.plugins,
+                has_helm_secrets: self.repository.settings.has_helm_secrets,
             };
             output.warnings.extend(doubt.clone());
             server.render(&app.application, output)

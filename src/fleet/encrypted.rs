@@ -7,10 +7,10 @@ use bstr::ByteSlice;
 use super::AppRender;
 use crate::argocd::ChartUse;
 use crate::helm::{Helm, Variation};
-use crate::model::{Map, Place, Text, Value};
+use crate::model::{Map, Place, Text, Value, stand_ins};
 use crate::templating::observer::{Reads, Step};
 use crate::values::sops::{self, Content};
-use crate::values::{Layer, Stack};
+use crate::values::{Layer, Parameter, SetKind, Stack};
 
 /// An encrypted value that wins over all other layers. A list counts as one value.
 #[derive(PartialEq)]
@@ -125,6 +125,13 @@ fn encrypted_values(stack: &Stack, helm: &Helm) -> Vec<Encrypted> {
             && sops::is_encrypted(&written)
         {
             gather(&written, &stack.merged, &mut Vec::new(), &mut found);
+        }
+        // A whole file that was not decrypted is one text, whose stand-in changes with the file.
+        if let Layer::Parameter(Parameter { kind: SetKind::File, key, value, .. }) = layer
+            && stand_ins::appear_in_text(&value.to_str_lossy())
+        {
+            let key = key.split('.').map(Text::from).collect();
+            found.push(Encrypted { key, written: Value::Str(value[..].into()), content: Content::Text });
         }
     }
     found

@@ -6,9 +6,10 @@
 use std::sync::Arc;
 
 use super::Repository;
-use crate::argocd::{Application, Standing, Tool, directory};
+use crate::argocd::{Application, Standing, StatedPlugin, Tool, directory};
 use crate::formats::yaml::{Dialect, Reader};
 use crate::model::{FastSet, Kind, OwnRepository, TreePath, Value, paths};
+use crate::values::helm_secrets::SecretsFile;
 
 /// Paths from the repository's root.
 #[derive(Clone, Default, PartialEq)]
@@ -92,7 +93,10 @@ impl Repository {
             }
 
             let folder = self.root.join(text(source, "path")).ok().filter(|_| is_counted);
-            for path in value_files(source) {
+            let is_its_plugin =
+                |plugin: &&StatedPlugin| source.get("plugin").is_some() && plugin.name == text(source, "plugin.name");
+            let stated = self.settings.plugins.iter().filter(is_its_plugin).map(|plugin| &plugin.blocks);
+            for path in stated.chain([source]).flat_map(value_files) {
                 let (first, rest) = path.split_once('/').unwrap_or((path, ""));
                 let is_referred =
                     |other: &&Value| first.strip_prefix('$').is_some_and(|name| name == text(other, "ref"));
@@ -236,5 +240,6 @@ fn text<'a>(source: &'a Value, key: &str) -> &'a str {
 fn value_files(source: &Value) -> impl Iterator<Item = &str> {
     let parameters = source.dig("helm.fileParameters").items().iter().map(|parameter| parameter.dig("path"));
     let paths = source.dig("helm.valueFiles").items().iter().chain(parameters).filter_map(Value::as_str);
+    let paths = paths.map(|path| SecretsFile::parse(path).ok().flatten().map_or(path, |file| file.path));
     paths.filter(|path| !path.starts_with("http")).map(|path| path.rsplit("://").next().unwrap_or(path))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Repository;
 use crate::formats::yaml::{Dialect, Reader};
 use crate::kustomize::{FILE_NAMES, Remote};
-use crate::model::{FastSet, OwnRepository, TreePath, Value};
+use crate::model::{FastSet, Limits, OwnRepository, TreePath, Value};
 
 /// The lists whose entries are files of objects, or other kustomizations.
 const PART_KEYS: [&str; 6] = ["resources", "bases", "components", "generators", "transformers", "validators"];
@@ -45,7 +45,7 @@ impl Repository {
             // One that is not even YAML names nothing. Building it will report that.
             let text = file.read().unwrap_or_default();
             let document = Reader::new(Dialect::Kubernetes, self.limits()).first(&text).unwrap_or_default();
-            Some(Arc::new(Kustomization::read(folder, file, &document)))
+            Some(Arc::new(Kustomization::read(folder, file, &document, self.limits())))
         })
     }
 
@@ -71,7 +71,7 @@ impl Repository {
 }
 
 impl Kustomization {
-    fn read(folder: &TreePath, file: TreePath, document: &Value) -> Kustomization {
+    fn read(folder: &TreePath, file: TreePath, document: &Value, limits: &Limits) -> Kustomization {
         let mut kustomization = Kustomization {
             file,
             is_component: document.dig("kind").as_str() == Some("Component"),
@@ -87,6 +87,9 @@ impl Kustomization {
                 let is_resource = matches!(&*key, "resources" | "bases");
                 for entry in value.items().iter().filter_map(Value::as_str) {
                     kustomization.add_part(folder, entry, is_resource);
+                    if key == "generators" {
+                        kustomization.add_files_of_generator(folder, entry, limits);
+                    }
                 }
             } else if !KEYS_WITHOUT_PATHS.contains(&&*key) {
                 add_existing_files(folder, value, &mut kustomization.named);
@@ -116,6 +119,15 @@ impl Kustomization {
                 self.resources.push(part.clone());
             }
             self.named.push(part);
+        }
+    }
+
+    /// A generator such as ksops names files of its own, by their paths from the kustomization. It may stand inline.
+    fn add_files_of_generator(&mut self, folder: &TreePath, entry: &str, limits: &Limits) {
+        let in_file = folder.join(entry).and_then(|file| file.read());
+        let documents = Reader::new(Dialect::Kubernetes, limits).all(in_file.as_deref().unwrap_or(entry.as_bytes()));
+        for document in documents.unwrap_or_default().iter().filter(|document| document.value.as_map().is_some()) {
+            add_existing_files(folder, &document.value, &mut self.named);
         }
     }
 

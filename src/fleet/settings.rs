@@ -3,7 +3,8 @@
 
 use super::dimensions::Dimensions;
 use super::facts::{Facts, Origin};
-use super::{ValuesFolder, build_options, scalar_text};
+use super::{PLUGIN_NAME, ValuesFolder, build_options, scalar_text};
+use crate::argocd::StatedPlugin;
 use crate::formats::yaml::{self, Dialect, Reader};
 use crate::kustomize;
 use crate::manifests::{Fields, Strictness};
@@ -18,6 +19,8 @@ pub const SETTINGS_FILE: &str = "pattern.yaml";
 pub const KEYS: &[&str] = &[
     "helmVersion",
     "kustomizeBuildOptions",
+    "plugins",
+    "helmSecrets",
     "mirrors",
     "skipApps",
     "skipRules",
@@ -44,6 +47,10 @@ pub struct Settings {
     lowest_layer: Map,
     pub helm_version: Option<HelmVersion>,
     pub build_options: Option<kustomize::Options>,
+    /// The repository's own plugins that are one of Argo CD's tools with options.
+    pub plugins: Vec<StatedPlugin>,
+    /// Argo CD runs Helm through the wrapper of helm-secrets.
+    pub has_helm_secrets: bool,
     pub mirrors: Vec<Mirror>,
     pub skipped_apps: Vec<String>,
     /// Of `lint`.
@@ -146,6 +153,8 @@ impl Settings {
             Ok(Settings {
                 helm_version: helm_version.transpose().map_err(|problem| invalid("helmVersion", problem))?,
                 build_options: options.transpose().map_err(|problem| invalid("kustomizeBuildOptions", &problem))?,
+                plugins: fields.map("plugins")?.entries().map(read_plugin).collect::<Result<_>>()?,
+                has_helm_secrets: fields.flag("helmSecrets")?,
                 mirrors: read_mirrors(fields)?,
                 skipped_apps: fields.strings("skipApps")?,
                 skipped_rules: fields.strings("skipRules")?,
@@ -227,12 +236,7 @@ fn read_roots(roots: &Value, origin: Span) -> Result<Vec<StatedRoot>> {
             return Ok(StatedRoot { instance: String::new(), path: path.to_owned(), tool_blocks: Map::new(), origin });
         }
         Fields::read(entry, Strictness::KnownKeys, |fields| {
-            let mut tool_blocks = Map::new();
-            for key in ["helm", "kustomize", "directory"] {
-                if let Some(block) = fields.value(key) {
-                    tool_blocks.insert_at(key, block.clone(), fields.origin_of(key));
-                }
-            }
+            let tool_blocks = tool_blocks(fields);
             let path = fields.string("path")?;
             Ok(StatedRoot { instance: fields.string("name")?, path, tool_blocks, origin: fields.origin_of("path") })
         })
@@ -242,6 +246,35 @@ fn read_roots(roots: &Value, origin: Span) -> Result<Vec<StatedRoot>> {
         false => Ok(root),
     };
     roots.items().iter().map(|entry| read(entry).map_err(|error| error.at_span(origin)).and_then(with_path)).collect()
+}
+
+fn read_plugin((name, entry, origin): (&crate::model::Text, &Value, Span)) -> Result<StatedPlugin> {
+    if *name == PLUGIN_NAME {
+        return Err(error!("`{PLUGIN_NAME}` is our own plugin, and needs no entry in `plugins`").at_span(origin));
+    }
+    let read = |fields: &Fields<'_>| {
+        let mut plugin = StatedPlugin::new(&name.lossy(), tool_blocks(fields), origin)?;
+        plugin.has_helm_secrets = fields.flag("helmSecrets")?;
+        if let Some(text) = fields.optional_text("kustomizeBuildOptions")? {
+            let options = build_options::parse(&text.lossy());
+            plugin.build_options = Some(
+                options.map_err(|problem| error!("{problem}").at_span(fields.origin_of("kustomizeBuildOptions")))?,
+            );
+        }
+        Ok(plugin)
+    };
+    Fields::read(entry, Strictness::KnownKeys, read).map_err(|error| error.at_span(origin))
+}
+
+/// The `helm`, `kustomize` and `directory` blocks of an entry, as an Application's source has them.
+fn tool_blocks(fields: &Fields<'_>) -> Map {
+    let mut blocks = Map::new();
+    for key in ["helm", "kustomize", "directory"] {
+        if let Some(block) = fields.value(key) {
+            blocks.insert_at(key, block.clone(), fields.origin_of(key));
+        }
+    }
+    blocks
 }
 
 fn read_cluster((name, entry, origin): (&crate::model::Text, &Value, Span)) -> Result<StatedCluster> {

@@ -115,15 +115,7 @@ impl Run<'_> {
         let is_development = job.release.spec.flag("devel").or(state.spec.flag("helmDefaults.devel")) == Some(true);
         let range = Some(wanted.text("version")).filter(|range| !range.is_empty());
         let range = range.unwrap_or(if is_development { ">0.0.0-0" } else { "" });
-        let from_repository = |address: &str, name: &str| {
-            if name.contains('@') || range.contains('@') {
-                return Err(
-                    error!("a chart's digest is not supported here").hint("name its version, and run `pattern lock`")
-                );
-            }
-            let (name, range) = name.split_once(':').unwrap_or((name, range));
-            Ok(world.chart(address, name, range)?.archive)
-        };
+        let from_repository = |address: &str, name: &str| Ok(world.chart(address, name, range)?.archive);
         if let Some((registry, name)) = chart.rsplit_once('/').filter(|_| chart.starts_with("oci://")) {
             return from_repository(registry, name);
         }
@@ -215,7 +207,10 @@ impl Run<'_> {
 
     pub(super) fn assign(&self, user: &mut Map, job: &Job, groups: &[&Assignments]) -> Result<()> {
         let all = Assignments(groups.iter().flat_map(|group| group.0.iter().cloned()).collect());
-        let read = |path: &str| job.state.folder.join(&paths::clean(path))?.read();
+        let read = |path: &str| {
+            let file = job.state.folder.join(&paths::clean(path))?;
+            values::helm_secrets::text_for_set_file(&file.to_string(), file.read()?, &*self.helm.world)
+        };
         all.apply(user, self.helm.version, self.helm.world.limits(), &read).at_span(job.release.spec.origin("set"))
     }
 

@@ -1,5 +1,5 @@
-//! `ref+BACKEND://PATH#KEY` in values, as helmfile's library `vals` reads it. The back ends are `vault`, `sops`,
-//! `file` and `echo`.
+//! `ref+BACKEND://PATH#KEY` in values, as helmfile's library `vals` reads it. The back ends are `vault`, `awsssm`,
+//! `awssecrets`, `sops`, `file` and `echo`.
 
 use std::ops::Range;
 
@@ -9,7 +9,10 @@ use data_encoding::BASE64;
 use crate::formats::url::unescape;
 use crate::formats::yaml::{Dialect, Reader};
 use crate::formats::{number, regex};
-use crate::model::{Annotate, KvEngine, Map, Result, SecretQuery, Text, TreePath, Value, World, bail, error, paths};
+use crate::model::{
+    Annotate, AwsAccess, AwsItem, Code, KvEngine, Map, Result, SecretQuery, Text, TreePath, Value, World, bail, error,
+    paths, secrets,
+};
 use crate::values::{go_data, sops};
 
 pub const MARK: &str = "ref+";
@@ -39,16 +42,16 @@ impl Address<'_> {
         Ok(Address { backend, path: decode(path)?, query, keys: decode(keys.strip_prefix('/').unwrap_or(keys))? })
     }
 
-    /// The value of the one parameter that the back end knows.
-    fn parameter(&self, known: &str) -> Result<&str> {
-        let mut found = "";
+    /// The values of the parameters that the back end knows, each empty if it is absent. Any other is an error.
+    fn parameters<const N: usize>(&self, known: [&str; N]) -> Result<[String; N]> {
+        let mut found = [const { String::new() }; N];
         for pair in self.query.split('&').filter(|pair| !pair.is_empty()) {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
-            if name != known {
+            let Some(position) = known.iter().position(|one| *one == name) else {
                 let error = error!("the parameter `{name}` of `ref+{}` is not supported", self.backend);
                 return Err(error.note("addresses, credentials and keys come only from the process's own variables"));
-            }
-            found = value;
+            };
+            found[position] = String::from_utf8_lossy(&unescape(value.as_bytes())?).into_owned();
         }
         Ok(found)
     }
@@ -100,16 +103,19 @@ impl References<'_> {
             "file" => self.file(&address).map(Some),
             "sops" => self.encrypted_file(&address).map(Some),
             "vault" => self.vault(&address),
+            "awsssm" => self.aws_parameter(&address),
+            "awssecrets" => self.aws_secret(&address),
             other => Err(error!("`ref+{other}` is not supported")
                 .into_unavailable()
-                .hint("the back ends are `vault`, `sops`, `file` and `echo`")),
+                .hint("the back ends are `vault`, `awsssm`, `awssecrets`, `sops`, `file` and `echo`")),
         };
         found.within(|| format!("the reference `ref+{}://{}`", address.backend, address.path))
     }
 
     fn file(&self, address: &Address<'_>) -> Result<Value> {
+        let [encoding] = address.parameters(["encode"])?;
         let source = self.folder.join(&paths::clean(&address.path))?.source()?;
-        match (address.keys.as_str(), address.parameter("encode")?) {
+        match (address.keys.as_str(), encoding.as_str()) {
             ("", "" | "raw") => Ok(Value::Str(source.bytes[..].into())),
             ("", "base64") => Ok(BASE64.encode(&source.bytes).into()),
             ("", other) => bail!("there is no encoding `{other}`"),
@@ -120,7 +126,7 @@ impl References<'_> {
     }
 
     fn encrypted_file(&self, address: &Address<'_>) -> Result<Value> {
-        address.parameter("format")?;
+        address.parameters(["format"])?;
         let source = self.folder.join(&paths::clean(&address.path))?.source()?;
         if !address.keys.is_empty() {
             return pick(&sops::decrypt_file(&source, self.world)?.swap_remove(0).into(), &address.keys);
@@ -132,17 +138,77 @@ impl References<'_> {
     }
 
     fn vault(&self, address: &Address<'_>) -> Result<Option<Value>> {
-        let version = address.parameter("version")?;
+        let [version] = address.parameters(["version"])?;
         if !self.world.reveals_secrets() {
             return Ok(None);
         }
-        let read =
-            |path| self.world.vault_secret(SecretQuery { path, version, engine: KvEngine::AsMounted }).map(Value::Map);
+        let read = |path| {
+            self.world
+                .vault_secret(SecretQuery { path, version: &version, engine: KvEngine::AsMounted })
+                .map(Value::Map)
+        };
         if !address.keys.is_empty() {
             return pick(&read(&address.path)?, &address.keys).map(Some);
         }
         let (path, key) = address.path.rsplit_once('/').unwrap_or_default();
         Ok(Some(printed(&pick(&read(path)?, key)?).into()))
+    }
+
+    /// With a key, the path is a folder of parameters, unless `mode=singleparam` says that it is one that holds YAML.
+    fn aws_parameter(&self, address: &Address<'_>) -> Result<Option<Value>> {
+        let [region, profile, role, version, mode, recursive] =
+            address.parameters(["region", "profile", "role_arn", "version", "mode", "recursive"])?;
+        if !self.world.reveals_secrets() {
+            return Ok(None);
+        }
+        let access = self.aws_access(region, profile, role);
+        let name = format!("/{}", address.path.strip_prefix('/').unwrap_or(&address.path));
+        if address.keys.is_empty() || mode == "singleparam" {
+            let text = self.world.aws_secret(&AwsItem::Parameter { name, version }, &access)?;
+            return self.whole_or_part(text, address).map(Some);
+        }
+
+        let below =
+            self.world.aws_secret(&AwsItem::Parameters { path: name, is_recursive: recursive == "true" }, &access)?;
+        let found = below
+            .get(&address.keys)
+            .ok_or_else(|| error!("there is no value at `{}`", address.keys).with_code(Code::SecretUnavailable));
+        found.cloned().map(Some)
+    }
+
+    fn aws_secret(&self, address: &Address<'_>) -> Result<Option<Value>> {
+        let [region, profile, role, version_id, stage] =
+            address.parameters(["region", "profile", "role_arn", "version_id", "version_stage"])?;
+        if !self.world.reveals_secrets() {
+            return Ok(None);
+        }
+        let item = AwsItem::Secret { id: address.path.clone(), version_id, stage };
+        let secret = self.world.aws_secret(&item, &self.aws_access(region, profile, role))?;
+        self.whole_or_part(secret.get(AwsItem::BINARY).unwrap_or(&secret).clone(), address).map(Some)
+    }
+
+    /// vals takes a parameter that a reference lacks from a variable such as `VALS_REGION`.
+    fn aws_access(&self, region: String, profile: String, role: String) -> AwsAccess {
+        let or_variable = |given: String, name: &str| {
+            if given.is_empty() { self.world.variable(name).unwrap_or_default() } else { given }
+        };
+        AwsAccess {
+            region: or_variable(region, "VALS_REGION"),
+            profile: or_variable(profile, "VALS_PROFILE"),
+            role: or_variable(role, "VALS_ROLE_ARN"),
+        }
+    }
+
+    /// A secret's text, or with a key one value of the YAML in it.
+    fn whole_or_part(&self, secret: Value, address: &Address<'_>) -> Result<Value> {
+        let Some(text) = secret.as_text().filter(|_| !address.keys.is_empty()) else { return Ok(secret) };
+        // The parser's own message could quote the secret.
+        let document = Reader::new(Dialect::Verbatim, self.world.limits()).first(text).ok();
+        let document = document.and_then(|document| go_data::typed(&document).ok()).inspect(secrets::remember);
+        let found = document
+            .ok_or_else(|| error!("the secret is not YAML or JSON, so it has no keys"))
+            .and_then(|document| pick(&document, &address.keys));
+        found.map_err(|failure| failure.with_code(Code::SecretUnavailable))
     }
 }
 

@@ -1,12 +1,13 @@
 //! The entries of `generators`, `transformers` and `validators`. Those with `apiVersion: builtin` configure the same
 //! code as the kustomization's fields, but get no default field specs. Any other is a plugin, and is refused,
-//! except for PolicyGenerator.
+//! except for PolicyGenerator and ksops.
 
 use super::build::{Builder, Gathered};
 use super::field_spec::FieldSpec;
 use super::generators::{self, Behavior, Generator, GeneratorKind, GeneratorOptions};
 use super::hash;
 use super::helm_charts::HelmChart;
+use super::ksops;
 use super::kustomization::{Kustomization, Listed};
 use super::loader::{Level, Loaded};
 use super::patches::{PatchEntry, is_inline};
@@ -86,6 +87,16 @@ pub fn generate(builder: &mut Builder<'_>, level: &Level, plugin: Object, object
         };
         made.into_iter().try_for_each(add)
     };
+    if ksops::is_generator(&plugin) {
+        let name = plugin.id().to_string();
+        let made = ksops::generate(builder, level, &plugin.into_data()?);
+        let absorb = |(mut object, behavior)| {
+            builder.trace_made(&mut object, written_at);
+            generators::absorb(objects, builder.admit(object, origin.as_ref()), behavior)
+        };
+        let absorbed = made.and_then(|made| made.into_iter().try_for_each(absorb));
+        return absorbed.map_err(|error| error.within_at(name, written_at.place()));
+    }
     if policies::is_generator(&plugin.id().gvk) {
         let (name, place) = (plugin.id().to_string(), plugin.origin().place());
         let made = policies::generate(builder, level, &plugin.into_data()?);

@@ -13,6 +13,7 @@ mod field_spec;
 mod generators;
 mod hash;
 mod helm_charts;
+mod ksops;
 mod kustomization;
 mod loader;
 mod name_references;
@@ -56,6 +57,9 @@ pub struct Options {
     pub helm: Option<HelmOptions>,
     /// A remote base that names this repository is read from the working tree.
     pub own: Option<Arc<OwnRepository>>,
+    /// The build shows what Argo CD's own kustomize will make, so a file of ksops that the user has no key for gets
+    /// stand-ins. Without this, that is an error.
+    pub is_preview: bool,
 }
 
 /// What a chart gets where its entry in `helmCharts` is silent.

@@ -56,7 +56,7 @@ pub enum Code {
     Outage,
     /// Values do not fit their chart's schema.
     SchemaViolation,
-    /// A file cannot be decrypted, or a secret cannot be had from Vault.
+    /// A file cannot be decrypted, or a secret cannot be had from its store.
     SecretUnavailable,
     /// It only counts the failures before it.
     Summary,

@@ -13,6 +13,7 @@ mod own_repository;
 pub mod panics;
 pub mod parallel;
 pub mod paths;
+mod secret_stores;
 pub mod secrets;
 #[cfg(test)]
 pub mod seeded;
@@ -35,12 +36,13 @@ pub use limits::{Limit, Limits, with_stack};
 pub use memo::{Memo, MemoCell};
 pub use memory_tree::MemoryTree;
 pub use own_repository::{OwnRepository, RepoUrl, short_branch};
+pub use secret_stores::{AwsAccess, AwsItem, KvEngine, SealedKey, SecretQuery};
 pub use shared_steps::{SharedSteps, report_steps};
 pub use source::{Place, Source, SourceId, Span};
 pub use text::Text;
 pub use tree::{Kind, ObjectId, Tree, TreePath};
 pub use value::{Map, Style, Tag, Value, Written};
-pub use world::{ChartVersion, Checkout, GitState, ImageQuery, KvEngine, ObjectQuery, SecretQuery, World};
+pub use world::{ChartVersion, Checkout, GitState, ImageQuery, ObjectQuery, World};
 
 /// A hash map with a hasher that is quick on short keys.
 pub type FastMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Limits, Map, Result, TreePath};
+use super::{AwsAccess, AwsItem, Limits, Map, Result, SealedKey, SecretQuery, TreePath, Value};
 
 /// A git source's files.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -35,24 +35,6 @@ pub struct ObjectQuery<'a> {
     pub kind: &'a str,
     pub namespace: &'a str,
     pub name: &'a str,
-}
-
-/// One secret in Vault.
-#[derive(Clone, Copy, Debug)]
-pub struct SecretQuery<'a> {
-    pub path: &'a str,
-    /// Empty for the newest.
-    pub version: &'a str,
-    pub engine: KvEngine,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum KvEngine {
-    Version1,
-    /// The path holds the API's `data/` already.
-    Version2,
-    /// Vault is asked, and the path is the one that its own command line takes.
-    AsMounted,
 }
 
 /// A question about an image's repository.
@@ -114,8 +96,11 @@ pub trait World: Send + Sync {
     /// Whether each object that is rendered gets its trace.
     fn is_tracing(&self) -> bool;
 
-    /// The text of every age key file of the user or the operator.
-    fn age_keys(&self) -> Result<String>;
+    /// What one copy of a sops file's data key holds. `None` if the user has no key or login to try it with.
+    fn unwrap_data_key(&self, copy: &SealedKey) -> Result<Option<Vec<u8>>>;
+
+    /// A secret or parameters from AWS, in the form that [`AwsItem`] describes.
+    fn aws_secret(&self, item: &AwsItem, access: &AwsAccess) -> Result<Value>;
 
     /// The keys and values of a secret.
     fn vault_secret(&self, query: SecretQuery<'_>) -> Result<Map>;

@@ -1,5 +1,5 @@
-//! Credential helpers, which the user's own kubeconfig or Docker configuration names. They are the only programs
-//! that we start.
+//! Credential helpers, which the user's own configuration names for Kubernetes, Docker, git or AWS. They are the
+//! only programs that we start.
 
 use std::io::{Read, Write};
 use std::process::{Command, Stdio};
@@ -18,7 +18,31 @@ pub struct Output {
     pub text: Vec<u8>,
 }
 
-/// The helper's own messages go to our standard error.
+/// Whether a folder of `PATH` holds the program.
+pub fn is_installed(program: &str) -> bool {
+    let file = format!("{program}{}", std::env::consts::EXE_SUFFIX);
+    std::env::var_os("PATH").is_some_and(|path| std::env::split_paths(&path).any(|folder| folder.join(&file).is_file()))
+}
+
+/// A helper that its configuration gives as a line for the shell. Plain words need no shell, and an image may have none.
+pub fn command_line(line: &str) -> Command {
+    let is_plain = !line.contains(|one| "|&;<>()$`\\\"'*?[#~\n".contains(one));
+    let mut words = line.split_whitespace();
+    match words.next().filter(|program| is_plain && !program.contains('=')) {
+        Some(program) => {
+            let mut command = Command::new(program);
+            command.args(words);
+            command
+        }
+        None => {
+            let mut command = Command::new(if cfg!(unix) { "/bin/sh" } else { "sh" });
+            command.args(["-c", line]);
+            command
+        }
+    }
+}
+
+/// Runs a helper with this input. The helper's own messages go to our standard error.
 pub fn run(command: &mut Command, input: Option<&[u8]>) -> Result<Output> {
     let program = command.get_program().display().to_string();
     let failed = |cause: std::io::Error| error!("cannot run the credential helper `{program}`: {cause}");

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use sha2::Sha256;
 
+use super::aws::Aws;
 use super::cluster::Live;
 use super::http::{Address, AllowedHosts, Client, Policy, Tls};
 use super::recorded_objects::RecordedObjects;
@@ -18,6 +19,7 @@ use super::unsaved::{Unsaved, with_unsaved};
 use super::vault::Vault;
 use super::{compared_tree, disk, git};
 use crate::formats::yaml;
+use crate::model::{AwsAccess, AwsItem, SealedKey, Value};
 use crate::model::{
     ChartVersion, Checkout, Code, Error, GitState, ImageQuery, Limits, Map, Memo, ObjectQuery, Result, SecretQuery,
     Source, TreePath, World, error, tracing,
@@ -48,7 +50,9 @@ pub struct Host {
     pub is_tracing: bool,
     /// What an editor shows in place of files of the working tree.
     pub unsaved: Unsaved,
-    vault: Vault,
+    pub(super) vault: Vault,
+    pub(super) aws: Aws,
+    data_keys: Memo<SealedKey, Result<Option<Vec<u8>>>>,
     pub sources: Sources,
     /// The cluster, with `--live`.
     pub live: Option<Live>,
@@ -90,6 +94,8 @@ impl Host {
             is_tracing: false,
             unsaved: Unsaved::default(),
             vault: Vault::default(),
+            aws: Aws::default(),
+            data_keys: Memo::default(),
             http: OnceLock::new(),
             objects: RecordedObjects::default(),
             sources: Sources::default(),
@@ -242,8 +248,12 @@ impl World for Host {
         self.reveals_secrets && !super::rehearsal::is_on()
     }
 
-    fn age_keys(&self) -> Result<String> {
-        super::age_keys::pooled()
+    fn unwrap_data_key(&self, copy: &SealedKey) -> Result<Option<Vec<u8>>> {
+        self.data_keys.get(copy.clone(), || super::data_keys::unwrap(self, copy))
+    }
+
+    fn aws_secret(&self, item: &AwsItem, access: &AwsAccess) -> Result<Value> {
+        self.aws.read(self, item, access).map_err(|failure| failure.with_code(Code::SecretUnavailable))
     }
 
     fn vault_secret(&self, query: SecretQuery<'_>) -> Result<Map> {

@@ -3,10 +3,11 @@
 
 #![expect(clippy::disallowed_methods, reason = "this layer is the door that the others must use")]
 
-mod age_keys;
+mod aws;
 pub mod changes;
 mod cluster;
 mod compared_tree;
+mod data_keys;
 pub mod disk;
 pub mod environment;
 pub mod file_names;
@@ -21,6 +22,7 @@ mod recorded_objects;
 pub mod rehearsal;
 mod resolver;
 pub mod sources;
+mod ssh;
 pub mod unsaved;
 mod vault;
 pub mod workspace;
@@ -42,6 +44,16 @@ pub fn variable(name: &str) -> Option<String> {
 pub fn variables() -> crate::model::Map {
     let text = |text: std::ffi::OsString| crate::model::Text::from(text.into_encoded_bytes());
     std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
+}
+
+/// A file that one of the operator's variables names.
+fn read_file(path: &str) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|cause| disk::failure("read", Path::new(path), &cause))
+}
+
+/// A token or a password that is kept in a file, without the line break after it.
+fn read_token(path: &str) -> Result<String> {
+    Ok(String::from_utf8_lossy(&read_file(path)?).trim().to_owned())
 }
 
 /// A YAML or JSON file that holds secrets, so that an error names only the line. `None` if it is absent or empty.

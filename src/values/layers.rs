@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{go_data, sops};
+use super::go_data;
+use super::sops::{self, Access, Merging};
 use crate::formats::yaml::{Dialect, Reader, split_documents};
 use crate::model::{HelmVersion, Limits, Map, Result, Source, SourceId, Span, Value, World, error};
 
@@ -44,7 +45,13 @@ pub fn decrypted(values: Map, source: &Arc<Source>, helm: HelmVersion, world: &d
     if !sops::is_encrypted(&values) {
         return Ok(values);
     }
-    let (documents, mut plain) = (sops::decrypt_file(source, world)?, Map::new());
+    decrypt(source, Access::usual(world), helm, world)
+}
+
+/// The values of an encrypted file, as Helm reads its decrypted text.
+pub fn decrypt(source: &Arc<Source>, access: Access, helm: HelmVersion, world: &dyn World) -> Result<Map> {
+    let documents = sops::decrypt_values(source, access, Merging::InOrder, world)?;
+    let mut plain = Map::new();
     for document in documents.iter().take(if helm.merges_values_documents() { usize::MAX } else { 1 }) {
         merge(&mut plain, &go_data::for_helm(document)?);
     }

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::{SetKind, assign, merge};
-use crate::model::{Annotate, Limits, Map, Result, Span, TreePath, Value};
+use crate::model::{Annotate, Limits, Map, Result, Span, TreePath, Value, Warnings};
 
 /// One value that an Application sets by its key.
 #[derive(Clone)]
@@ -61,6 +61,8 @@ pub enum Layer {
 pub struct Stack {
     pub layers: Vec<Layer>,
     pub merged: Map,
+    /// About the files that were read, such as one that there was no key for.
+    pub warnings: Warnings,
 }
 
 impl Stack {

@@ -11,7 +11,7 @@ use crate::sandbox::Sandbox;
 use crate::web::{Reply, Request, Web};
 
 /// Leaves an authority in `ca.pem`, and returns a certificate that it signed for this machine, with its key.
-fn certificate(sandbox: &Sandbox) -> Vec<u8> {
+pub fn certificate(sandbox: &Sandbox) -> Vec<u8> {
     let make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
     tool_in(sandbox, &format!("{make} -subj /CN=authority -keyout ca.key -out ca.pem"));
     let extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
@@ -22,7 +22,7 @@ fn certificate(sandbox: &Sandbox) -> Vec<u8> {
     (sandbox.read("server.pem") + &sandbox.read("key.pem")).into()
 }
 
-fn http_backend(top: &Path, request: &Request) -> Reply {
+pub fn http_backend(top: &Path, request: &Request) -> Reply {
     let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
     let mut git = Command::new("git");
     git.env("GIT_PROTOCOL", request.header("git-protocol"));

@@ -6,18 +6,24 @@
 
 mod admission;
 mod argocd;
+mod aws;
 mod browser;
 mod certificates;
 
 mod cluster;
 mod editor;
 mod git;
+mod helm_secrets;
 mod helmfile;
+mod key_services;
 mod registry;
 mod release;
 mod remote_plugin;
 mod reports;
 mod sops;
+mod ssh;
+mod submodules;
+mod tls;
 mod vault;
 mod workflow;
 
@@ -34,10 +40,10 @@ pub struct Server {
     variables: BTreeMap<String, String>,
 }
 
-const EXPORTED: [&str; 4] = ["REGISTRY", "VAULT_ADDR", "VAULT_TOKEN", "KUBECONFIG"];
+const EXPORTED: [&str; 5] = ["AWS_ENDPOINT_URL", "REGISTRY", "VAULT_ADDR", "VAULT_TOKEN", "KUBECONFIG"];
 
 impl Server {
-    /// `kind` is `registry`, `registry-token`, `vault` or `kube`.
+    /// `kind` is `registry`, `registry-token`, `vault`, `aws` or `kube`.
     pub fn start(kind: &str) -> Server {
         // The command tells the variables, then waits for the end of its input.
         let tell = EXPORTED.map(|name| format!("echo \"${name}\"")).join("; ");

@@ -133,7 +133,7 @@ fn what_is_missing_or_not_allowed_fails_and_shows_no_secret() {
         ("AVP_KV_VERSION=1", "<path:auth/token/lookup-self#id>".into(), "a part of Vault itself"),
         ("VAULT_TOKEN=wrong", at("password"), "denies"),
         ("VAULT_TOKEN=", at("password"), "`VAULT_TOKEN` is not set"),
-        ("AVP_TYPE=awssecretsmanager", at("password"), "awssecretsmanager"),
+        ("AVP_TYPE=gcpsecretmanager", at("password"), "gcpsecretmanager"),
         ("AVP_AUTH_TYPE=github", at("password"), "github"),
     ] {
         let run = vault.fill(variables, &text);

@@ -2,6 +2,7 @@
 
 mod cache;
 mod charts;
+mod company;
 mod examples;
 mod images;
 pub mod lock;

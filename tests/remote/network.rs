@@ -1,9 +1,5 @@
 //! Who is contacted, and who sees a login.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
-use std::{io, thread};
-
 use super::{archive, assert_version, index, run};
 use crate::sandbox::Sandbox;
 use crate::web::{Reply, Web};
@@ -93,32 +89,14 @@ fn redirects_in_a_circle_end() {
     run(&Sandbox::new(), &format!("template app --repo {}", web.url)).refused(&["redirects more than 10 times"]);
 }
 
-/// A proxy for one connection, which it leads to `server` whatever is asked. Its thread returns the request's head.
-fn proxy_to(server: &Web) -> (String, thread::JoinHandle<String>) {
-    let (listener, server) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.host.clone());
-    let address = listener.local_addr().unwrap().to_string();
-    let serve = move || {
-        let (mut client, mut server) = (listener.accept().unwrap().0, TcpStream::connect(server).unwrap());
-        let head = BufReader::new(&client).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-        let (mut from, mut to) = (client.try_clone().unwrap(), server.try_clone().unwrap());
-        thread::spawn(move || io::copy(&mut from, &mut to));
-        io::copy(&mut server, &mut client).unwrap();
-        client.shutdown(Shutdown::Both).ok();
-        head
-    };
-    (address, thread::spawn(serve))
-}
-
 #[test]
 fn plain_http_beyond_loopback_needs_the_flag_and_goes_through_the_proxy() {
-    let storage = storage();
-    let (proxy, head) = proxy_to(&storage);
+    let proxy = storage();
     // The short spelling is this machine too, but is not known as loopback.
-    let host = storage.host.replace("127.0.0.1", "127.1");
-    let line = format!("HTTP_PROXY=http://me:s3cret@{proxy} template http://{host}/app.tgz");
+    let host = proxy.host.replace("127.0.0.1", "127.1");
+    let line = format!("HTTP_PROXY=http://me:s3cret@{} template http://{host}/app.tgz", proxy.host);
     run(&Sandbox::new(), &line).refused(&["plain HTTP", "--plain-http"]);
     assert_version(&run(&Sandbox::new(), &format!("{line} --plain-http")), "1.0.0");
-    let head = head.join().unwrap();
-    assert!(head.starts_with(&format!("CONNECT {host} ")) && head.contains(LOGIN), "{head}");
+    let request = proxy.requests().remove(0);
+    assert_eq!((request.header("proxy-authorization"), &request.path), (LOGIN, &format!("http://{host}/app.tgz")));
 }

@@ -5,6 +5,7 @@ mod checkout;
 mod clusters;
 mod commands;
 mod left_out;
+mod plugins;
 mod roots;
 
 use std::ops::Deref;

@@ -34,6 +34,14 @@ impl<'a> Sides<'a> {
             return Some(file.clone());
         }
 
+        // No path into a submodule that is not checked out can be followed, so any application may have one.
+        let is_unread_submodule = |path: &&String| {
+            self.after.repository.root.join(path).is_ok_and(|found| found.is_folder() && found.list().is_err())
+        };
+        if let Some(submodule) = self.changed_files.iter().find(is_unread_submodule) {
+            return Some(format!("the submodule {submodule}, which it may read"));
+        }
+
         // Nobody knows which applications it leads to, so a manifest that no known one reads may be theirs.
         let mut manifests = self.changed_files.iter().filter(|path| is_manifest(path)).peekable();
         if manifests.peek().is_none() || !self.after.repository.may_lead_on(is) {

@@ -52,6 +52,7 @@ pub struct Reader<'a> {
     origin: (SourceId, usize),
     as_kustomize: bool,
     notes_typed_keys: bool,
+    keeps_merge_keys: bool,
     /// See [`Reader::of_ranges`].
     gives_ranges: bool,
 }
@@ -124,6 +125,7 @@ impl<'a> Reader<'a> {
             origin: (SourceId::default(), 0),
             as_kustomize: false,
             notes_typed_keys: false,
+            keeps_merge_keys: false,
             gives_ranges: false,
         }
     }
@@ -139,6 +141,11 @@ impl<'a> Reader<'a> {
     /// Below the top level, a key that is no string gets a further entry that starts with [`TYPED_KEY`].
     pub fn noting_typed_keys(self) -> Self {
         Reader { notes_typed_keys: true, ..self }
+    }
+
+    /// Takes `<<` for a key like any other, as sops does.
+    pub fn keeping_merge_keys(self) -> Self {
+        Reader { keeps_merge_keys: true, ..self }
     }
 
     /// Reads the outline of an object: each scalar, and each empty map or list, gives way to its place in the text,

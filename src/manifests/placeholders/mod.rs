@@ -1,18 +1,19 @@
-//! argocd-vault-plugin's placeholders, such as `<path:secret/data/shop#password>`, filled from Vault.
+//! argocd-vault-plugin's placeholders, such as `<path:secret/data/shop#password>`, filled from Vault or from AWS
+//! Secrets Manager.
 //!
 //! They count in the string values of parsed objects, never in keys. An object without any keeps its text.
 
 mod json_path;
 mod modifiers;
+mod store;
 
 use data_encoding::BASE64;
 
+use self::store::Store;
 use super::documents::{self, Document};
 use crate::formats::radix::decode_base64;
 use crate::formats::{json, regex};
-use crate::model::{
-    Annotate, Code, Error, KvEngine, Map, Result, SecretQuery, Text, Value, World, bail, error, secrets,
-};
+use crate::model::{Annotate, Code, Error, Map, Result, Text, Value, World, bail, error, secrets};
 
 const ANNOTATION: &str = "avp.kubernetes.io/";
 const WITH_PATH: &str = "<path:[^#]+?#[^#]+?(?:#[^#]+?)??>";
@@ -57,8 +58,10 @@ pub fn has_own_path(object: &Value) -> bool {
 fn is_wanted(world: &dyn World) -> Result<bool> {
     match world.variable("AVP_TYPE").as_deref() {
         None | Some("") => Ok(false),
-        Some("vault") => Ok(world.reveals_secrets()),
-        Some(other) => Err(error!("`AVP_TYPE={other}` is not supported").hint("only `vault` is")),
+        Some("vault" | store::AWS_TYPE) => Ok(world.reveals_secrets()),
+        Some(other) => {
+            Err(error!("`AVP_TYPE={other}` is not supported").hint("only `vault` and `awssecretsmanager` are"))
+        }
     }
 }
 
@@ -90,7 +93,7 @@ enum Kind {
 struct Filler<'a> {
     world: &'a dyn World,
     kind: Kind,
-    engine: KvEngine,
+    store: Store,
     /// The secret that the object's annotation names.
     own: Option<Map>,
     removes_missing: bool,
@@ -126,16 +129,11 @@ impl<'a> Filler<'a> {
         if is_on("remove-missing") && kind == Kind::Other {
             bail!("`{ANNOTATION}remove-missing` is only for a Secret or a ConfigMap");
         }
-        let usual_version = world.variable("AVP_KV_VERSION").filter(|version| !version.is_empty());
-        let engine = match annotation("kv-version").or(usual_version.as_deref()) {
-            None | Some("2") => KvEngine::Version2,
-            Some("1") => KvEngine::Version1,
-            Some(other) => bail!("there is no KV engine of version `{other}`"),
-        };
+        let store = Store::chosen(annotation("kv-version"), world)?;
         let version = annotation("secret-version").unwrap_or_default();
-        let read = |path| world.vault_secret(SecretQuery { path, version, engine });
+        let read = |path| store.read(path, version, world);
         let own = annotation("path").map(read).transpose()?;
-        Ok(Some(Filler { world, kind, engine, own, removes_missing: is_on("remove-missing"), errors: Vec::new() }))
+        Ok(Some(Filler { world, kind, store, own, removes_missing: is_on("remove-missing"), errors: Vec::new() }))
     }
 
     fn map(&mut self, map: &mut Map) {
@@ -199,12 +197,12 @@ impl<'a> Filler<'a> {
         let (secret, key) = match name.split_once("path:").and_then(|(_, rest)| rest.split_once('#')) {
             Some((path, rest)) => {
                 let (key, version) = rest.split_once('#').unwrap_or((rest, ""));
-                (self.world.vault_secret(SecretQuery { path, version, engine: self.engine })?, key.trim())
+                (self.store.read(path, version, self.world)?, key.trim())
             }
             None => (self.own.clone().unwrap_or_default(), name),
         };
         let Some(value) = secret.get(key).filter(|value| !value.is_null()) else {
-            let error = error!("Vault has no value for the placeholder `<{name}>`");
+            let error = error!("{} has no value for the placeholder `<{name}>`", self.store.title());
             return Err(Failure::NoKey(error.suggest(key, secret.keys().filter_map(Text::as_str))));
         };
         let modified = steps.try_fold(value.clone(), |value, step| {

@@ -106,8 +106,8 @@ fn api_versions(cluster: &Cluster<'_>) -> Result<Vec<String>> {
             Ok(resources) => {
                 all.extend(resources.iter().map(|resource| format!("{version}/{}", text(resource, "kind"))))
             }
-            // An add-on's API server, such as that for metrics, is often down. Helm and Argo CD go on too.
-            Err(failure) if failure.is_outage() => {
+            // An add-on's API server, such as that for metrics, is often down or refuses. Helm and Argo CD go on too.
+            Err(failure) if failure.is_outage() || *version != "v1" => {
                 (cluster.host.warn)(failure.prefixed(format!("the kinds of `{version}` are unknown")))
             }
             Err(failure) => return Err(failure),

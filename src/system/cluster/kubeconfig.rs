@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::model::{Annotate, Result, bail, error};
-use crate::system::http::{Address, Tls, basic};
+use crate::system::http::{Tls, basic};
 use crate::system::{disk, helper, in_home, read_private_yaml, variable};
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -171,9 +171,6 @@ fn from_context(files: &Files, name: &str) -> Result<Access> {
     let (folder, cluster) = files.find("cluster", &context.cluster, |file| &file.clusters)?;
     let scheme = if cluster.server.contains("://") { "" } else { "https://" };
     let server = format!("{scheme}{}", cluster.server.trim_end_matches('/'));
-    if !["", &Address::parse(&server)?.origin.host].contains(&&*cluster.tls_server_name) {
-        return Err(error!("`tls-server-name` is not supported").hint("reach the cluster through `kubectl proxy`"));
-    }
     let authorities = data_or_file(
         "certificate-authority",
         &cluster.certificate_authority_data,
@@ -185,6 +182,7 @@ fn from_context(files: &Files, name: &str) -> Result<Access> {
         authorities: authorities.unwrap_or_default(),
         identity: None,
         skip_verification: cluster.insecure_skip_tls_verify,
+        server_name: Some(cluster.tls_server_name.clone()).filter(|name| !name.is_empty()),
     };
     let proxy = cluster.proxy_url.clone().filter(|url| !url.is_empty());
     let namespace = context.namespace.clone().unwrap_or_default();

@@ -1,27 +1,27 @@
-//! Git's smart HTTP protocol, as far as fetching one commit takes it: list the references, ask for a pack. It goes
-//! through our own client, so that the rules on hosts and credentials hold; libgit2 reads the pack.
+//! Git's wire protocol, as far as fetching one commit takes it: read the list of references, ask for a pack, and take
+//! it out of the answer. It is the same over HTTPS and SSH, and knows nothing of either; libgit2 reads the pack.
+
+use std::fmt::Display;
 
 use bstr::ByteSlice;
 
 use crate::formats::semver;
-use crate::model::{Result, bail, error};
-use crate::system::http::{Request, Response};
+use crate::model::{FastMap, Result, bail, error};
 
-const LISTING: &str = "/info/refs?service=git-upload-pack";
-/// Some servers speak the protocol only to a client that calls itself git.
-const AGENT: &str = "git/2.0 (pattern)";
+/// The packet that ends a list. As a whole request, it asks for nothing.
+pub const FLUSH: &str = "0000";
+/// What the first packet says over HTTP.
+pub const HTTP_GREETING: &[u8] = b"# service=git-upload-pack";
 /// We ask for those that the server offers. Azure's insists on `multi_ack_detailed`.
 const FEATURES: [&str; 4] = ["multi_ack_detailed", "side-band-64k", "ofs-delta", "no-progress"];
 
-/// Sends a request with whatever credentials its address has.
-pub type Send<'a> = &'a dyn Fn(Request) -> Result<Response>;
-
 /// What a server says that it has.
 pub struct Listing {
-    /// The repository, after redirects.
-    url: String,
     /// Name and commit. An annotated tag is listed with the commit that it names.
     references: Vec<(String, String)>,
+    /// The objects of the annotated tags, by their commit. Over SSH a server hands out only what it lists first, which
+    /// is the tag and not its commit.
+    tag_objects: FastMap<String, String>,
     features: Vec<String>,
 }
 
@@ -37,28 +37,29 @@ fn packet(line: &str) -> String {
     format!("{:04x}{line}\n", line.len() + 5)
 }
 
+/// Whether the bytes so far reach to the end of a list of references. Over SSH the server then waits for a request.
+pub fn has_whole_listing(mut received: &[u8]) -> bool {
+    received.ends_with(FLUSH.as_bytes()) && std::iter::from_fn(|| next_packet(&mut received)).any(<[u8]>::is_empty)
+}
+
 impl Listing {
-    pub fn of(url: &str, send: Send<'_>) -> Result<Listing> {
-        let url = url.trim_end_matches('/');
-        let request = Request::get(&format!("{url}{LISTING}"))?.header("user-agent", AGENT).compressed();
-        let asked = request.address().full();
-        let response = send(request)?;
-        let mut rest = &response.body[..];
-        if !next_packet(&mut rest).is_some_and(|first| first.starts_with(b"# service=git-upload-pack")) {
-            bail!("`{}` does not answer as a git server", response.address);
-        }
-        let answered = response.address.full();
-        let moved = answered.strip_suffix(LISTING).filter(|_| answered != asked);
-        let mut listing = Listing { url: moved.unwrap_or(url).into(), references: Vec::new(), features: Vec::new() };
+    /// Reads what a server says first.
+    pub fn read(mut rest: &[u8]) -> Result<Listing> {
+        let mut listing = Listing { references: Vec::new(), tag_objects: FastMap::default(), features: Vec::new() };
         while let Some(line) = next_packet(&mut rest) {
             let line = line.to_str_lossy();
+            if let Some(why) = line.strip_prefix("ERR ") {
+                bail!("the git server refused: {}", why.trim());
+            }
             let (reference, features) = line.trim_end().split_once('\0').unwrap_or((line.trim_end(), ""));
             listing.features.extend(features.split_whitespace().map(String::from));
             let Some((commit, name)) = reference.split_once(' ').filter(|(id, _)| super::is_commit(id)) else {
                 continue;
             };
             match (name.strip_suffix("^{}"), listing.references.last_mut()) {
-                (Some(tag), Some(last)) if last.0 == tag => last.1 = commit.into(),
+                (Some(tag), Some(last)) if last.0 == tag => {
+                    listing.tag_objects.insert(commit.into(), std::mem::replace(&mut last.1, commit.into()));
+                }
                 (Some(_), _) => {}
                 (None, _) => listing.references.push((name.into(), commit.into())),
             }
@@ -93,50 +94,50 @@ impl Listing {
         names.filter_map(|name| name.strip_prefix("refs/heads/").or_else(|| name.strip_prefix("refs/tags/")))
     }
 
-    /// A pack with one commit and its files.
-    pub fn pack_of(&self, commit: &str, send: Send<'_>) -> Result<Vec<u8>> {
-        self.pack(&[commit], self.offers("shallow"), send)
+    /// The request for one commit and its files.
+    pub fn request_for(&self, commit: &str) -> String {
+        self.request(&[commit], self.offers("shallow"))
     }
 
-    /// A pack with the history of every branch and tag.
-    pub fn whole_pack(&self, send: Send<'_>) -> Result<Vec<u8>> {
+    /// The request for the history of every branch and tag.
+    pub fn request_for_all(&self) -> String {
         let is_own = |name: &str| name == "HEAD" || name.starts_with("refs/heads/") || name.starts_with("refs/tags/");
         let mut tips: Vec<&str> =
             self.references.iter().filter(|(name, _)| is_own(name)).map(|(_, id)| &**id).collect();
         tips.sort_unstable();
         tips.dedup();
-        self.pack(&tips, false, send)
+        self.request(&tips, false)
     }
 
     fn offers(&self, feature: &str) -> bool {
         self.features.iter().any(|offered| offered == feature)
     }
 
-    fn pack(&self, commits: &[&str], is_shallow: bool, send: Send<'_>) -> Result<Vec<u8>> {
+    fn request(&self, commits: &[&str], is_shallow: bool) -> String {
         let mut features: String =
             FEATURES.iter().filter(|name| self.offers(name)).flat_map(|name| [" ", name]).collect();
         features += if is_shallow { " shallow" } else { "" };
+        let wanted = commits.iter().map(|commit| self.tag_objects.get(*commit).map_or(*commit, String::as_str));
         let mut body: String =
-            commits.iter().map(|commit| packet(&format!("want {commit}{}", std::mem::take(&mut features)))).collect();
-        body.extend(is_shallow.then(|| packet("deepen 1")));
-        body.extend(["0000".into(), packet("done")]);
-        let request = Request::get(&format!("{}/git-upload-pack", self.url))?
-            .post("application/x-git-upload-pack-request", body)
-            .header("accept", "application/x-git-upload-pack-result")
-            .header("user-agent", AGENT);
-        let response = send(request)?;
-        let (mut rest, mut pack) = (&response.body[..], Vec::new());
-        while let Some(packet) = next_packet(&mut rest) {
-            match packet {
-                [1, data @ ..] => pack.extend_from_slice(data),
-                [3, why @ ..] | [b'E', b'R', b'R', b' ', why @ ..] => {
-                    bail!("`{}` refused: {}", response.address, why.trim().as_bstr())
-                }
-                _ => {}
-            }
+            wanted.map(|object| packet(&format!("want {object}{}", std::mem::take(&mut features)))).collect();
+        if is_shallow {
+            body += &packet("deepen 1");
         }
-        // Without a side band the pack follows the packets as it is.
-        pack.extend_from_slice(rest);
-        pack.starts_with(b"PACK").then_some(pack).ok_or_else(|| error!("`{}` sent no commit", response.address))
+        body + FLUSH + &packet("done")
     }
+}
+
+/// The pack in a server's answer to a request.
+pub fn read_pack(mut rest: &[u8], server: &dyn Display) -> Result<Vec<u8>> {
+    let mut pack = Vec::new();
+    while let Some(packet) = next_packet(&mut rest) {
+        match packet {
+            [1, data @ ..] => pack.extend_from_slice(data),
+            [3, why @ ..] | [b'E', b'R', b'R', b' ', why @ ..] => bail!("`{server}` refused: {}", why.trim().as_bstr()),
+            _ => {}
+        }
+    }
+    // Without a side band the pack follows the packets as it is.
+    pack.extend_from_slice(rest);
+    pack.starts_with(b"PACK").then_some(pack).ok_or_else(|| error!("`{server}` sent no commit"))
 }

@@ -2,7 +2,9 @@
 
 pub mod bounds;
 pub mod checkout;
+pub mod credential_helpers;
 pub mod fetch;
+pub mod submodules;
 pub mod working_tree;
 
 use std::io::Write;
@@ -13,9 +15,11 @@ use bytes::Bytes;
 use git2::{ErrorCode, Indexer, Odb, Oid, Repository};
 use sha1::{Digest, Sha1};
 
+use self::submodules::Submodule;
 pub use crate::formats::repository_url::is_commit;
 use crate::model::{
-    Checkout, Code, Error, FastMap, GitState, Kind, Memo, ObjectId, Result, Tree, TreePath, bail, error, locked,
+    Checkout, Code, Error, FastMap, GitState, Kind, Memo, MemoryTree, ObjectId, Result, Tree, TreePath, bail, error,
+    locked,
 };
 
 const LINK_MODE: i32 = 0o120_000;
@@ -100,10 +104,17 @@ pub fn commit_named(folder: &Path, name: &str) -> Result<String> {
 /// `folder` as it is in a commit. Messages call the commit `label`.
 pub fn folder_at(folder: &Path, commit: &str, label: &str) -> Result<Checkout> {
     let repository = open(folder)?;
+    let mut mounts = Vec::new();
     let tree = {
         let top = Oid::from_str(commit).and_then(|id| repository.find_commit(id)?.tree());
         let top = top.map_err(|cause| checkout::unreadable(folder, &cause))?;
         let inside = repository.workdir().and_then(|top| folder.strip_prefix(top).ok());
+        for submodule in submodules::listed_in(&repository, &top) {
+            if let Ok(path) = Path::new(&submodule.path).strip_prefix(inside.unwrap_or(Path::new(""))) {
+                let files = submodule_in_clone(&folder.join(path), &submodule, label);
+                mounts.push((path.to_string_lossy().into_owned(), files));
+            }
+        }
         match inside.filter(|inside| !inside.as_os_str().is_empty()) {
             None => top.id(),
             Some(inside) => {
@@ -112,7 +123,20 @@ pub fn folder_at(folder: &Path, commit: &str, label: &str) -> Result<Checkout> {
             }
         }
     };
-    Ok(Checkout { root: Revision::root(repository, tree, label), commit: commit.to_owned() })
+    Ok(Checkout {
+        root: submodules::mounted(Revision::root(repository, tree, label), mounts),
+        commit: commit.to_owned(),
+    })
+}
+
+/// A submodule's files at the commit that a revision records, from its own clone in `folder`.
+fn submodule_in_clone(folder: &Path, submodule: &Submodule, label: &str) -> Result<TreePath> {
+    let label = format!("{label}:{}", submodule.path);
+    if submodule.is_left_out {
+        return Ok(MemoryTree::root(&label, []));
+    }
+    let found = is_checkout(folder).then(|| folder_at(folder, &submodule.commit, &label).ok()).flatten();
+    found.map(|checkout| checkout.root).ok_or_else(|| submodules::not_checked_out(&label))
 }
 
 /// Makes `folder` a store of the pack's objects. Each object's name is computed from its content.
@@ -129,16 +153,22 @@ pub fn index_pack(folder: &Path, pack: &[u8]) -> Result<()> {
 }
 
 /// A commit, by its name or the start of it, in a store from [`index_pack`]. Messages call it `label`.
-pub fn commit_in_pack(folder: &Path, commit: &str, label: &str) -> Result<Checkout> {
+///
+/// The files of its submodules are not among its own.
+pub fn commit_in_pack(folder: &Path, commit: &str, label: &str) -> Result<(Checkout, Vec<Submodule>)> {
     let open = || {
         let objects = Odb::new()?;
         objects.add_disk_alternate(&folder.to_string_lossy())?;
         let repository = Repository::from_odb(objects)?;
-        let found = repository.find_commit_by_prefix(commit).and_then(|found| Ok((found.id(), found.tree()?.id())));
+        let found = repository.find_commit_by_prefix(commit).and_then(|found| {
+            let top = found.tree()?;
+            Ok((found.id(), top.id(), submodules::listed_in(&repository, &top)))
+        });
         found.map(|ids| (repository, ids))
     };
-    let (repository, (id, tree)) = open().map_err(|_: git2::Error| error!("there is no commit `{commit}`"))?;
-    Ok(Checkout { root: Revision::root(repository, tree, label), commit: id.to_string() })
+    let (repository, (id, tree, submodules)) =
+        open().map_err(|_: git2::Error| error!("there is no commit `{commit}`"))?;
+    Ok((Checkout { root: Revision::root(repository, tree, label), commit: id.to_string() }, submodules))
 }
 
 /// A folder's objects with their modes, by name.
@@ -185,8 +215,8 @@ impl Revision {
                 Ok(Some(Arc::new(tree.iter().map(|entry| (name(&entry), (entry.id(), entry.filemode()))).collect())))
             }
             Some((_, SUBMODULE_MODE)) => {
-                Err(error!("`{}` is a git submodule, which is not read at a revision", self.label(path))
-                    .hint("check the revision out with its submodules, and render that folder"))
+                Err(error!("`{}` is a git submodule that `.gitmodules` does not list", self.label(path))
+                    .hint("add it with `git submodule add`, or remove it"))
             }
             _ => Ok(None),
         })

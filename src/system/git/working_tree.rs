@@ -23,6 +23,8 @@ struct WorkingTree {
     tracked: FastSet<String>,
     /// They have ignore rules of their own, so all that is in them counts.
     submodules: Vec<String>,
+    /// Those of them that are not checked out, by their path in this tree. Argo CD fetches them, so they are not empty.
+    absent_submodules: Vec<String>,
     /// The ignored files that the user has been told about.
     reported: Mutex<FastSet<String>>,
     /// The search for roots, each application and each comparison list the same folders.
@@ -49,12 +51,18 @@ pub fn without_ignored(root: TreePath, folder: &Path, warn: fn(Diagnostic)) -> R
         }
     }
 
+    let own_paths = submodules.iter().filter_map(|path| Path::new(path).strip_prefix(&prefix).ok());
+    let is_empty =
+        |path: &&Path| std::fs::read_dir(folder.join(path)).is_ok_and(|mut entries| entries.next().is_none());
+    let absent_submodules = own_paths.filter(is_empty).map(|path| path.to_string_lossy().into_owned()).collect();
+
     let tree = WorkingTree {
         files: root.tree().clone(),
         repository: Mutex::new(repository),
         prefix,
         tracked,
         submodules,
+        absent_submodules,
         reported: Mutex::default(),
         listings: Memo::default(),
         warn,
@@ -64,6 +72,14 @@ pub fn without_ignored(root: TreePath, folder: &Path, warn: fn(Diagnostic)) -> R
 }
 
 impl WorkingTree {
+    /// Fails if the folder is a submodule that is not checked out.
+    fn check_present(&self, folder: &str) -> Result<()> {
+        if self.absent_submodules.iter().any(|absent| absent == folder) {
+            return Err(super::submodules::not_checked_out(&self.label(folder)));
+        }
+        Ok(())
+    }
+
     fn is_ignored(&self, path: &str, kind: Kind) -> bool {
         let path = if path.is_empty() { self.prefix.clone() } else { paths::child(&self.prefix, path) };
         if path.is_empty() || self.tracked.contains(&path) || self.submodules.iter().any(|one| path.starts_with(one)) {
@@ -76,6 +92,7 @@ impl WorkingTree {
 
 impl Tree for WorkingTree {
     fn kind(&self, path: &str) -> Result<Option<Kind>> {
+        self.check_present(path.rsplit_once('/').map_or("", |(folder, _)| folder))?;
         let kind = self.files.kind(path)?;
         if !kind.is_some_and(|kind| self.is_ignored(path, kind)) {
             return Ok(kind);
@@ -90,6 +107,7 @@ impl Tree for WorkingTree {
     }
 
     fn list(&self, path: &str) -> Result<Vec<(String, Kind)>> {
+        self.check_present(path)?;
         self.listings.get(path.to_owned(), || {
             let mut entries = self.files.list(path)?;
             entries.retain(|(name, kind)| !self.is_ignored(&paths::child(path, name), *kind));

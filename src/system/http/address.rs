@@ -109,7 +109,7 @@ impl fmt::Display for Address {
 }
 
 /// `host`, `host:port` or `[v6]:port`.
-pub(super) fn split_port(authority: &str) -> Option<(String, Option<u16>)> {
+pub fn split_port(authority: &str) -> Option<(String, Option<u16>)> {
     let (host, port) = match authority.strip_prefix('[') {
         Some(rest) => rest.split_once(']').filter(|(host, _)| host.parse::<std::net::Ipv6Addr>().is_ok())?,
         None => Some(authority.split_at(authority.find(':').unwrap_or(authority.len()))).filter(|(host, _)| {

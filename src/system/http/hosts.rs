@@ -5,6 +5,14 @@ use std::net::IpAddr;
 use super::address::{Origin, split_port};
 use crate::model::{Result, error};
 
+/// The host that Helm and Docker contact for Docker Hub.
+pub const DOCKER_HUB: &str = "registry-1.docker.io";
+
+/// Whether the host is one of Docker Hub's names, which all mean one registry.
+pub fn is_docker_hub(host: &str) -> bool {
+    matches!(host, "docker.io" | "index.docker.io" | DOCKER_HUB)
+}
+
 /// What `PATTERN_ALLOW_HOSTS` names. The default allows nothing.
 #[derive(Clone, Default)]
 pub struct AllowedHosts(Vec<(String, Option<u16>)>);
@@ -30,7 +38,8 @@ impl AllowedHosts {
     pub fn allows(&self, origin: &Origin) -> bool {
         self.0.iter().any(|(host, port)| {
             let matches = host.strip_prefix('*').map_or(*host == origin.host, |ending| origin.host.ends_with(ending));
-            matches && port.is_none_or(|port| port == origin.port)
+            let is_other_name = is_docker_hub(host) && is_docker_hub(&origin.host);
+            (matches || is_other_name) && port.is_none_or(|port| port == origin.port)
         })
     }
 }
@@ -81,6 +90,8 @@ mod tests {
         }
         assert!(!AllowedHosts::default().allows(&origin("http://localhost")));
         assert!(AllowedHosts::parse("*").unwrap().allows(&origin("http://localhost")));
+        assert!(AllowedHosts::parse("registry-1.docker.io").unwrap().allows(&origin("https://index.docker.io")));
+        assert!(!AllowedHosts::parse("docker.io").unwrap().allows(&origin("https://hub.docker.io")));
         assert!(AllowedHosts::parse("https://a.example").is_err());
     }
 

@@ -2,22 +2,27 @@
 //! that they were meant for; an answer is whole or an error. Nothing is built before the first request.
 
 mod address;
+mod connection;
+mod curves;
 mod hosts;
 mod message;
 mod progress;
 mod tls;
+mod verifier;
 
 use std::io::{self, ErrorKind, Read};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
+use rustls::{CertificateError, ClientConfig};
+use ureq::Agent;
 use ureq::http::Method;
-use ureq::tls::TlsConfig;
-use ureq::{Agent, Proxy, ProxyProtocol};
+use ureq::unversioned::resolver::DefaultResolver;
 
-pub use self::address::{Address, Origin, escape};
-pub use self::hosts::AllowedHosts;
+pub use self::address::{Address, Origin, escape, split_port};
+use self::connection::Route;
+pub use self::hosts::{AllowedHosts, DOCKER_HUB, is_docker_hub};
 pub use self::message::{Request, Response, basic};
 pub use self::tls::Tls;
 use super::{resolver, variable};
@@ -28,7 +33,7 @@ const MOST_ATTEMPTS: u32 = 4;
 /// The pause before the first retry; it doubles each time.
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 /// A server that keeps sending gets this many time-outs for its whole answer.
-const TIMEOUTS_PER_ANSWER: u32 = 20;
+pub(super) const TIMEOUTS_PER_ANSWER: u32 = 20;
 
 /// What a run may contact, and how patiently.
 #[derive(Clone)]
@@ -47,11 +52,13 @@ pub struct Client {
     policy: Policy,
     /// An origin that the operator named, which need not be among the allowed hosts too.
     service: Option<Origin>,
+    /// The service is Vault or the like: see [`Client::for_secret_store`].
+    is_for_secret_store: bool,
     /// Replaces the proxy variables.
     proxy: Option<String>,
     tls: Tls,
-    tls_config: OnceLock<Result<TlsConfig>>,
-    agents: Memo<Origin, Result<Agent>>,
+    tls_config: OnceLock<Result<Arc<ClientConfig>>>,
+    agents: Memo<Origin, Result<(Agent, Route)>>,
 }
 
 /// Why an attempt gave no answer.
@@ -69,11 +76,25 @@ impl From<Error> for Failure {
 
 impl Client {
     pub fn new(policy: Policy, tls: Tls) -> Client {
-        Client { policy, service: None, proxy: None, tls, tls_config: OnceLock::new(), agents: Memo::default() }
+        Client {
+            policy,
+            service: None,
+            is_for_secret_store: false,
+            proxy: None,
+            tls,
+            tls_config: OnceLock::new(),
+            agents: Memo::default(),
+        }
     }
 
     pub(super) fn for_service(self, origin: Origin) -> Client {
         Client { service: Some(origin), ..self }
+    }
+
+    /// Marks the service as Vault or the like. If its address says `http://`, the operator has chosen that for this one
+    /// service. And a standby server may send a request on, with its login, to a host that the operator named or allowed.
+    pub(super) fn for_secret_store(self) -> Client {
+        Client { is_for_secret_store: true, ..self }
     }
 
     pub(super) fn through(self, proxy: Option<String>) -> Client {
@@ -91,7 +112,9 @@ impl Client {
             let is_redirect = matches!(response.status, 301..=303 | 307 | 308);
             let Some(location) = response.header("location").filter(|_| is_redirect) else { return Ok(response) };
             let next = request.address.follow(location)?;
-            if next.origin != request.address.origin {
+            if next.origin != request.address.origin && self.is_for_secret_store {
+                self.check_active_server(&first, &next)?;
+            } else if next.origin != request.address.origin {
                 // A body can be a login.
                 if request.method == Method::POST {
                     return Err(error!("`{first}` redirects to `{}`, where its request is not sent", next.origin));
@@ -106,17 +129,37 @@ impl Client {
         Err(error!("`{first}` redirects more than {MOST_REDIRECTS} times"))
     }
 
+    /// Fails unless a secret store's standby server may hand our login on to `next`.
+    fn check_active_server(&self, first: &Address, next: &Address) -> Result<()> {
+        if first.origin.is_secure && !next.origin.is_secure {
+            return Err(error!("`{first}` redirects to `{next}`, which has no TLS, so the login is not sent there"));
+        }
+        let is_listed = self.policy.allowed_hosts.as_ref().is_some_and(|hosts| hosts.allows(&next.origin));
+        if is_listed || next.origin.host == first.origin.host {
+            return Ok(());
+        }
+        Err(error!("`{first}` redirects to `{}`, where the login is not sent", next.origin).hint(format!(
+            "if that is the active server, name it in the address, or add `{}` to `PATTERN_ALLOW_HOSTS`",
+            next.origin.host
+        )))
+    }
+
     /// Fails if this run may not contact the address.
     pub fn permit(&self, address: &Address) -> Result<()> {
         let (origin, policy) = (&address.origin, &self.policy);
         let is_allowed = policy.allowed_hosts.as_ref().is_none_or(|hosts| hosts.allows(origin));
+        let is_service = self
+            .service
+            .as_ref()
+            .is_some_and(|own| own == origin || (self.is_for_secret_store && own.host == origin.host));
+        let is_plain_by_choice = self.is_for_secret_store && self.service.as_ref().is_some_and(|own| !own.is_secure);
         if policy.offline {
             Err(error!("`{address}` is not contacted, because this run is offline").into_outage())
-        } else if !is_allowed && self.service.as_ref() != Some(origin) {
+        } else if !is_allowed && !is_service {
             Err(error!("the host `{origin}` is not allowed, so `{address}` is not contacted")
                 .into_unavailable()
                 .hint(format!("the operator can add `{}` to `PATTERN_ALLOW_HOSTS`", origin.host)))
-        } else if !origin.is_secure && !origin.is_loopback() && !policy.plain_http {
+        } else if !origin.is_secure && !origin.is_loopback() && !policy.plain_http && !is_plain_by_choice {
             Err(error!("`{address}` is plain HTTP, which anyone on the way can read and change")
                 .into_unavailable()
                 .hint("use `https://`, or accept that with `--plain-http` or `PATTERN_PLAIN_HTTP=1`"))
@@ -155,8 +198,8 @@ impl Client {
     fn attempt(&self, request: &Request) -> Result<Response, Failure> {
         parallel::expect_waiting();
         let address = &request.address;
-        let agent = self.agents.get(address.origin.clone(), || self.agent(&address.origin))?;
-        let mut builder = ureq::http::Request::builder().method(request.method.clone()).uri(address.uri()?);
+        let (agent, route) = self.agents.get(address.origin.clone(), || self.agent(&address.origin))?;
+        let mut builder = route.request_for(address)?.method(request.method.clone());
         for (name, value) in request.headers.iter().chain(&request.secret_headers) {
             builder = builder.header(*name, value);
         }
@@ -190,30 +233,26 @@ impl Client {
         Ok(bytes.into())
     }
 
-    fn agent(&self, origin: &Origin) -> Result<Agent> {
+    fn agent(&self, origin: &Origin) -> Result<(Agent, Route)> {
         resolver::prepare();
-        let proxy = self.proxy.clone().or_else(|| hosts::proxy_for(origin, variable)).map(|url| {
-            let proxy = Proxy::new(&url).ok();
-            let is_http = |proxy: &Proxy| matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https);
-            proxy.filter(is_http).ok_or_else(|| error!("the proxy for `{origin}` is not an HTTP or HTTPS address"))
-        });
-        let proxy = proxy.transpose()?;
-        let needs_tls =
-            origin.is_secure || proxy.as_ref().is_some_and(|proxy| proxy.protocol() == ProxyProtocol::Https);
+        let route = Route::to(origin, self.proxy.clone().or_else(|| hosts::proxy_for(origin, variable)))?;
+        let needs_tls = origin.is_secure || route.has_secure_proxy();
+        let tls = needs_tls.then(|| self.tls_config.get_or_init(|| self.tls.config()).clone()).transpose()?;
+        let is_service = self.is_for_secret_store || self.service.as_ref() == Some(origin);
+        let server_name = self.tls.server_name.as_deref().filter(|_| is_service);
+        let connector = connection::connector(origin, &route, tls, server_name)?;
+
         let timeout = Some(self.policy.timeout);
-        let mut config = Agent::config_builder()
+        let config = Agent::config_builder()
             .user_agent(concat!("pattern/", env!("CARGO_PKG_VERSION")))
             .http_status_as_error(false)
             .max_redirects(0)
-            .proxy(proxy)
+            .proxy(route.tunnel())
             .timeout_connect(timeout)
             .timeout_per_read(timeout)
             .timeout_per_write(timeout)
             .timeout_global(Some(self.policy.timeout * TIMEOUTS_PER_ANSWER));
-        if needs_tls {
-            config = config.tls_config(self.tls_config.get_or_init(|| self.tls.config()).clone()?);
-        }
-        Ok(config.build().new_agent())
+        Ok((Agent::with_parts(config.build(), connector, DefaultResolver::default()), route))
     }
 
     fn failure(&self, address: &Address, cause: ureq::Error) -> Failure {
@@ -227,8 +266,7 @@ impl Client {
                 Failure::Passing(error!("the answer of `{address}` was cut off"))
             }
             ureq::Error::Io(cause) => Failure::Lasting(match cause.get_ref().and_then(|inner| inner.downcast_ref()) {
-                Some(rustls::Error::InvalidCertificate(_)) => unreachable(&cause)
-                    .hint("if a private authority signed its certificate, name that with `--ca-file`"),
+                Some(rustls::Error::InvalidCertificate(fault)) => unreachable(&cause).hint(advice_for(fault)),
                 Some(_) => unreachable(&cause),
                 None => unreachable(&cause).into_outage(),
             }),
@@ -238,6 +276,16 @@ impl Client {
             }
             other => Failure::Lasting(unreachable(&other)),
         }
+    }
+}
+
+/// What to do about a certificate that was refused.
+fn advice_for(fault: &CertificateError) -> &'static str {
+    use CertificateError::{Expired, ExpiredContext, NotValidForName, NotValidForNameContext};
+    match fault {
+        Expired | ExpiredContext { .. } => "the server's owner must renew its certificate",
+        NotValidForName | NotValidForNameContext { .. } => "use a name that the certificate lists in `subjectAltName`",
+        _ => "if a private authority signed its certificate, name that with `--ca-file`",
     }
 }
 

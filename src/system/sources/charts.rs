@@ -54,6 +54,8 @@ impl Host {
         let alias = repository.strip_prefix('@').or_else(|| repository.strip_prefix("alias:"));
         let named = alias.map(|alias| self.sources.credentials.url_named(alias)).transpose()?.flatten();
         let repository = named.as_deref().unwrap_or(repository).trim();
+        let (name, range) = split_reference(name, range);
+        let range = &*range;
         let wanted = Wanted::new(Section::Charts, format!("{}/{name}", repository_key(repository)), range);
         self.sources.charts.chosen.get(wanted.clone(), || match self.sources.mirrors.of_repository(repository)? {
             Some(Location::Folder(folder)) => self
@@ -113,6 +115,10 @@ impl Host {
 
     fn resolve_chart(&self, server: &Server<'_>, name: &str, range: &str) -> Result<Pin> {
         match server {
+            Server::Index { .. } if range.contains("sha256:") => {
+                Err(error!("only a chart in a registry can be named by its digest")
+                    .hint("name its version, and run `pattern lock`"))
+            }
             Server::Index { url, is_mirror } => {
                 let releases = self.releases(&self.index_at(url)?, name)?;
                 let release = releases.choose(name, range)?;
@@ -125,7 +131,7 @@ impl Host {
             Server::Registry(repository, counted) => {
                 let registry = Registry::open(self, repository)?;
                 // Even `1.2` is a tag here, and no range.
-                let version = if Version::parse(range).is_ok() || range.starts_with("sha256:") {
+                let version = if Version::parse(range).is_ok() || range.contains("sha256:") {
                     range.to_owned()
                 } else {
                     // A tag cannot hold a plus sign, so Helm writes an underscore.
@@ -134,7 +140,11 @@ impl Host {
                     let tags: Vec<&str> = tags.iter().map(String::as_str).filter(is_counted).collect();
                     tags[choose_version(&tags, &format!("chart `{name}`"), range)?].to_owned()
                 };
-                let manifest = registry.manifest(&version.replace('+', "_"))?;
+                let reference = version.replace('+', "_");
+                let manifest = match reference.split_once('@') {
+                    Some((tag, digest)) => registry.check_tag(tag, digest).and_then(|()| registry.manifest(digest))?,
+                    None => registry.manifest(&reference)?,
+                };
                 let layer = manifest.layers.iter().find(|layer| CHART_LAYERS.contains(&&*layer.media_type));
                 let layer = layer.ok_or_else(|| error!("`{name}:{version}` is not a Helm chart"))?;
                 Ok(Pin::of(&version, layer.digest()?))
@@ -213,6 +223,18 @@ impl<'a> Server<'a> {
             None => bail!("`{url}` is neither the address of a chart repository nor a name from `helm repo add`"),
         }
     }
+}
+
+/// Moves the tag and the digest of `NAME:TAG@DIGEST` from a chart's name to its version. Either may be absent.
+fn split_reference<'a>(written: &'a str, range: &str) -> (&'a str, String) {
+    let (tagged, digest) = written.split_once('@').unwrap_or((written, ""));
+    let (name, tag) = tagged.split_once(':').unwrap_or((tagged, range));
+    let version = match (tag, digest) {
+        (_, "") => tag.trim_start_matches('@').to_owned(),
+        _ if Version::parse(tag).is_ok() => format!("{tag}@{digest}"),
+        _ => digest.to_owned(),
+    };
+    (name, version)
 }
 
 /// As in Helm, a relative link keeps the repository's query, which may be its token.

@@ -8,11 +8,13 @@ use data_encoding::BASE64;
 use serde::Deserialize;
 
 use crate::model::{Annotate, Result, error};
-use crate::system::http::{Address, Tls, basic};
+use crate::system::http::{Address, Tls, basic, is_docker_hub};
 use crate::system::{disk, folders, helper, in_home, read_private_yaml, variable};
 
 /// Docker's name for a user whose password is an OAuth refresh token.
 const TOKEN_USER: &str = "<token>";
+/// The name under which Docker keeps the login for Docker Hub.
+const DOCKER_HUB_KEY: &str = "https://index.docker.io/v1/";
 
 #[derive(Clone)]
 pub struct Login {
@@ -68,7 +70,7 @@ impl Repository {
         let skip_verification = self.insecure_skip_tls_verify;
         let is_special = authorities.is_some() || identity.is_some() || skip_verification;
         let authorities = authorities.unwrap_or_default();
-        Ok(is_special.then_some(Tls { authorities, only_these: false, identity, skip_verification }))
+        Ok(is_special.then_some(Tls { authorities, identity, skip_verification, ..Tls::default() }))
     }
 }
 
@@ -144,14 +146,14 @@ fn helm_file(own_variable: &str, name: &str) -> Option<PathBuf> {
 }
 
 /// Whether `address` lies at or below `scope`, which is a URL or `host[:port][/path]`.
-fn covers(scope: &str, address: &Address) -> bool {
+pub fn covers(scope: &str, address: &Address) -> bool {
     let scope = scope.strip_prefix("oci://").unwrap_or(scope);
     let scheme = if address.origin.is_secure { "https://" } else { "http://" };
     let is_whole = scope.contains("://");
     let Ok(mut scope) = Address::parse(&format!("{}{scope}", if is_whole { "" } else { scheme })) else { return false };
     let mut path = scope.path().trim_end_matches('/').to_owned();
-    if matches!(&*scope.origin.host, "docker.io" | "registry-1.docker.io" | "index.docker.io") {
-        scope.origin.host = "index.docker.io".into();
+    if is_docker_hub(&scope.origin.host) && is_docker_hub(&address.origin.host) {
+        scope.origin.host.clone_from(&address.origin.host);
         path = path.strip_suffix("/v1").unwrap_or(&path).to_owned();
     }
     let rest = address.path().strip_prefix(&path);
@@ -201,11 +203,22 @@ impl DockerConfig {
             let bare = key.split_once("://").and_then(|(_, rest)| rest.split('/').next());
             covers(bare.unwrap_or(key), address)
         };
-        if let Some((key, program)) = self.cred_helpers.iter().find(|(key, _)| applies(key)) {
+        // An empty name means that this registry's login is in the file, whatever the store is.
+        let own_helper = self.cred_helpers.iter().find(|(key, _)| applies(key));
+        if let Some((key, program)) = own_helper.filter(|(_, program)| !program.is_empty()) {
             return ask_helper(program, key);
         }
+        let store = Some(&self.creds_store).filter(|store| !store.is_empty() && own_helper.is_none());
+
         let entry = self.auths.iter().flatten().filter(|(key, _)| applies(key)).max_by_key(|(key, _)| key.len());
-        let Some((key, entry)) = entry else { return Ok(None) };
+        let Some((key, entry)) = entry else {
+            // The store is asked about every registry. A file that was copied from a desktop may name one that is not
+            // installed, and a public registry needs none.
+            let store = store.filter(|store| helper::is_installed(&helper_program(store)));
+            let is_hub = is_docker_hub(&address.origin.host);
+            let key = if is_hub { DOCKER_HUB_KEY.to_owned() } else { address.origin.to_string() };
+            return store.map_or(Ok(None), |store| ask_helper(store, &key));
+        };
         match entry {
             DockerAuth { identitytoken: token, .. } if !token.is_empty() => {
                 Ok(Some(Login { username: TOKEN_USER.into(), password: token.clone() }))
@@ -217,10 +230,13 @@ impl DockerConfig {
             DockerAuth { username, password, .. } if !username.is_empty() => {
                 Ok(Some(Login { username: username.clone(), password: password.clone() }))
             }
-            _ if self.creds_store.is_empty() => Ok(None),
-            _ => ask_helper(&self.creds_store, key),
+            _ => store.map_or(Ok(None), |store| ask_helper(store, key)),
         }
     }
+}
+
+fn helper_program(name: &str) -> String {
+    format!("docker-credential-{name}")
 }
 
 fn ask_helper(name: &str, registry: &str) -> Result<Option<Login>> {
@@ -230,13 +246,13 @@ fn ask_helper(name: &str, registry: &str) -> Result<Option<Login>> {
         username: String,
         secret: String,
     }
-    let mut command = std::process::Command::new(format!("docker-credential-{name}"));
+    let mut command = std::process::Command::new(helper_program(name));
     let output = helper::run(command.arg("get"), Some(registry.as_bytes()))?;
     if !output.is_success && output.text.starts_with(b"credentials not found") {
         return Ok(None);
     }
     let Answer { username, secret } = output.json()?;
-    Ok(Some(Login { username, password: secret }))
+    Ok(Some(Login { username, password: secret }).filter(|login| !login.password.is_empty()))
 }
 
 #[cfg(test)]

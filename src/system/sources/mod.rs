@@ -8,6 +8,7 @@ mod chart_index;
 mod charts;
 mod credentials;
 mod digest;
+mod git_servers;
 mod images;
 mod lock;
 mod mirrors;
@@ -21,16 +22,16 @@ use std::sync::{Arc, Mutex, OnceLock};
 use bytes::Bytes;
 
 pub use self::cache::{Cache, Shelf};
-pub use self::credentials::{Credentials, Repository};
+pub use self::credentials::{Credentials, Login, Repository, covers};
 use self::digest::Digest;
 pub use self::lock::{LOCK_FILE, Lock, Renewal};
 use self::lock::{Pin, Section, Wanted};
 use self::mirrors::Mirrors;
 pub use self::mirrors::{EVERYTHING, Location};
 pub use self::vendor::vendor;
-use super::Host;
 use super::http::{Address, Client, Request, Response};
-use crate::formats::repository_url::{redacted, without_credentials};
+use super::{Host, ssh};
+use crate::formats::repository_url::{redacted, ssh_as_https, without_credentials};
 use crate::model::{Error, Memo, Result, TreePath, error, locked};
 
 #[derive(Default)]
@@ -247,6 +248,13 @@ impl Host {
     /// Whether the operator allows the server `at`. What it once sent is otherwise as far out of reach as it is.
     fn may_use_cache_for(&self, at: &str) -> bool {
         let Some(allowed) = &self.allowed_hosts else { return true };
+        let over_https = ssh_as_https(at);
+        let target = ssh::Address::parse(at).and_then(|address| ssh::Target::of(address).ok());
+        if target.is_some_and(|target| target.origins().iter().any(|origin| allowed.allows(origin))) {
+            return true;
+        }
+
+        let at = over_https.as_deref().unwrap_or(at);
         let address = match at.split_once("://") {
             Some(("oci", repository)) => registry::address_of_server(repository),
             Some(_) => Address::parse(at),

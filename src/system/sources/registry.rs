@@ -10,7 +10,7 @@ use super::digest::Digest;
 use crate::formats::image_name::is_repository_path;
 use crate::model::{FastMap, Memo, Result, bail, error, locked};
 use crate::system::Host;
-use crate::system::http::{Address, Client, Request, Response, escape};
+use crate::system::http::{Address, Client, DOCKER_HUB, Request, Response, escape};
 
 /// Without the two kinds of index, a registry answers with one platform's image.
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, \
@@ -56,9 +56,9 @@ pub struct Registry<'a> {
     address: Address,
 }
 
-/// Docker Hub has several names.
+/// `docker.io` itself is a web site, and no registry.
 fn contacted_name(server: &str) -> &str {
-    if matches!(server, "docker.io" | "registry-1.docker.io") { "index.docker.io" } else { server }
+    if server == "docker.io" { DOCKER_HUB } else { server }
 }
 
 /// The server that holds `host/path`.
@@ -114,6 +114,18 @@ impl<'a> Registry<'a> {
                 response.json::<Manifest>().map(|_| Digest::of(&response.body))
             }
         }
+    }
+
+    /// Fails if the tag exists and names another manifest. As in Helm, a tag that is gone does not matter.
+    pub fn check_tag(&self, tag: &str, digest: &str) -> Result<()> {
+        let response = self.send(self.manifest_request(tag)?)?;
+        let found = Digest::of(&response.body);
+        if response.is_success() && found.to_string() != digest {
+            return Err(error!("the tag `{tag}` does not have the digest that is written beside it")
+                .note(format!("written: {digest}"))
+                .note(format!("found: {found}")));
+        }
+        Ok(())
     }
 
     /// By tag or by digest.
@@ -197,8 +209,11 @@ impl<'a> Registry<'a> {
         if self.address.origin.is_secure && !service.origin.is_secure {
             bail!("the registry `{}` names the token service `{service}`, which has no TLS", self.address.origin);
         }
-        let scope = escape(&format!("repository:{}:pull", &self.address.path()[1..]));
-        let query = format!("service={}&scope={scope}", escape(parameter(challenge, "service").unwrap_or_default()));
+        // A registry behind a path, or one that mirrors another, knows the repository under a name of its own.
+        let usual_scope = format!("repository:{}:pull", &self.address.path()[1..]);
+        let scopes = parameter(challenge, "scope").filter(|scopes| !scopes.is_empty()).unwrap_or(&usual_scope);
+        let mut query = format!("service={}", escape(parameter(challenge, "service").unwrap_or_default()));
+        query.extend(scopes.split_whitespace().map(|scope| format!("&scope={}", escape(scope))));
         let request = match login.as_ref().and_then(|login| login.refresh_token()) {
             Some(token) => Request::to(service).post(
                 "application/x-www-form-urlencoded",

@@ -1,29 +1,33 @@
-//! Git sources: from a mirror folder, or one commit at a time over HTTPS.
+//! Git sources: from a mirror folder, or one commit at a time from a server, with its submodules.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs;
 use std::sync::Arc;
 
 use super::cache::Shelf;
+use super::git_servers::GitServer;
 use super::lock::{Pin, Section, Wanted};
 use super::mirrors::{Location, repository_key};
 use super::{Content, key_at};
 use crate::formats::repository_url::redacted;
-use crate::formats::repository_url::ssh_as_https;
 use crate::formats::semver;
-use crate::model::{Checkout, Error, Memo, Result, TreePath, error};
-use crate::system::git::fetch::Listing;
-use crate::system::http::{Request, Response};
+use crate::model::{Checkout, Memo, MemoryTree, Result, TreePath, error};
+use crate::system::git::submodules::{self, Submodule};
 use crate::system::{Host, disk, git};
 
 /// In a vendored repository, the commit of each revision. Each commit's files lie in the folder of its name.
 pub const REVISIONS_FILE: &str = "pattern-revisions.json";
+/// For one source, at all depths together.
+const MOST_SUBMODULES: usize = 100;
 
 #[derive(Default)]
 pub struct Repositories {
-    listings: Memo<String, Result<Arc<Listing>>>,
-    /// By address and commit.
-    commits: Memo<(String, String), Result<Checkout>>,
+    servers: Memo<String, Result<Arc<GitServer>>>,
+    /// By address and commit, without the files of their submodules.
+    commits: Memo<(String, String), Result<(Checkout, Vec<Submodule>)>>,
+    /// The same, with those.
+    whole_commits: Memo<(String, String), Result<Checkout>>,
     chosen: Memo<Wanted, Result<Checkout>>,
 }
 
@@ -85,13 +89,12 @@ impl Host {
             Some(Location::Url(mirror)) => mirror,
             None => url.to_owned(),
         };
-        let address = ssh_as_https(&address).unwrap_or(address);
-        let Ok(listing) = self.listing(address.trim()) else {
+        let Ok(server) = self.git_server(address.trim()) else {
             // `find_revision` meets the same failure, and then reports it or takes the last answer.
             let remembered = first_known(&|name| self.last_answer(&wanted(name), address.trim()).is_some());
             return Ok(remembered.unwrap_or_else(|| name.to_owned()));
         };
-        match (listing.fetched_for(name), listing.commit_of(name)) {
+        match (server.listing.fetched_for(name), server.listing.commit_of(name)) {
             (Some((full_name, commit)), for_argo_cd) if for_argo_cd != Some(commit) => Ok(full_name.clone()),
             (None, Some(_)) => Err(error!("the {} has no branch or tag of that name", wanted(name))
                 .hint("name one tag; only Argo CD's own `targetRevision` can be a range")),
@@ -114,52 +117,78 @@ impl Host {
         Ok(Checkout { root: root.ok_or_else(absent)?.as_root(), commit: commit.clone() })
     }
 
-    fn revision_on_server(&self, wanted: &Wanted, written: &str) -> Result<Checkout> {
-        let over_https = ssh_as_https(written);
-        let url = over_https.as_deref().unwrap_or(written).trim();
-        let explain = |error: Error| match over_https {
-            Some(_) => error.note("SSH is not supported, so HTTPS was tried"),
-            None => error,
+    fn revision_on_server(&self, wanted: &Wanted, url: &str) -> Result<Checkout> {
+        let url = url.trim();
+        let pin = self.pin(wanted, url, || self.resolve_revision(url, &wanted.selector).map(|id| Pin::of("", id)));
+        let check_out = |pin: Pin| {
+            let whole = || self.with_submodules(url, &pin.digest, &Cell::new(0));
+            self.sources.repositories.whole_commits.get((url.to_owned(), pin.digest.clone()), whole)
         };
-        let checkout = self.pin(wanted, url, || self.resolve_revision(url, &wanted.selector).map(|id| Pin::of("", id)));
-        let checkout = checkout.and_then(|pin| self.commit(url, &pin.digest));
-        checkout.map_err(|error| explain(error).within(format!("the {wanted}")))
+        pin.and_then(check_out).map_err(|error| error.within(format!("the {wanted}")))
     }
 
-    fn send_to_git(&self, request: Request) -> Result<Response> {
-        self.expect_success(self.send(request)?)
-    }
-
-    fn listing(&self, url: &str) -> Result<Arc<Listing>> {
-        let list = || Listing::of(url, &|request| self.send_to_git(request)).map(Arc::new);
-        self.sources.repositories.listings.get(url.to_owned(), list)
+    fn git_server(&self, url: &str) -> Result<Arc<GitServer>> {
+        self.sources.repositories.servers.get(url.to_owned(), || GitServer::contact(self, url).map(Arc::new))
     }
 
     fn resolve_revision(&self, url: &str, revision: &str) -> Result<String> {
         if git::is_commit(revision) {
             return Ok(revision.to_ascii_lowercase());
         }
-        let listing = self.listing(url)?;
-        if let Some(commit) = listing.commit_of(revision) {
+        let server = self.git_server(url)?;
+        if let Some(commit) = server.listing.commit_of(revision) {
             return Ok(commit.to_owned());
         }
         if revision.len() < 7 || !revision.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Err(error!("there is no revision `{revision}`").suggest(revision, listing.names()));
+            return Err(error!("there is no revision `{revision}`").suggest(revision, server.listing.names()));
         }
         // Only the history tells what an abbreviation stands for.
-        self.shelve(url, &listing.whole_pack(&|request| self.send_to_git(request))?, revision)
+        self.shelve(url, &server.whole_pack(self)?, revision)
     }
 
-    fn commit(&self, url: &str, commit: &str) -> Result<Checkout> {
+    /// A commit with the files of its submodules, as Argo CD and kustomize check it out.
+    ///
+    /// The commit names the commit of each submodule, so those need no entry in the lock.
+    fn with_submodules(&self, url: &str, commit: &str, fetched: &Cell<usize>) -> Result<Checkout> {
+        let (checkout, listed) = self.commit(url, commit)?;
+        let mount = |submodule: Submodule| {
+            let files = self.submodule_files(url, &submodule, fetched);
+            let files = files.map_err(|error| error.within(format!("the submodule `{}`", submodule.path)));
+            (submodule.path, files)
+        };
+        Ok(Checkout { root: submodules::mounted(checkout.root, listed.into_iter().map(mount).collect()), ..checkout })
+    }
+
+    fn submodule_files(&self, parent: &str, submodule: &Submodule, fetched: &Cell<usize>) -> Result<TreePath> {
+        if submodule.is_left_out {
+            return Ok(MemoryTree::root(&submodule.path, []));
+        }
+        if fetched.replace(fetched.get() + 1) >= MOST_SUBMODULES {
+            return Err(error!(
+                "the repository has more than {MOST_SUBMODULES} submodules, and the rest are not fetched"
+            ));
+        }
+
+        let url = submodule.url_from(parent)?;
+        let checkout = match self.sources.mirrors.of_repository(&url)? {
+            Some(Location::Folder(folder)) => self.revision(&folder, &submodule.commit),
+            Some(Location::Url(mirror)) => self.with_submodules(&mirror, &submodule.commit, fetched),
+            None => {
+                self.with_submodules(&url, &submodule.commit, fetched).map_err(|error| self.advise_mirror(error, &url))
+            }
+        };
+        Ok(checkout?.root.as_root())
+    }
+
+    fn commit(&self, url: &str, commit: &str) -> Result<(Checkout, Vec<Submodule>)> {
         self.sources.repositories.commits.get((url.to_owned(), commit.to_owned()), || {
             let folder = self.cache().shelf(Shelf::Commits)?.join(key_at(url, commit).hex());
             let open = || git::commit_in_pack(&folder, commit, &format!("{}@{}", redacted(url), &commit[..7]));
             let cached = self.may_use_cache_for(url).then(|| open().ok()).flatten();
             cached.map(Ok).unwrap_or_else(|| {
-                let (listing, send) = (self.listing(url)?, |request| self.send_to_git(request));
+                let server = self.git_server(url)?;
                 // Some servers hand out only the commits that a reference names.
-                let pack =
-                    listing.pack_of(commit, &send).or_else(|first| listing.whole_pack(&send).map_err(|_| first))?;
+                let pack = server.pack_of(self, commit).or_else(|first| server.whole_pack(self).map_err(|_| first))?;
                 self.shelve(url, &pack, commit).and_then(|_| open())
             })
         })
@@ -172,7 +201,7 @@ impl Host {
         let draft = draft.map_err(|cause| disk::failure("write", &shelf, &cause))?;
         git::bounds::check_pack(pack, &self.limits)?;
         git::index_pack(draft.path(), pack)?;
-        let commit = git::commit_in_pack(draft.path(), commit, commit)?.commit;
+        let (Checkout { commit, .. }, _) = git::commit_in_pack(draft.path(), commit, commit)?;
         let folder = shelf.join(key_at(url, &commit).hex());
         let is_sound = || git::commit_in_pack(&folder, &commit, &commit).is_ok();
         // Another process may have been quicker. If not, what is in the way is damaged.

@@ -126,8 +126,9 @@ impl Copier<'_> {
                 (Kind::Folder, Ok(folder)) if folder.list().is_ok() => Ok(self.copy(&folder, &path, depth + 1)?),
                 (Kind::Link, Ok(target)) => link(&format!("./{}{}", "../".repeat(depth), target.path()), &path),
                 _ => {
-                    self.warnings
-                        .push(warning!("`{name}` in `{from}` is left out: it is a submodule or leads outside"));
+                    self.warnings.push(warning!(
+                        "`{name}` in `{from}` is left out: it leads outside, or is a submodule that cannot be read"
+                    ));
                     Ok(())
                 }
             };

@@ -7,7 +7,7 @@ use aes_gcm::{AesGcm, KeyInit, aead::Aead};
 use data_encoding::BASE64;
 use sha2::{Digest, Sha256};
 
-use super::Content;
+use super::{Content, Flags};
 use crate::formats::number;
 use crate::model::{Value, stand_ins};
 use crate::values::go_data;
@@ -62,8 +62,7 @@ impl Sealed {
     }
 
     /// A value of the same type that changes when the ciphertext does, and tells nothing about the secret.
-    /// A boolean is `flag`, if that is given.
-    pub fn stand_in(&self, flag: Option<bool>) -> Value {
+    pub(super) fn stand_in(&self, flags: Flags) -> Value {
         let digest = Sha256::new().chain_update(self.nonce).chain_update(&self.data).finalize();
         // In the range of ports, which schemas often demand.
         let number = u16::from_be_bytes([digest[0], digest[1]]).max(1);
@@ -71,7 +70,10 @@ impl Sealed {
             Kind::Text | Kind::Comment => stand_ins::for_text(&digest[..7]),
             Kind::Integer => stand_ins::note(go_data::integer(number.into())),
             Kind::Float => stand_ins::note((f64::from(number) + 0.5).into()),
-            Kind::Flag => flag.unwrap_or(number % 2 == 1).into(),
+            Kind::Flag => match flags {
+                Flags::AsBoolean(fixed) => fixed.unwrap_or(number % 2 == 1).into(),
+                Flags::AsText => stand_ins::for_text(&digest[..7]),
+            },
             Kind::Time => {
                 let date = format!("{}-{}-{}", 2000 + digest[0] as u16, 1 + digest[1] % 12, 1 + digest[2] % 28);
                 stand_ins::note(go_data::time(date.as_bytes()).unwrap_or_default())

@@ -158,7 +158,7 @@ impl<'a> Parser<'a> {
             ..
         } = &node
         {
-            if *style == Style::Plain && **text == *b"<<" {
+            if *style == Style::Plain && **text == *b"<<" && !self.reader.keeps_merge_keys {
                 return Ok(Key::Merge);
             }
             let is_text = *style != Style::Plain
@@ -169,7 +169,7 @@ impl<'a> Parser<'a> {
             }
         }
         if node.properties.tag == Some(Tag::Merge) {
-            return Ok(Key::Merge);
+            return Ok(if self.reader.keeps_merge_keys { Key::Text(b"<<".into()) } else { Key::Merge });
         }
         let text = match self.typed(node, true)? {
             Value::Str(text) | Value::Written(Written { text, .. }) => text.to_vec(),
