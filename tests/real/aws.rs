@@ -269,7 +269,7 @@ fn every_source_of_credentials_signs_requests_that_moto_verifies() {
         assert_eq!(read(unchecked, variables, query).objects()[0]["values"]["word"], PASSWORD, "{variables}");
     }
 
-    read(0, &own_keys, "").refused(&["AWS Secrets Manager refuses `GetSecretValue`", "AccessDenied"]);
+    read(0, &own_keys, "").refused(&["AWS Secrets Manager refuses `GetSecretValue`", "403"]);
     read(0, &format!("{own_keys}x"), &as_role).refused(&["AWS STS refuses `AssumeRole`", "SignatureDoesNotMatch"]);
     read(0, "AWS_PROFILE=sso", "").refused(&["`sso_session`", "credential_process"]);
     read(0, "AWS_PROFILE=circle", "").refused(&["in a circle"]);

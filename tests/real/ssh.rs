@@ -81,7 +81,7 @@ impl Ssh {
     }
 
     fn build(&self, variables: &str, url: &str) -> Run {
-        self.sandbox.write("top/kustomization.yaml", format!("resources: ['{url}//app?ref=main']"));
+        self.sandbox.write("top/kustomization.yaml", format!("resources: [\"{url}//app?ref=main\"]"));
         self.run(&format!("{variables} kustomize top"))
     }
 

@@ -21,12 +21,15 @@ pub const REVISIONS_FILE: &str = "pattern-revisions.json";
 /// For one source, at all depths together.
 const MOST_SUBMODULES: usize = 100;
 
+/// A commit's own files, and the submodules whose files are missing among them.
+type BareCommit = (Checkout, Vec<Submodule>);
+
 #[derive(Default)]
 pub struct Repositories {
     servers: Memo<String, Result<Arc<GitServer>>>,
-    /// By address and commit, without the files of their submodules.
-    commits: Memo<(String, String), Result<(Checkout, Vec<Submodule>)>>,
-    /// The same, with those.
+    /// By address and commit.
+    commits: Memo<(String, String), Result<BareCommit>>,
+    /// The same, with the files of their submodules.
     whole_commits: Memo<(String, String), Result<Checkout>>,
     chosen: Memo<Wanted, Result<Checkout>>,
 }
@@ -180,7 +183,7 @@ impl Host {
         Ok(checkout?.root.as_root())
     }
 
-    fn commit(&self, url: &str, commit: &str) -> Result<(Checkout, Vec<Submodule>)> {
+    fn commit(&self, url: &str, commit: &str) -> Result<BareCommit> {
         self.sources.repositories.commits.get((url.to_owned(), commit.to_owned()), || {
             let folder = self.cache().shelf(Shelf::Commits)?.join(key_at(url, commit).hex());
             let open = || git::commit_in_pack(&folder, commit, &format!("{}@{}", redacted(url), &commit[..7]));
