@@ -9,7 +9,7 @@ use super::workspace_args::{Secrets, WorkspaceArgs};
 use crate::fleet::{Member, counted};
 use crate::formats::json;
 use crate::inspect::escape::visible;
-use crate::inspect::explain::{Inquiry, Question, Story};
+use crate::inspect::explain::{Inquiry, Story, WhyQuestion};
 use crate::model::{Map, OrderedMap, Result, Value, Warnings};
 
 const FORMAT_VERSION: i64 = 1;
@@ -49,7 +49,7 @@ impl WhyArgs {
             false => vec![filter.one(&fleet, application, warnings)?],
         };
 
-        let question = Question { object: &self.object, field: self.field.as_deref() };
+        let question = WhyQuestion { object: &self.object, field: self.field.as_deref() };
         let task = |member: &Member| {
             let render = fleet.render(member, application);
             let mut warnings = Warnings::new();

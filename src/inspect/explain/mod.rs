@@ -11,7 +11,7 @@ mod why;
 pub use decisions::{Decision, decisions};
 pub use history::Explanation;
 pub use uses::{Setting, Use, uses_as_text, uses_in, with_uses};
-pub use why::{Question, Story};
+pub use why::{Story, WhyQuestion};
 
 use self::layers::Layer;
 use super::key::Key;

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::print::{FAINT, PLAIN, brief, table};
-use super::why::{edit_as_json, location, title_of, with_location};
+use super::why::{edit_as_json, location, title_of};
 use super::{Explanation, Inquiry};
 use crate::fleet::{AppRender, ClusterRender};
 use crate::inspect::key::{Key, Step};
+use crate::inspect::reporting::with_place;
 use crate::manifests::trace::{Edit, FieldTrace, Inner, ValueOrigin};
 use crate::model::{Map, Place, Span, Value, Warnings};
 
@@ -124,7 +125,7 @@ impl Use {
 
     fn to_json(&self) -> Map {
         let head = Map::for_struct().with("application", &self.application).with("object", &self.object);
-        with_location(head.with("field", self.field.to_string()), self.place.as_ref())
+        with_place(head.with("field", self.field.to_string()), self.place.as_ref())
             .with("isCondition", self.is_condition)
             .with("overriddenBy", self.overridden_by.as_ref().map_or(Value::Null, |edit| edit_as_json(edit).into()))
     }

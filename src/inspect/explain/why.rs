@@ -9,6 +9,7 @@ use crate::formats::json::on_one_line;
 use crate::inspect::escape::visible;
 use crate::inspect::key::{Key, Step};
 use crate::inspect::mask;
+use crate::inspect::reporting::with_place;
 use crate::manifests::documents::Document;
 use crate::manifests::trace::{Edit, FieldTrace, Inner, Test, ValueOrigin};
 use crate::model::{Error, Map, Place, Result, Value, Warnings, error, warning};
@@ -19,10 +20,11 @@ const MOST_KEYS_WITH_LAYERS: usize = 3;
 const MOST_ROWS: usize = 12;
 const WIDEST_LINE: usize = 90;
 
-type Rows = Vec<(clap::builder::styling::Style, Vec<String>)>;
+type Row = (clap::builder::styling::Style, Vec<String>);
+type Rows = Vec<Row>;
 
 /// What `why` is asked about.
-pub struct Question<'a> {
+pub struct WhyQuestion<'a> {
     /// `KIND/NAME`, or `KIND/NAMESPACE/NAME`.
     pub object: &'a str,
     /// `a.b[0].c` or a JSON pointer. `None` for the object as a whole.
@@ -43,7 +45,7 @@ pub struct Story {
     subject: Option<Subject>,
 }
 
-impl Question<'_> {
+impl WhyQuestion<'_> {
     fn is_about(&self, document: &Document, app: &AppRender) -> Result<bool> {
         let (kind, namespace, name) = match self.object.split('/').collect::<Vec<_>>()[..] {
             [kind, name] => (kind, None, name),
@@ -97,7 +99,12 @@ pub(super) fn title_of(document: &Document) -> String {
 
 impl Inquiry<'_> {
     /// One story for each object of the render that the question is about. The fleet must be one that traces.
-    pub fn why(&self, render: &ClusterRender, question: &Question<'_>, warnings: &mut Warnings) -> Result<Vec<Story>> {
+    pub fn why(
+        &self,
+        render: &ClusterRender,
+        question: &WhyQuestion<'_>,
+        warnings: &mut Warnings,
+    ) -> Result<Vec<Story>> {
         let mut stories = Vec::new();
         for app in render.rendered() {
             for document in app.documents() {
@@ -117,7 +124,7 @@ impl Inquiry<'_> {
         render: &ClusterRender,
         app: &AppRender,
         document: &Document,
-        question: &Question<'_>,
+        question: &WhyQuestion<'_>,
     ) -> Result<Story> {
         let unmasked = document.object(self.fleet.limits())?;
         let mut object = unmasked.clone();
@@ -144,21 +151,20 @@ pub(super) fn location(place: Option<&Place>) -> String {
     place.map_or_else(|| "(in no file)".into(), |place| short_path(&place.to_string()))
 }
 
-pub(super) fn with_location(map: Map, place: Option<&Place>) -> Map {
-    let file = place.map_or(Value::Null, |place| place.source.name.as_str().into());
-    map.with("file", file).with("line", place.map_or(Value::Null, |place| Value::Int(place.line() as i64)))
+pub(super) fn edit_as_json(edit: &Edit) -> Map {
+    with_place(Map::for_struct().with("what", &*edit.what), edit.place.as_ref()).with("replaces", edit.replaces)
 }
 
-pub(super) fn edit_as_json(edit: &Edit) -> Map {
-    with_location(Map::for_struct().with("what", &*edit.what), edit.place.as_ref()).with("replaces", edit.replaces)
+fn row_for_the_rest(count: usize) -> Row {
+    (FAINT, vec![format!("… and {count} more; `-o json` has them all")])
 }
 
 /// Cuts rows to what fits a screen, and says how many are left.
 fn at_most(mut rows: Rows, most: usize) -> Rows {
     if rows.len() > most + 1 {
-        let rest = format!("… and {} more; `-o json` has them all", rows.len() - most);
+        let rest = rows.len() - most;
         rows.truncate(most);
-        rows.push((FAINT, vec![rest]));
+        rows.push(row_for_the_rest(rest));
     }
     rows
 }
@@ -222,7 +228,7 @@ impl Story {
             );
         }
         if tests.len() > MOST_TESTS {
-            rows.push((FAINT, vec![format!("… and {} more; `-o json` has them all", tests.len() - MOST_TESTS)]));
+            rows.push(row_for_the_rest(tests.len() - MOST_TESTS));
         }
 
         // `default` and its kin choose without a block.
@@ -318,7 +324,7 @@ impl Story {
         let key = Key(origin.key.clone());
         let mut changes = self.subject.as_ref().map(|subject| subject.changes(&key)).unwrap_or_default();
         changes.iter_mut().for_each(|change| change.value = self.shown(&change.value));
-        with_location(Map::for_struct().with("key", key.to_string()), origin.origin.place().as_ref())
+        with_place(Map::for_struct().with("key", key.to_string()), origin.origin.place().as_ref())
             .with("value", self.value_of(origin).unwrap_or_default())
             .with("layers", changes.iter().map(|change| change.to_json()).collect::<Value>())
     }
@@ -331,14 +337,13 @@ impl Story {
             origins.iter().map(|origin| Key(origin.key.clone()).to_string()).collect::<Value>()
         };
         let test = |test: &Test| {
-            with_location(Map::for_struct(), test.place.as_ref())
+            with_place(Map::for_struct(), test.place.as_ref())
                 .with("holds", test.holds)
                 .with("reads", names(&test.reads))
         };
         let mut fields = Vec::new();
         trace.for_each_leaf(&mut Vec::new(), &mut |path, leaf| {
-            let own =
-                with_location(Map::for_struct().with("field", Key(path.to_vec()).to_string()), leaf.place.as_ref());
+            let own = with_place(Map::for_struct().with("field", Key(path.to_vec()).to_string()), leaf.place.as_ref());
             let patches: Value = leaf.edits.iter().map(edit_as_json).collect();
             fields.extend(
                 (!path.is_empty()).then(|| own.with("values", names(&leaf.reasons.values)).with("patches", patches)),
@@ -351,13 +356,10 @@ impl Story {
             .with("field", self.path.to_string())
             .with("isSet", self.value.is_some())
             .with("value", self.value.clone().unwrap_or_default());
-        with_location(head, trace.place.as_ref())
+        with_place(head, trace.place.as_ref())
             .with(
                 "includedFrom",
-                trace
-                    .caller
-                    .as_ref()
-                    .map_or(Value::Null, |caller| with_location(Map::for_struct(), Some(caller)).into()),
+                trace.caller.as_ref().map_or(Value::Null, |caller| with_place(Map::for_struct(), Some(caller)).into()),
             )
             .with("tests", self.tests().into_iter().map(test).collect::<Value>())
             .with("conditions", keys(&trace.reasons.conditions))
