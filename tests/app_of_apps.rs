@@ -43,7 +43,10 @@ fn sets_give_the_applications_that_the_real_controller_made() {
         let name = case["set"]["metadata"]["name"].as_str().unwrap();
         let sandbox = Sandbox::with(&[("set.json", &case["set"].to_string())]);
         let file = sandbox.path().join("set.json");
-        let flags = format!("--application {} --fact repoURL={URL} --app ApplicationSet-{name}", file.display());
+        let flags = format!(
+            "--application {} --fact repoURL={URL} --app ApplicationSet-{name}",
+            crate::sandbox::slashed(&file)
+        );
         let run = run_in(&project("tests/application_sets/repo"), &format!("render . {flags}"));
         if let Some(words) = case["refusal"].as_str() {
             run.refused(&[words, name]);

@@ -353,6 +353,7 @@ fn secrets_are_masked_unless_they_are_asked_for() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a file name that Windows forbids")]
 fn colour_is_for_terminals_and_only_ours() {
     let sandbox = hostile_shop();
     let text = |variables| sandbox.run(&format!("{variables} diff")).differences();
@@ -366,6 +367,7 @@ fn colour_is_for_terminals_and_only_ours() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a file name that Windows forbids")]
 fn hostile_text_opens_no_tag() {
     let sandbox = hostile_shop();
     let page = sandbox.run("diff -o html").differences();

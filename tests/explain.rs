@@ -183,7 +183,8 @@ fn with_no_key_the_layers_are_listed_in_order() {
     ];
     assert_eq!(layers[..6], first);
     assert_eq!(layers.last().unwrap(), "override web.replicas");
-    let from_outside = run_in(Sandbox::new().path(), &format!("explain {}", sandbox.path().display())).output();
+    let from_outside =
+        run_in(Sandbox::new().path(), &format!("explain {}", crate::sandbox::slashed(sandbox.path()))).output();
     assert!(from_outside.starts_with("The layers of the cluster `one`\n"), "{from_outside}");
 }
 

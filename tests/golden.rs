@@ -242,6 +242,7 @@ fn junit_has_a_test_for_each_file_and_for_each_cluster_that_fails_to_render() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a file name that Windows forbids")]
 fn hostile_text_stays_text_in_junit() {
     let sandbox = hostile_shop();
     sandbox.run("test --junit results.xml").differences();

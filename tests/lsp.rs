@@ -30,7 +30,8 @@ impl Editor {
     }
 
     fn uri(&self, path: &str) -> String {
-        format!("file://{}/{path}", self.sandbox.path().canonicalize().unwrap().display())
+        let folder = crate::sandbox::slashed(&dunce::canonicalize(self.sandbox.path()).unwrap());
+        format!("file:///{}/{path}", folder.trim_start_matches('/').replace(':', "%3A"))
     }
 
     fn send(&mut self, mut message: Value) {

@@ -73,6 +73,11 @@ pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> std::io::Res
     }
 }
 
+/// A path for a command line that is split as a shell would, where Windows' backslashes would be lost.
+pub fn slashed(path: &Path) -> String {
+    path.to_str().unwrap().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
 pub fn objects(stream: &str) -> Vec<Value> {
     let documents = serde_yaml::Deserializer::from_str(stream).map(|document| Value::deserialize(document).unwrap());
     documents.filter(|object| !object.is_null()).collect()

@@ -102,6 +102,7 @@ impl Web {
     }
 
     /// `pem` holds the server's certificate and its key.
+    #[cfg_attr(windows, allow(dead_code, reason = "the tests that use it need Unix"))]
     pub fn with_tls(pem: &[u8], handler: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Web {
         let chain = CertificateDer::pem_slice_iter(pem).map(Result::unwrap).collect();
         #[expect(deprecated, reason = "the program uses this provider too")]

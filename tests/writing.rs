@@ -7,6 +7,7 @@ use crate::remote::{self, files_in};
 use crate::sandbox::{Sandbox, commit_all, symlink};
 use crate::web::Web;
 
+#[cfg(unix)]
 const OVERLAY: (&str, &str) = ("overlay/kustomization.yaml", "configMapGenerator: [{name: a, literals: [a=b]}]");
 
 fn starter() -> Sandbox {

@@ -159,7 +159,7 @@ pub(super) fn parse_ip(text: &str) -> Option<IpAddr> {
     if let Ok(address) = text.parse() {
         return Some(address);
     }
-    let parts: Option<Vec<u8>> = text.split('.').map(parse_digits).collect();
+    let parts: Option<Vec<u8>> = text.split('.').map(parse_digits::<u8>).collect();
     Some(IpAddr::from(<[u8; 4]>::try_from(parts?).ok()?))
 }
 

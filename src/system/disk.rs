@@ -66,7 +66,9 @@ pub fn read_argument(path: &str) -> Result<Bytes> {
 
 /// Whether anything is at the path, be it a broken link, or a file where one of its folders belongs.
 pub fn is_taken(path: &Path) -> bool {
-    !fs::symlink_metadata(path).is_err_and(|cause| cause.kind() == ErrorKind::NotFound)
+    // Windows says "not found" for a path below a file too.
+    let is_absent = fs::symlink_metadata(path).is_err_and(|cause| cause.kind() == ErrorKind::NotFound);
+    !is_absent || (cfg!(windows) && path.ancestors().any(Path::is_file))
 }
 
 /// The file's bytes, or `None` if there is no such file.

@@ -119,7 +119,7 @@ fn the_last_answer_serves_when_the_server_is_gone_until_the_cache_is_cleared() {
 fn no_home_and_nowhere_to_write_are_no_obstacle() {
     let sandbox = with_charts(&["1.0.0"]);
     let web = Web::serving(sandbox.path().join("repository"));
-    let (line, top) = (format!("template app --repo {}", web.url), sandbox.path().display());
+    let (line, top) = (format!("template app --repo {}", web.url), crate::sandbox::slashed(sandbox.path()));
     // Nobody, root included, can make a folder below a file.
     let unwritable = format!("{top}/repository/index.yaml");
     assert_version(&sandbox.run(&format!("HOME={unwritable} TMPDIR={top} {line}")), "1.0.0");

@@ -57,7 +57,10 @@ fn a_pinned_application_is_read_from_the_clone_and_a_note_says_so() {
 fn a_pinned_revision_that_the_clone_lacks_is_fetched() {
     let (repo, remote) = (tracking(URL, "v1"), Repo::new(&[("web/map.yaml", &map("web", "green"))]));
     remote.git.tag_lightweight("v1", remote.head().as_object(), false).unwrap();
-    assert_holds(&repo.run(&format!("render --mirror {URL}={}", remote.path().display())).output(), &["colour: green"]);
+    assert_holds(
+        &repo.run(&format!("render --mirror {URL}={}", crate::sandbox::slashed(remote.path()))).output(),
+        &["colour: green"],
+    );
 }
 
 #[test]

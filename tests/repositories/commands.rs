@@ -124,7 +124,8 @@ fn vendor_needs_no_flags() {
     let remote = Repo::new(&[("map.yaml", &map("far", "red"))]);
     let far = application("far", "repoURL: 'https://git.example.com/far', path: ., targetRevision: main", HERE);
     let repo = Repo::with_web(&[("apps/far.yaml", &far)]);
-    repo.run(&format!("vendor vendor --mirror https://git.example.com/far={}", remote.path().display())).output();
+    repo.run(&format!("vendor vendor --mirror https://git.example.com/far={}", crate::sandbox::slashed(remote.path())))
+        .output();
     assert_holds(&repo.run("render --mirror '*=vendor'").output(), &["name: far"]);
 }
 

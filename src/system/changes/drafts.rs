@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 const PREFIX: &str = ".pattern-drafts-";
 /// It keeps the drafts out of `git add`. It is written once the lock is held, so it also marks them as in use or abandoned.
 const IGNORE_FILE: &str = ".gitignore";
+/// The lock is on a file, since Windows cannot lock a folder.
+const LOCK_FILE: &str = ".lock";
 
 pub struct Drafts {
     folder: PathBuf,
@@ -32,7 +34,7 @@ impl Drafts {
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
         let folder = builder.prefix(PREFIX).tempdir_in(parent)?.keep();
         // Where the file system has no locks, no other run can take one either, and so none removes these drafts.
-        let lock = File::open(&folder).ok().filter(|opened| opened.lock().is_ok());
+        let lock = File::create_new(folder.join(LOCK_FILE)).ok().filter(|opened| opened.lock().is_ok());
         let drafts = Drafts { folder, count: AtomicUsize::new(0), made, lock };
         fs::write(drafts.folder.join(IGNORE_FILE), "*\n")?;
         Ok(drafts)
@@ -52,8 +54,8 @@ impl Drafts {
 impl Drop for Drafts {
     /// What cannot be removed now is left to a later run.
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.folder);
         drop(self.lock.take());
+        let _ = fs::remove_dir_all(&self.folder);
         for folder in self.made.iter().rev() {
             let _ = fs::remove_dir(folder);
         }
@@ -73,8 +75,16 @@ fn remove_abandoned(parent: &Path) {
         let is_drafts = entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
             && entry.file_type().is_ok_and(|found| found.is_dir())
             && entry.path().join(IGNORE_FILE).exists();
-        if is_drafts && File::open(entry.path()).is_ok_and(|opened| opened.try_lock().is_ok()) {
+        if is_drafts && is_unlocked(&entry.path().join(LOCK_FILE)) {
             let _ = fs::remove_dir_all(entry.path());
         }
+    }
+}
+
+/// Drafts that were being removed when their run was killed may have lost the file already.
+fn is_unlocked(lock: &Path) -> bool {
+    match fs::symlink_metadata(lock) {
+        Ok(found) => found.is_file() && File::open(lock).is_ok_and(|opened| opened.try_lock().is_ok()),
+        Err(cause) => cause.kind() == io::ErrorKind::NotFound,
     }
 }

@@ -15,7 +15,7 @@ pub fn resolve_inside(root: &Path, path: &str, named: &Path) -> Result<PathBuf> 
             return Err(error!("`{path}` cannot be a path in `{}`", named.display()));
         }
         if fs::metadata(&real).is_ok_and(|found| !found.is_dir()) {
-            return Err(error!("`{}` is a file, where a folder is needed", shown.display())
+            return Err(error!("`{}` is a file, where a folder is needed", file_names::with_slashes(&shown))
                 .with_code(Code::FileAccess)
                 .hint("move it away, or choose another folder"));
         }

@@ -13,7 +13,7 @@ use std::sync::Mutex;
 use self::drafts::Drafts;
 use super::disk::{self, failure};
 use super::rehearsal;
-use crate::model::{OrderedMap, Result, locked, secrets};
+use crate::model::{OrderedMap, Result, locked};
 
 /// The changes to one folder. If this is dropped before [`Changes::commit`], the folder is as it was.
 pub struct Changes {
@@ -195,15 +195,21 @@ fn take_back(undo: Vec<Undo>) {
 }
 
 /// Takes all rights from the group and from others, if this process knows a secret.
+#[cfg(unix)]
 fn protect_secrets(file: &Path) -> io::Result<()> {
-    #[cfg(unix)]
-    if secrets::are_any_remembered() {
+    if crate::model::secrets::are_any_remembered() {
         use std::os::unix::fs::PermissionsExt;
         let mode = fs::metadata(file)?.permissions().mode();
         if mode & 0o077 != 0 {
             fs::set_permissions(file, fs::Permissions::from_mode(mode & 0o700))?;
         }
     }
+    Ok(())
+}
+
+/// On Windows a file has the rights of its folder.
+#[cfg(not(unix))]
+fn protect_secrets(_file: &Path) -> io::Result<()> {
     Ok(())
 }
 
