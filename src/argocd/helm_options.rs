@@ -1,7 +1,7 @@
 //! An Application's `helm` block.
 
 use super::kube_version;
-use crate::formats::yaml::{self, Layout};
+use crate::formats::yaml::{self, Emitter};
 use crate::helm::Helm;
 use crate::manifests::trace::{BlockText, with_origins_of};
 use crate::manifests::{Fields, Strictness};
@@ -71,7 +71,7 @@ impl HelmOptions {
             match fields.value("valuesObject") {
                 Some(object) => options.add_inline(
                     "`helm.valuesObject`",
-                    &yaml::to_bytes(object, Layout::Kubernetes)?.into(),
+                    &yaml::to_bytes(object, Emitter::Kubernetes)?.into(),
                     helm,
                 )?,
                 None => options.add_inline("`helm.values`", &fields.text("values")?, helm)?,

@@ -45,7 +45,7 @@ impl RepoServer<'_> {
         let inputs = Inputs {
             tool,
             folder: folder.clone(),
-            options: json::to_bytes(options, json::Layout::RAW)?,
+            options: json::to_bytes(options, json::Formatting::RAW)?,
             own: self.own.clone(),
             is_unrestricted: self.kustomize.is_unrestricted,
         };

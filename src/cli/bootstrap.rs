@@ -5,7 +5,7 @@ use clap::Args;
 use super::cluster_args::ClusterArgs;
 use super::workspace_args::{Secrets, WorkspaceArgs};
 use crate::fleet::facts::Origin;
-use crate::formats::yaml::{self, Layout};
+use crate::formats::yaml::{self, Emitter};
 use crate::model::{Result, Warnings, error, warning};
 use crate::patterns::PatternLayout;
 use crate::system::{disk, workspace};
@@ -43,6 +43,6 @@ impl BootstrapArgs {
                 "Argo CD will look for the pattern at its repository's root, but it is in a folder below"
             ));
         }
-        yaml::to_bytes(&root, Layout::Kubernetes)
+        yaml::to_bytes(&root, Emitter::Kubernetes)
     }
 }

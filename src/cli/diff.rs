@@ -111,7 +111,8 @@ impl DiffArgs {
 
     /// The revision is the working tree, unless the argument or `--rev` names one.
     fn compare_clusters(&self, names: [&String; 2], warnings: &mut Warnings) -> Result<Report> {
-        let (args, reading) = (&self.compared, &self.compared.workspace.reading);
+        let args = &self.compared;
+        let reading = &self.compared.workspace.reading;
         if self.base.contains("..") {
             usage_error("`--between` compares the clusters of one revision");
         }
@@ -133,7 +134,8 @@ impl DiffArgs {
             warnings.extend(render.all_warnings());
             Result::<_>::Ok(render)
         };
-        let (from, to) = (render(names[0])?, render(names[1])?);
+        let from = render(names[0])?;
+        let to = render(names[1])?;
         warnings.splice(0..0, fleet.remarks());
 
         let names = [&from, &to].map(|render| render.cluster.name.clone());
@@ -278,8 +280,8 @@ impl DiffArgs {
         if given.is_some() && !to.is_empty() {
             usage_error("name the new side by `A..B` or by `--rev`, but not both");
         }
-        let (from, target) =
-            (if from.is_empty() { "HEAD" } else { from }, given.or(Some(to).filter(|to| !to.is_empty())));
+        let from = if from.is_empty() { "HEAD" } else { from };
+        let target = given.or(Some(to).filter(|to| !to.is_empty()));
         (if dots.is_empty() { from.to_owned() } else { format!("{from}...{}", target.unwrap_or_default()) }, target)
     }
 

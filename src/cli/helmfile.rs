@@ -168,7 +168,8 @@ impl HelmfileArgs {
         self.refused.check()?;
         let host = self.world.stand_in_host()?;
         let version = helm_version(self.helm.helm_version)?.unwrap_or_default();
-        let (images, options) = (std::mem::take(&mut self.images), self.options()?);
+        let images = std::mem::take(&mut self.images);
+        let options = self.options()?;
         let helm = Helm::new(Arc::new(host), version);
         let mut rendered = helmfile::render(&helm, &disk::current_folder()?, &options, warnings)?;
         placeholders::fill(&mut rendered, &*helm.world)?;

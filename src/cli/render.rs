@@ -178,9 +178,10 @@ impl RenderArgs {
             (Some(folder), _) => stage(folder, member, &render)?,
             (None, DataFormat::Yaml) => text = render.to_yaml(is_for_several),
             (None, DataFormat::Json) if is_for_several => {
-                let key = json::to_bytes(&name.into(), json::Layout::RAW)?;
-                text = [key, b": ".into(), json::to_bytes(&render.to_list(fleet.limits())?, json::Layout::READABLE)?]
-                    .concat();
+                let key = json::to_bytes(&name.into(), json::Formatting::RAW)?;
+                text =
+                    [key, b": ".into(), json::to_bytes(&render.to_list(fleet.limits())?, json::Formatting::READABLE)?]
+                        .concat();
             }
             (None, DataFormat::Json) => text = json::to_document(&render.to_list(fleet.limits())?)?,
         }

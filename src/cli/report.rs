@@ -24,7 +24,8 @@ pub fn warnings(warnings: &[Diagnostic]) {
     if warnings.is_empty() {
         return;
     }
-    let (mut seen, secrets) = (FastSet::default(), Scrubber::of_remembered());
+    let mut seen = FastSet::default();
+    let secrets = Scrubber::of_remembered();
     for warning in warnings.iter().filter(|warning| seen.insert(warning.to_string())) {
         emit(&render(warning, level(warning.severity().min(Severity::Warning)), &secrets));
     }

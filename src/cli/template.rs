@@ -210,7 +210,8 @@ impl TemplateArgs {
     }
 
     fn user_values(&self, helm: &Helm, release: &Release) -> Result<Map> {
-        let (world, mut user) = (&*helm.world, Map::new());
+        let world = &*helm.world;
+        let mut user = Map::new();
         for source in self.values.sources(world)? {
             let layer = match source.name.ends_with(".j2") {
                 true => helm.templated_values(

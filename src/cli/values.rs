@@ -43,7 +43,7 @@ impl ValuesCommandArgs {
         let values = if self.no_defaults { &subject.given } else { &subject.values };
         match self.output {
             DataFormat::Json => json::to_document(values),
-            DataFormat::Yaml => yaml::to_bytes(values, yaml::Layout::Kubernetes),
+            DataFormat::Yaml => yaml::to_bytes(values, yaml::Emitter::Kubernetes),
         }
     }
 }

@@ -43,7 +43,8 @@ impl ValuesArgs {
 
     /// The flags as a layer for every application.
     pub fn what_if(&self, world: &dyn World) -> Result<WhatIf> {
-        let (assignments, texts) = (self.assignments(), RefCell::new(FastMap::default()));
+        let assignments = self.assignments();
+        let texts = RefCell::new(FastMap::default());
         let read_once = |path: &str| {
             let bytes = read_for_set_file(world, path)?;
             texts.borrow_mut().insert(path.to_owned(), bytes.clone());

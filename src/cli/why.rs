@@ -43,7 +43,8 @@ impl WhyArgs {
     pub fn run(&self, warnings: &mut Warnings) -> Result<Vec<u8>> {
         let secrets = Secrets::shown_if(self.show_secrets);
         let fleet = self.workspace.open_traced_fleet(&self.fleet.clusters.facts, secrets, warnings)?;
-        let (filter, application) = (self.fleet.filter(), self.app.as_deref());
+        let filter = self.fleet.filter();
+        let application = self.app.as_deref();
         let members = match self.fleet.all || filter.may_take_several() {
             true => filter.members(&[&fleet], &[])?,
             false => vec![filter.one(&fleet, application, warnings)?],

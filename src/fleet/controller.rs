@@ -294,7 +294,8 @@ fn reuse_key(app: &App) -> (String, String) {
 /// The last walk's result for the same Application. If it now goes to another cluster, only plain files stay the same.
 fn take_reusable(reusable: &Mutex<Reusable>, pending: &Pending) -> Option<Visited> {
     let is_same = |earlier: &Visited| {
-        let (was, is) = (earlier.render.application(), &pending.app.application);
+        let was = earlier.render.application();
+        let is = &pending.app.application;
         let depends_on_cluster = earlier.render.uses.has_charts() || earlier.render.uses.is_from_plugin;
         was.object == is.object
             && was.is_outside == is.is_outside
@@ -313,7 +314,7 @@ fn empty_set_warning(set: &App) -> Diagnostic {
     let mut selectors = Vec::new();
     gather_selectors(set.application.object.dig("spec.generators"), &mut selectors);
 
-    let as_text = |selector: &&Value| json::to_bytes(selector, json::Layout::RAW).unwrap_or_default();
+    let as_text = |selector: &&Value| json::to_bytes(selector, json::Formatting::RAW).unwrap_or_default();
     let selectors = selectors.iter().map(as_text).collect::<Vec<_>>().join(&b" and "[..]);
     let reason = if selectors.is_empty() { "" } else { ": it selects " };
     let name = &set.application.name;

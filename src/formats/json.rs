@@ -9,43 +9,43 @@ use crate::model::{Limit, Limits, Map, Result, Source, Span, Text, Value, bail, 
 
 /// How to write JSON. A map's keys are always sorted by their bytes.
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct Formatting {
     /// Write `<`, `>` and `&` as `\u` escapes, which is Go's default.
     pub escape_html: bool,
     /// One entry on a line, indented by two.
     pub pretty: bool,
 }
 
-impl Layout {
+impl Formatting {
     /// `json.Marshal`
-    pub const GO: Layout = Layout { escape_html: true, pretty: false };
-    pub const RAW: Layout = Layout { escape_html: false, pretty: false };
-    pub const READABLE: Layout = Layout { escape_html: false, pretty: true };
+    pub const GO: Formatting = Formatting { escape_html: true, pretty: false };
+    pub const RAW: Formatting = Formatting { escape_html: false, pretty: false };
+    pub const READABLE: Formatting = Formatting { escape_html: false, pretty: true };
 }
 
 /// Appends `value`. It fails on a float that is no number.
-pub fn write(out: &mut Vec<u8>, value: &Value, layout: Layout) -> Result<()> {
-    write_nested(out, value, layout, 0)
+pub fn write(out: &mut Vec<u8>, value: &Value, formatting: Formatting) -> Result<()> {
+    write_nested(out, value, formatting, 0)
 }
 
-pub fn to_bytes(value: &Value, layout: Layout) -> Result<Vec<u8>> {
+pub fn to_bytes(value: &Value, formatting: Formatting) -> Result<Vec<u8>> {
     let mut out = Vec::new();
-    write(&mut out, value, layout).map(|()| out)
+    write(&mut out, value, formatting).map(|()| out)
 }
 
 /// A value for a message or a table, where JSON tells `"3"` from `3`. It is empty if JSON cannot hold the value.
 pub fn on_one_line(value: &Value) -> String {
-    String::from_utf8_lossy(&to_bytes(value, Layout::RAW).unwrap_or_default()).into_owned()
+    String::from_utf8_lossy(&to_bytes(value, Formatting::RAW).unwrap_or_default()).into_owned()
 }
 
 /// A whole output for people and programs: indented, with a final newline.
 pub fn to_document(value: &Value) -> Result<Vec<u8>> {
-    Ok([to_bytes(value, Layout::READABLE)?, b"\n".into()].concat())
+    Ok([to_bytes(value, Formatting::READABLE)?, b"\n".into()].concat())
 }
 
-fn write_nested(out: &mut Vec<u8>, value: &Value, layout: Layout, depth: usize) -> Result<()> {
+fn write_nested(out: &mut Vec<u8>, value: &Value, formatting: Formatting, depth: usize) -> Result<()> {
     let new_line = |out: &mut Vec<u8>, depth: usize| {
-        if layout.pretty {
+        if formatting.pretty {
             out.push(b'\n');
             out.resize(out.len() + 2 * depth, b' ');
         }
@@ -56,15 +56,15 @@ fn write_nested(out: &mut Vec<u8>, value: &Value, layout: Layout, depth: usize) 
         Value::Int(integer) => number::write_integer(out, *integer),
         Value::Uint(integer) => number::write_integer(out, *integer),
         Value::Float(float) => out.extend_from_slice(format_float(*float)?.as_bytes()),
-        Value::Str(text) => write_string(out, text, layout.escape_html),
-        Value::Written(written) => write_nested(out, &yaml::resolve_written(written)?, layout, depth)?,
+        Value::Str(text) => write_string(out, text, formatting.escape_html),
+        Value::Written(written) => write_nested(out, &yaml::resolve_written(written)?, formatting, depth)?,
         Value::List(items) if items.is_empty() => out.extend_from_slice(b"[]"),
         Value::Map(map) if map.is_empty() => out.extend_from_slice(b"{}"),
         Value::List(items) => {
             for (index, item) in items.iter().enumerate() {
                 out.push(if index == 0 { b'[' } else { b',' });
                 new_line(out, depth + 1);
-                write_nested(out, item, layout, depth + 1)?;
+                write_nested(out, item, formatting, depth + 1)?;
             }
             new_line(out, depth);
             out.push(b']');
@@ -77,9 +77,9 @@ fn write_nested(out: &mut Vec<u8>, value: &Value, layout: Layout, depth: usize) 
             for (index, (key, item)) in entries.into_iter().enumerate() {
                 out.push(if index == 0 { b'{' } else { b',' });
                 new_line(out, depth + 1);
-                write_string(out, key, layout.escape_html);
-                out.extend_from_slice(if layout.pretty { b": " } else { b":" });
-                write_nested(out, item, layout, depth + 1)?;
+                write_string(out, key, formatting.escape_html);
+                out.extend_from_slice(if formatting.pretty { b": " } else { b":" });
+                write_nested(out, item, formatting, depth + 1)?;
             }
             new_line(out, depth);
             out.push(b'}');

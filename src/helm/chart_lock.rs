@@ -4,7 +4,7 @@ use data_encoding::HEXLOWER;
 use sha2::{Digest, Sha256};
 
 use super::metadata::{Metadata, Requirement};
-use crate::formats::json::{self, Layout};
+use crate::formats::json::{self, Formatting};
 use crate::model::{Result, Span, Value, error};
 
 #[derive(Clone)]
@@ -55,7 +55,7 @@ fn as_json(dependencies: &[Requirement]) -> Result<String> {
         ];
         let mut members = Vec::new();
         for (key, value) in fields.iter().filter_map(|(key, value)| Some((key, value.as_ref()?))) {
-            members.push(format!("\"{key}\":{}", String::from_utf8_lossy(&json::to_bytes(value, Layout::GO)?)));
+            members.push(format!("\"{key}\":{}", String::from_utf8_lossy(&json::to_bytes(value, Formatting::GO)?)));
         }
         Ok(format!("{{{}}}", members.join(",")))
     };

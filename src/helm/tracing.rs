@@ -9,7 +9,7 @@ use super::family::{Family, MemberId, ROOT};
 use crate::manifests::trace::{FieldTrace, LazyTrace, Reasons, Step, Test, ValueOrigin};
 use crate::model::{FastMap, Limits, Map, Place, Span, Text, Value, locked};
 use crate::templating::Trace;
-use crate::templating::observer::{Atom, Call, Cause, Coverage, KeyId, Layout, Outline, Reads, Record, TestId};
+use crate::templating::observer::{Atom, Call, Cause, Coverage, KeyId, Outline, Reads, Record, TestId, WrittenField};
 
 /// What an observer saw of a release.
 pub struct Observed {
@@ -82,7 +82,7 @@ fn find<'a>(values: &'a Map, path: &[Step]) -> Option<(&'a Value, Span)> {
 }
 
 impl Tracer {
-    fn field(&mut self, layout: Layout, above: Option<&Place>) -> Arc<FieldTrace> {
+    fn field(&mut self, layout: WrittenField, above: Option<&Place>) -> Arc<FieldTrace> {
         let place = self.record.place(layout.spot).or(above.cloned());
         Arc::new(FieldTrace {
             inner: layout.inner.map(|inner| self.field(inner, place.as_ref())),

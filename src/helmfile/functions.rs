@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::references::References;
 use super::templates::Scene;
 use crate::formats::json::{self, Numbers};
-use crate::formats::yaml::{Dialect, Fault, Layout, Reader};
+use crate::formats::yaml::{Dialect, Emitter, Fault, Reader};
 use crate::model::{Error, Kind, Map, Result, Text, TreePath, Value, bail, error, paths};
 use crate::templating::Machine;
 use crate::templating::cells::{Dict, DictKind, Encoding, List, ListKind, Object, Val, freeze};
@@ -39,7 +39,7 @@ const FUNCTIONS: &[Function] = functions! {
     "readDirEntries" => read_entries,
     "isFile" => |machine: &mut Machine, path: String| locate(machine, &path).map(|found| found.exists() && !found.is_folder()),
     "isDir" => |machine: &mut Machine, path: String| locate(machine, &path).map(|found| found.is_folder()),
-    "toYaml" => |machine: &mut Machine, value: Val| to_yaml(&machine.budget, &value, Layout::Pretty)?.map(|text| [&text[..], b"\n"].concat()),
+    "toYaml" => |machine: &mut Machine, value: Val| to_yaml(&machine.budget, &value, Emitter::Pretty)?.map(|text| [&text[..], b"\n"].concat()),
     "fromYaml" => from_yaml,
     "fromJson" => from_json,
     "fetchSecretValue" => fetch_secret,

@@ -16,7 +16,7 @@ use super::schema::Spec;
 use super::state::State;
 use super::templates::{Output, Scene, Shared};
 use super::{Found, Run};
-use crate::formats::yaml::{self, Layout};
+use crate::formats::yaml::{self, Emitter};
 use crate::model::{Annotate, Map, Result, Source, Text, TreePath, Value, Warnings, error, secrets};
 use crate::values::sops::{self, Plain};
 use crate::values::{self, Assignments, SetKind, go_data};
@@ -111,14 +111,16 @@ impl Run<'_> {
         let source = match layer {
             Layer::File(file) => self.source(file)?,
             Layer::Rendered(output) => output.source.clone(),
-            Layer::Inline(written) => return yaml::to_bytes(&go_data::typed(written)?, Layout::Pretty).map(Text::from),
+            Layer::Inline(written) => {
+                return yaml::to_bytes(&go_data::typed(written)?, Emitter::Pretty).map(Text::from);
+            }
             Layer::Decrypted(documents) => return as_stream(documents).map(Text::from),
         };
         if !source.bytes.contains_str(references::MARK) {
             return Ok(source.bytes[..].into());
         }
         let expanded = self.references(job).expand(&go_data::typed(&first_document(&source, self)?)?)?;
-        yaml::to_bytes(&expanded, Layout::Pretty).map(Text::from)
+        yaml::to_bytes(&expanded, Emitter::Pretty).map(Text::from)
     }
 
     /// The `--set` flags for the entries under `key`: `set` or `setString`.
@@ -156,7 +158,7 @@ fn escape(text: &str) -> String {
 }
 
 fn as_stream(documents: &[Map]) -> Result<Vec<u8>> {
-    let texts = documents.iter().map(|document| yaml::to_bytes(&document.clone().into(), Layout::Pretty));
+    let texts = documents.iter().map(|document| yaml::to_bytes(&document.clone().into(), Emitter::Pretty));
     Ok(texts.collect::<Result<Vec<_>>>()?.join(&b"---\n"[..]))
 }
 

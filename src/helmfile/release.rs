@@ -7,7 +7,7 @@ use super::Run;
 use super::environment::first_document;
 use super::schema::{self, Lists, Spec};
 use super::templates::Shared;
-use crate::formats::yaml::{self, Layout};
+use crate::formats::yaml::{self, Emitter};
 use crate::model::{Annotate, Error, FastMap, FastSet, Limit, Map, Result, Source, Text, Value, error};
 use crate::values::go_data;
 
@@ -102,7 +102,7 @@ impl Run<'_> {
                 .collect::<Result<Value>>()
         };
         let whole_map = |entry: &Value| {
-            let text = render(&yaml::to_bytes(&go_data::typed(entry)?, Layout::Pretty)?.into())?;
+            let text = render(&yaml::to_bytes(&go_data::typed(entry)?, Emitter::Pretty)?.into())?;
             first_document(&Source::generated("the rendered entry", text.to_vec()), self)
         };
         let mut rendered = written.clone();

@@ -10,7 +10,7 @@ use super::inputs::{Job, Layer};
 use super::schema::{self, Spec};
 use super::templates::{self, Scene, Shared};
 use super::{HelmFlags, Run, references};
-use crate::formats::yaml::{self, Layout};
+use crate::formats::yaml::{self, Emitter};
 use crate::helm::{Manifest, Rendered, Versions};
 use crate::kustomize::{self, HelmOptions, Kustomize};
 use crate::manifests::documents::{self, Document};
@@ -215,9 +215,8 @@ impl Run<'_> {
         let patch = Map::new().with("target", go_data::map_entries(&entry.map("target"), &schema::text)?);
         Ok(match (entry.text("path"), entry.list("patch")) {
             ("", []) => bail!("a JSON patch needs `patch` or `path`"),
-            ("", _) => {
-                patch.with("patch", Text::from(yaml::to_bytes(&go_data::typed(entry.0.dig("patch"))?, Layout::Pretty)?))
-            }
+            ("", _) => patch
+                .with("patch", Text::from(yaml::to_bytes(&go_data::typed(entry.0.dig("patch"))?, Emitter::Pretty)?)),
             (path, _) => patch.with("path", path),
         }
         .into())

@@ -15,7 +15,9 @@ impl Key {
         let invalid = || error!("`{text}` is not a key").hint("write it as `a.b[0].c`, with `\\.` for a dot in a name");
         let bare = text.trim_start_matches('$');
         let bare = bare.strip_prefix(".Values.").or(bare.strip_prefix('.')).unwrap_or(text);
-        let (mut steps, mut name, mut characters) = (Vec::new(), String::new(), bare.chars());
+        let mut steps = Vec::new();
+        let mut name = String::new();
+        let mut characters = bare.chars();
         let mut follows_index = false;
         loop {
             match characters.next() {

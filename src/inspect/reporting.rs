@@ -4,7 +4,12 @@ use crate::model::{Map, Place, Value};
 
 /// The first `most` items with commas between them, and the number of the others: "a, b and 3 more".
 pub fn listed<S: AsRef<str>>(items: &[S], most: usize) -> String {
-    let shown: Vec<&str> = items.iter().take(most).map(S::as_ref).collect();
+    listed_with(items, most, str::to_owned)
+}
+
+/// The same, with each item written by `show`, which may quote or escape it.
+pub fn listed_with<S: AsRef<str>>(items: &[S], most: usize, show: impl Fn(&str) -> String) -> String {
+    let shown: Vec<String> = items.iter().take(most).map(|item| show(item.as_ref())).collect();
     match items.len() - shown.len() {
         0 => shown.join(", "),
         rest => format!("{} and {rest} more", shown.join(", ")),

@@ -105,7 +105,8 @@ impl<'a> Validator<'a> {
     }
 
     fn identity(&self, object: &Value) -> Identity {
-        let (group, kind) = (group_of(text(object, "apiVersion")), text(object, "kind"));
+        let group = group_of(text(object, "apiVersion"));
+        let kind = text(object, "kind");
         let namespace = match text(object, "metadata.namespace") {
             _ if self.server.scope_of(group, kind) == Some(Scope::Cluster) => "",
             "" => DEFAULT_NAMESPACE,

@@ -345,7 +345,8 @@ impl<'a> Evaluation<'a> {
     fn define(&mut self, definitions: &[Value]) {
         let mut computed = Vec::new();
         for definition in definitions {
-            let (name, source) = (text(definition, "name"), text(definition, "expression"));
+            let name = text(definition, "name");
+            let source = text(definition, "expression");
             let outcome = compile(source).and_then(|expression| expression.evaluate(&self.variables, self.budget));
             if matches!(outcome, Err(Failure::Unsupported(_))) || self.doubt_about(source).is_some() {
                 self.doubtful.push(format!("variables.{name}"));

@@ -82,7 +82,8 @@ impl ApiServer {
 
     /// The object as the server would store it, with its defaults. One of an unknown kind stays as it is.
     pub fn stored(&self, object: &Value) -> Value {
-        let (api_version, kind) = (text(object, "apiVersion"), text(object, "kind"));
+        let api_version = text(object, "apiVersion");
+        let kind = text(object, "kind");
         let version = self.definition(group_of(api_version), kind).and_then(|one| version_of(one, api_version));
         match (version.filter(|version| version.has_schema()), Type::of_kind(api_version, kind)) {
             (Some(version), _) => version.stored(object, self.release),
@@ -124,7 +125,8 @@ impl ApiServer {
         if object.value.as_map().is_none() {
             return object.reject(format!("must be a map, and is {}", object.value.describe()));
         }
-        let (api_version, kind) = (text(object.value, "apiVersion"), text(object.value, "kind"));
+        let api_version = text(object.value, "apiVersion");
+        let kind = text(object.value, "kind");
         for (key, _) in [("apiVersion", api_version), ("kind", kind)].into_iter().filter(|(_, text)| text.is_empty()) {
             object.at(key).reject(if object.at(key).is_empty() { "is required" } else { "must be a string" });
         }

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::formats::json::{self, Layout};
+use crate::formats::json::{self, Formatting};
 use crate::manifests::{Object, Objects, scalar};
 use crate::model::{Map, Result, Tag, Text, Value, error};
 
@@ -49,6 +49,6 @@ fn suffix(object: &Object) -> Result<[u8; LENGTH]> {
         scalar::resolve(&mut value)?;
         hashed.insert(*key, value);
     }
-    let digest = Sha256::digest(json::to_bytes(&hashed.into(), Layout::GO)?);
+    let digest = Sha256::digest(json::to_bytes(&hashed.into(), Formatting::GO)?);
     Ok(std::array::from_fn(|index| DIGITS[usize::from(digest[index / 2] >> (4 - index % 2 * 4) & 0xf)]))
 }

@@ -6,7 +6,7 @@ use super::build::Builder;
 use super::loader::Level;
 use super::remote::is_web_address;
 use super::tracing::trace_from;
-use crate::formats::yaml::{self, Layout, Reader};
+use crate::formats::yaml::{self, Emitter, Reader};
 use crate::helm::{Capabilities, Chart, Hooks, KubeVersion, Release, name_from_template};
 use crate::manifests::trace::{TraceIndex, with_origins_of};
 use crate::manifests::{Fields, Object, merge, scalar, stream};
@@ -185,7 +185,7 @@ impl HelmChart {
             "" | "override" | "merge" | "replace" if self.inline_values.is_empty() => file()?,
             "" | "override" => merged(as_written(&file()?, builder)?, &inline, builder)?,
             "merge" => merged(inline, &as_written(&file()?, builder)?, builder)?,
-            "replace" => Source::new("valuesInline", yaml::to_bytes(&inline, Layout::Kubernetes)?),
+            "replace" => Source::new("valuesInline", yaml::to_bytes(&inline, Emitter::Kubernetes)?),
             other => bail!("`valuesMerge` must be `override`, `merge` or `replace`, not `{other}`"),
         };
         let mut values = values::read(&first, version, limits)?;
@@ -220,7 +220,7 @@ impl Home {
         match file.below(&self.folder).filter(|_| !self.folder.exists()) {
             Some(OWN_VALUES) => Ok(Source::new(
                 file.to_string(),
-                yaml::to_bytes(&self.chart.defaults.clone().into(), Layout::Kubernetes)?,
+                yaml::to_bytes(&self.chart.defaults.clone().into(), Emitter::Kubernetes)?,
             )),
             Some(name) => self.chart.file(name).ok_or_else(|| error!("the chart has no file `{name}`"))?.source(),
             None => Ok(builder.load_file(level, &file)?.source),
@@ -240,5 +240,5 @@ fn as_written(file: &Arc<Source>, builder: &Builder<'_>) -> Result<Value> {
 fn merged(mut below: Value, above: &Value, builder: &Builder<'_>) -> Result<Arc<Source>> {
     merge(&mut below, above, &builder.context.schema).within(|| "`valuesInline`")?;
     scalar::resolve(&mut below)?;
-    Ok(Source::new("valuesInline", yaml::to_bytes(&below, Layout::Kubernetes)?))
+    Ok(Source::new("valuesInline", yaml::to_bytes(&below, Emitter::Kubernetes)?))
 }

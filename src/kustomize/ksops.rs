@@ -9,7 +9,7 @@ use super::build::Builder;
 use super::generators::Behavior;
 use super::loader::Level;
 use crate::formats::regex;
-use crate::formats::yaml::{self, Layout};
+use crate::formats::yaml::{self, Emitter};
 use crate::manifests::{Fields, Object, Strictness, stream};
 use crate::model::{
     Annotate, Map, Result, Source, SourceId, Text, Value, World, bail, error, paths, secrets, stand_ins, warning,
@@ -161,7 +161,7 @@ impl Generator<'_, '_> {
 }
 
 fn read_objects(name: &str, documents: &[Map], world: &dyn World) -> Result<Vec<Object>> {
-    let texts = documents.iter().map(|document| yaml::to_bytes(&document.clone().into(), Layout::Pretty));
+    let texts = documents.iter().map(|document| yaml::to_bytes(&document.clone().into(), Emitter::Pretty));
     let text = texts.collect::<Result<Vec<_>>>()?.join(&b"---\n"[..]);
     stream::read(&Source::generated(name, text), SourceId::default(), world.limits())
 }

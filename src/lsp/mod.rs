@@ -59,7 +59,7 @@ pub fn serve(project: &dyn Project) -> Result<()> {
     let mut server = Server {
         connection: &connection,
         project,
-        workspace: parameters["rootUri"].as_str().and_then(protocol::path_of).map(|path| real_path(&path)),
+        workspace: parameters["rootUri"].as_str().and_then(file_at),
         files: FastMap::default(),
         stale: OrderedMap::default(),
         published: FastMap::default(),
@@ -69,7 +69,7 @@ pub fn serve(project: &dyn Project) -> Result<()> {
         match message {
             Message::Request(request) if connection.handle_shutdown(&request).map_err(|cause| broken(&cause))? => break,
             Message::Request(request) => server.answer(request),
-            Message::Notification(notification) => server.hear(&notification),
+            Message::Notification(notification) => server.note_change(&notification),
             Message::Response(_) => {}
         }
         // While the user types faster than a check runs, only the latest text is checked.
@@ -81,6 +81,11 @@ pub fn serve(project: &dyn Project) -> Result<()> {
     drop(server);
     drop(connection);
     threads.join().map_err(|cause| broken(&cause))
+}
+
+/// The path that a URI names, without links, so that each file has one name.
+fn file_at(uri: &str) -> Option<PathBuf> {
+    protocol::path_of(uri).map(|path| real_path(&path))
 }
 
 impl Server<'_> {
@@ -108,9 +113,10 @@ impl Server<'_> {
         Source::forget_all();
     }
 
-    fn hear(&mut self, Notification { method, params }: &Notification) {
+    /// Takes in the new text of a file, and marks its repository for another check.
+    fn note_change(&mut self, Notification { method, params }: &Notification) {
         let uri = params["textDocument"]["uri"].as_str().or(params["changes"][0]["uri"].as_str()).unwrap_or_default();
-        let Some(path) = protocol::path_of(uri).map(|path| real_path(&path)) else { return };
+        let Some(path) = file_at(uri) else { return };
         let text = match method.as_str() {
             "textDocument/didOpen" => params["textDocument"]["text"].as_str(),
             "textDocument/didChange" => {
@@ -165,7 +171,7 @@ impl Server<'_> {
     }
 
     fn answer_about_file(&mut self, question: &str, parameters: &Json) -> Result<Json> {
-        let path = parameters["textDocument"]["uri"].as_str().and_then(protocol::path_of).map(|path| real_path(&path));
+        let path = parameters["textDocument"]["uri"].as_str().and_then(file_at);
         let found = path.and_then(|path| Some((self.repository(&path)?, self.files.get(&path)?.text.clone(), path)));
         let Some((repository, text, path)) = found else { return Ok(Json::Null) };
         let cursor = Cursor::new(&path, &text, protocol::offset_of(&text, &parameters["position"]));

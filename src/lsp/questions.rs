@@ -15,7 +15,7 @@ use crate::helm::Chart;
 use crate::inspect::escape::visible;
 use crate::inspect::explain::{Inquiry, Setting, Use, uses_in};
 use crate::inspect::key::{Key, Step};
-use crate::model::{OrderedMap, Place, Result, Text, TreePath, Value};
+use crate::model::{Map, OrderedMap, Place, Result, Text, TreePath, Value};
 use crate::system::disk;
 use crate::system::unsaved::Unsaved;
 use crate::templating::observer::ITEM;
@@ -35,7 +35,7 @@ pub struct Analysis {
 }
 
 /// A release that an open file has a part in.
-struct Release<'a> {
+struct ReleaseOfFile<'a> {
     member: &'a Member,
     render: &'a ClusterRender,
     app: &'a AppRender,
@@ -44,7 +44,8 @@ struct Release<'a> {
     prefix: Vec<Step>,
 }
 
-impl Release<'_> {
+impl ReleaseOfFile<'_> {
+    /// A key of the file, as the release's values have it. `global` is the same for every subchart.
     fn key(&self, in_file: &Key) -> Key {
         let is_global = matches!(in_file.0.first(), Some(Step::Key(name)) if *name == "global");
         if is_global { in_file.clone() } else { Key([&self.prefix[..], &in_file.0[..]].concat()) }
@@ -93,7 +94,7 @@ impl Analysis {
     }
 
     /// The releases that read a file: as a values file, as a part of their chart, or as their cluster's facts.
-    fn releases(&self, file: &Path) -> Vec<Release<'_>> {
+    fn releases(&self, file: &Path) -> Vec<ReleaseOfFile<'_>> {
         let facts_files = self.fleet.repository.cluster_files().unwrap_or_default();
         let described = facts_files.iter().find(|facts| is_file(&facts.file, file)).map(|facts| &facts.name);
 
@@ -104,7 +105,7 @@ impl Analysis {
                     let as_facts = || (described == Some(&member.name)).then(|| vec![Step::Key("global".into())]);
                     let as_layer = || used.values.files().any(|layer| is_file(layer, file)).then(Vec::new);
                     if let Some(prefix) = as_facts().or_else(as_layer).or_else(|| prefix_in(&used.chart, file)) {
-                        releases.push(Release { member, render, app, used, prefix });
+                        releases.push(ReleaseOfFile { member, render, app, used, prefix });
                     }
                 }
             }
@@ -112,15 +113,15 @@ impl Analysis {
         releases
     }
 
-    fn settings<'a>(&self, releases: &'a [Release<'a>], key: &Key) -> Vec<(&'a Release<'a>, Setting)> {
-        let setting = |release: &'a Release<'a>| {
+    fn settings<'a>(&self, releases: &'a [ReleaseOfFile<'a>], key: &Key) -> Vec<(&'a ReleaseOfFile<'a>, Setting)> {
+        let setting = |release: &'a ReleaseOfFile<'a>| {
             let inquiry = Inquiry { fleet: &self.fleet, member: release.member, application: None };
             Some((release, inquiry.setting(release.render, release.app, &release.key(key))?))
         };
         releases.iter().filter_map(setting).collect()
     }
 
-    fn uses(releases: &[Release<'_>], key: &Key) -> Vec<Use> {
+    fn uses(releases: &[ReleaseOfFile<'_>], key: &Key) -> Vec<Use> {
         releases.iter().flat_map(|release| uses_in(release.app, &release.key(key))).collect()
     }
 
@@ -134,10 +135,10 @@ impl Analysis {
     }
 
     /// Which layer wins on which clusters, and which fields the key reaches.
-    fn about_key(&self, releases: &[Release<'_>], key: &Key) -> String {
+    fn about_key(&self, releases: &[ReleaseOfFile<'_>], key: &Key) -> String {
         let uses = Analysis::uses(releases, key);
         // Every application of a pattern loads the same files. Those that use the key are the ones that matter.
-        let is_user = |release: &Release<'_>| uses.iter().any(|one| one.application == release.app.name());
+        let is_user = |release: &ReleaseOfFile<'_>| uses.iter().any(|one| one.application == release.app.name());
         let mut winners = OrderedMap::<(String, String), OrderedMap<&str, ()>>::default();
         for (release, Setting { value, source, .. }) in self.settings(releases, key) {
             if uses.is_empty() || is_user(release) {
@@ -178,13 +179,8 @@ impl Analysis {
         for document in self.clusters.iter().flat_map(|(_, render)| render.documents()) {
             let Some(trace) = &document.trace else { continue };
             trace.for_each_leaf(&mut Vec::new(), &mut |path, leaf| {
-                if leaf
-                    .place
-                    .iter()
-                    .chain(&leaf.caller)
-                    .chain(leaf.edits.iter().flat_map(|edit| &edit.place))
-                    .any(is_here)
-                {
+                let patches = leaf.edits.iter().flat_map(|edit| &edit.place);
+                if leaf.place.iter().chain(&leaf.caller).chain(patches).any(is_here) {
                     let title = format!(
                         "{}/{} {}",
                         document.field("kind"),
@@ -227,12 +223,12 @@ impl Analysis {
         let Some(holder) = cursor.holder() else { return Json::Null };
         let mut charts_by_name = OrderedMap::<Text, OrderedMap<String, ()>>::default();
         for release in self.releases(cursor.file) {
-            let (used, holder) = (release.used, release.key(&holder));
-            let values = self.fleet.repository.helm.final_values(&used.chart, &used.values.merged, &used.release);
-            let values = values.unwrap_or_default();
-            // Of a values file's own keys only those count that a chart knows.
-            let defaults = self.fleet.repository.helm.final_values(&used.chart, &Default::default(), &used.release);
-            let known = if cursor.is_in_template() { values } else { defaults.unwrap_or_default() };
+            let used = release.used;
+            let holder = release.key(&holder);
+
+            // A template can use any value. In a values file, only the keys that a chart has defaults for are offered.
+            let given = if cursor.is_in_template() { &used.values.merged } else { &Map::new() };
+            let known = self.fleet.repository.helm.final_values(&used.chart, given, &used.release).unwrap_or_default();
             let with_defaults = holder.find(&known).and_then(Value::as_map).into_iter().flat_map(|map| map.keys());
 
             let reads = used.observed.get().and_then(|observed| {

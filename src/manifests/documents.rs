@@ -2,7 +2,7 @@
 
 use super::Object;
 use super::trace::LazyTrace;
-use crate::formats::yaml::{self, Dialect, Fault, Layout, Reader};
+use crate::formats::yaml::{self, Dialect, Emitter, Fault, Reader};
 use crate::model::{Limits, Result, Text, Value};
 
 #[derive(Clone, Debug)]
@@ -33,7 +33,7 @@ impl Document {
 
     /// The document of an object that has no text of its own.
     pub fn write(object: &Value) -> Result<Document> {
-        Ok(Document { text: yaml::to_bytes(object, Layout::Kubernetes)?.into(), head: object.clone(), trace: None })
+        Ok(Document { text: yaml::to_bytes(object, Emitter::Kubernetes)?.into(), head: object.clone(), trace: None })
     }
 
     /// The document of an object that patches or transformers have worked on, with its trace.

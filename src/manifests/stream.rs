@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Object, check_identity, scalar};
-use crate::formats::yaml::{self, Layout, Reader};
+use crate::formats::yaml::{self, Emitter, Reader};
 use crate::model::{Annotate, Limits, Result, Source, SourceId, Style, Tag, Value, error, parallel};
 
 /// Below this many bytes of YAML, starting a thread costs more than it saves.
@@ -94,7 +94,7 @@ fn admit(body: Value, start: usize, objects: &mut Vec<Object>, nested: &mut VecD
 /// One object as a YAML document.
 pub fn to_yaml(object: Object) -> Result<Vec<u8>> {
     let id = object.id().clone();
-    yaml::to_bytes(&object.into_data()?, Layout::Kubernetes).within(|| id.to_string())
+    yaml::to_bytes(&object.into_data()?, Emitter::Kubernetes).within(|| id.to_string())
 }
 
 /// The objects with `---` between them. `bytes` is a guess at the size.

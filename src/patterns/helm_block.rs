@@ -3,7 +3,7 @@
 use super::Pattern;
 use super::group::Evaluator;
 use crate::fleet::{Cluster, Entry, LayerNames, entries, is_true, members, scalar_text};
-use crate::formats::yaml::{self, Layout};
+use crate::formats::yaml::{self, Emitter};
 use crate::model::{Error, Map, Result, Span, Text, Value, error};
 
 /// The `global.*` values that the root passes on as parameters.
@@ -110,7 +110,7 @@ impl Pattern {
         let mut block = Map::new()
             .with("ignoreMissingValueFiles", true)
             .with("valueFiles", files.iter().map(prefixed).collect::<Value>())
-            .with("values", Text::from(yaml::to_bytes(&inline.into(), Layout::Kubernetes)?))
+            .with("values", Text::from(yaml::to_bytes(&inline.into(), Emitter::Kubernetes)?))
             .with("parameters", parameters);
         if let Some(file_parameters) = entry.fields.get("fileParameters").filter(|list| is_true(list)) {
             block.insert("fileParameters", file_parameters.clone());

@@ -69,7 +69,7 @@ impl PatternLayout {
     /// The root Application that the hub's policy places on the cluster, if there is one.
     pub(super) fn placed_application(&self, cluster: &Cluster) -> Result<Option<Value>> {
         let hub = cluster.facts.of_hub();
-        let key = json::to_bytes(&hub.to_map().into(), json::Layout::RAW)?;
+        let key = json::to_bytes(&hub.to_map().into(), json::Formatting::RAW)?;
         let placed = self.placed.get(key, || self.applications_in_policies(hub).map(Arc::new));
         let placed = placed.within(|| format!("the hub, which manages the group `{}`", cluster.group))?;
         let name = cluster.root_name();

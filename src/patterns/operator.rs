@@ -44,7 +44,7 @@ impl RootInputs {
         let nested: String = self.extra.iter().map(|(name, value)| format!("  {name}: {value}\n")).collect();
         let mut inline = format!("extraParametersNested:\n{nested}");
         if !self.labels.is_empty() {
-            let labels = json::to_bytes(&self.labels.clone().into(), json::Layout::RAW).expect("labels are text");
+            let labels = json::to_bytes(&self.labels.clone().into(), json::Formatting::RAW).expect("labels are text");
             inline += &format!("global: {{clusterLabels: {}}}\n", String::from_utf8_lossy(&labels));
         }
 

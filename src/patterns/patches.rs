@@ -20,7 +20,8 @@ pub struct Listed<'a> {
 
 /// The entries under `key` in the order of their first definition, without those that a later layer set to null.
 pub fn listed<'a>(owner: &'a Map, key: &str) -> Result<Vec<Listed<'a>>> {
-    let (patches, origin) = (owner.dig(key), owner.origin_at(key));
+    let patches = owner.dig(key);
+    let origin = owner.origin_at(key);
     let mut all: Vec<Listed<'a>> = match patches {
         Value::Null => Vec::new(),
         Value::Map(map) => {
@@ -117,7 +118,8 @@ impl Patches<'_> {
         });
         let is_traced = documents.iter().any(|document| document.trace.is_some());
         let mut objects = Objects::unchecked(bodies.collect::<Result<Vec<_>>>()?);
-        let (context, mut touched) = (Context::new(limits), FastSet::default());
+        let context = Context::new(limits);
+        let mut touched = FastSet::default();
         for (listed, is_own) in reaching {
             let mut apply = || {
                 let patch = listed.read(self.root, limits)?;

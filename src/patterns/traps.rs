@@ -176,7 +176,7 @@ impl Pattern {
 }
 
 fn template_in_patch(patch: &Listed<'_>) -> Option<Error> {
-    let text = json::to_bytes(patch.entry.dig("patch"), json::Layout::READABLE).ok()?;
+    let text = json::to_bytes(patch.entry.dig("patch"), json::Formatting::READABLE).ok()?;
     memchr::memmem::find(&text, b"{{").map(|_| {
         error!(
             "the inline patch `{}` holds `{{{{`, and the cluster group chart runs all values through `tpl`",

@@ -10,7 +10,7 @@ use std::sync::{Arc, LazyLock};
 pub use tools::{application_set, helmfile, jsonnet, kustomize};
 
 use crate::formats::semver::{Constraint, Version};
-use crate::formats::yaml::{self, Dialect, Layout, Reader};
+use crate::formats::yaml::{self, Dialect, Emitter, Reader};
 use crate::helm::{Helm, JinjaScope};
 use crate::manifests::{
     Context, Fields, Objects, Patch, PatchBody, PatchForm, PatchOptions, Strictness, Target, stream,
@@ -69,7 +69,7 @@ pub fn yaml(text: &[u8]) {
         }
     }
     let Ok(value) = Reader::new(Dialect::Helm, limits()).first(text) else { return };
-    if let Ok(written) = yaml::to_bytes(&value, Layout::Pretty) {
+    if let Ok(written) = yaml::to_bytes(&value, Emitter::Pretty) {
         let again = Reader::new(Dialect::Verbatim, &Limits::DEFAULT).first(&written);
         // go-yaml writes the key `<<` bare and lets a block start with a tab, though it cannot read either back.
         let written = String::from_utf8_lossy(&written);

@@ -1,7 +1,7 @@
 //! Data as helm-unittest has it from go-yaml v3: `yes` is a string, and `1` and `1.0` are of different types.
 
 use crate::formats::number::small_integer;
-use crate::formats::yaml::{self, Layout, Resolved, Schema, resolve_plain, resolve_written};
+use crate::formats::yaml::{self, Emitter, Resolved, Schema, resolve_plain, resolve_written};
 use crate::manifests::scalar;
 use crate::model::{Map, Result, Span, Style, Tag, Text, Value, error};
 use crate::values::go_data;
@@ -54,7 +54,7 @@ pub fn to_yaml(value: &Value) -> Result<String> {
             *text = text[text.iter().take_while(|byte| **byte == b'\n').count()..].into();
         }
     });
-    Ok(String::from_utf8_lossy(&yaml::to_bytes(&value, Layout::Pretty)?).into_owned())
+    Ok(String::from_utf8_lossy(&yaml::to_bytes(&value, Emitter::Pretty)?).into_owned())
 }
 
 /// A text without the spaces before each line end, and without empty lines at its start.

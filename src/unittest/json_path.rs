@@ -419,7 +419,7 @@ impl<'a> Parser<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::formats::json::{self, Layout, Numbers};
+    use crate::formats::json::{self, Formatting, Numbers};
 
     const DOCUMENT: &str = r#"{"a b": 1, "x.y/z": null, "limit": 80, "spec": {"name": "top", "ports": [
         {"name": "web", "port": 80}, {"name": "tls", "port": 443, "open": true}, {"port": 22.5}]}}"#;
@@ -427,7 +427,7 @@ mod tests {
     fn results(path: &str) -> String {
         let document = json::read(DOCUMENT.as_bytes(), Numbers::Exact, &Limits::DEFAULT).unwrap();
         let found = JsonPath::parse(path).unwrap().find(&document, &Limits::DEFAULT).unwrap();
-        String::from_utf8(json::to_bytes(&found.into_iter().map(|one| one.value).collect(), Layout::RAW).unwrap())
+        String::from_utf8(json::to_bytes(&found.into_iter().map(|one| one.value).collect(), Formatting::RAW).unwrap())
             .unwrap()
     }
 

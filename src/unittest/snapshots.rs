@@ -7,7 +7,7 @@ use super::checks::difference;
 use super::job::{Outcome, TakenSnapshot, in_template};
 use super::results::{SnapshotCounts, TestResult};
 use super::suite::Suite;
-use crate::formats::yaml::{self, Dialect, Layout, Reader};
+use crate::formats::yaml::{self, Dialect, Emitter, Reader};
 use crate::manifests::scalar;
 use crate::model::{Error, Limits, Map, OrderedMap, Result, TreePath, Value, Warnings, error, warning};
 
@@ -163,7 +163,7 @@ fn write(entries: &Entries) -> Vec<u8> {
         texts.iter().map(|(count, text)| (format!("{PREFIX}{count}"), text)).collect()
     };
     let content = Value::Map(entries.iter().map(|(name, texts)| (name, counted(texts))).collect());
-    let written = yaml::to_bytes(&content, Layout::Pretty).expect("maps of strings can be written");
+    let written = yaml::to_bytes(&content, Emitter::Pretty).expect("maps of strings can be written");
 
     // The texts lie deeper, so only such a key starts a line in this way. After a long name, the first follows a colon.
     let written = String::from_utf8_lossy(&written).replace(&format!("\n  {PREFIX}"), "\n  ");

@@ -218,8 +218,10 @@ impl Generators<'_> {
         let mut keyed = OrderedMap::default();
         for parameters in self.child(entry, None, depth)? {
             let chosen: Dict = keys.iter().map(|key| (*key, parameters.get(key).unwrap_or(Val::Nil))).collect();
-            let key =
-                json::to_bytes(&freeze(&chosen.into(), Encoding::Json, self.substituter.budget())?, json::Layout::RAW)?;
+            let key = json::to_bytes(
+                &freeze(&chosen.into(), Encoding::Json, self.substituter.budget())?,
+                json::Formatting::RAW,
+            )?;
             let key = Text::from(key);
             if keyed.insert(key.clone(), parameters).is_some() {
                 return Err(error!("two entries of one generator have the merge keys {key}")

@@ -23,7 +23,7 @@ pub fn call<'p>(name: &str, arguments: &[JsonnetValue<'p>]) -> Result<JsonnetVal
     match (name, arguments) {
         ("yamlToJson", [text]) => {
             let text = text.to_string().ok_or_else(|| error!("`std.parseYaml` takes a string"))?;
-            let json = json::to_bytes(&read_stream(&text)?, json::Layout::RAW)?;
+            let json = json::to_bytes(&read_stream(&text)?, json::Formatting::RAW)?;
             Ok(JsonnetValue::string(&String::from_utf8_lossy(&json)))
         }
         _ => bail!("there is no native function `{name}`"),

@@ -118,7 +118,8 @@ fn instance_names(roots: &[(Candidate, Followed)]) -> Vec<String> {
 fn clashing_sets(roots: &[(Candidate, Followed)]) -> Vec<Vec<usize>> {
     let mut set_of: Vec<usize> = (0..roots.len()).collect();
     let mut join = |one: usize, other: usize| {
-        let (kept, merged) = (set_of[one], set_of[other]);
+        let kept = set_of[one];
+        let merged = set_of[other];
         set_of.iter_mut().filter(|set| **set == merged).for_each(|set| *set = kept);
     };
 

@@ -131,7 +131,8 @@ impl Facts {
             (Origin::ArgoCd, Origin::File(span), Some((_, actual)), Some(expected))
                 if actual != expected && !is_as_recorded(actual) =>
             {
-                let (recorded, kube) = (self.text("clusterVersion"), self.text("kubeVersion"));
+                let recorded = self.text("clusterVersion");
+                let kube = self.text("kubeVersion");
                 let fitting = match recorded.starts_with("5.") && actual >= MINOR_OFFSET_OF_5 {
                     true => format!("5.{}", actual - MINOR_OFFSET_OF_5),
                     false => format!("4.{}", actual - MINOR_OFFSET),

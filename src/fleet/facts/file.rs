@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Fact, Facts, Origin};
 use crate::argocd::output::comment;
-use crate::formats::yaml::{self, Dialect, Layout, Reader};
+use crate::formats::yaml::{self, Dialect, Emitter, Reader};
 use crate::manifests::scalar;
 use crate::model::{Error, Limits, Map, Result, Source, Value, error};
 
@@ -30,7 +30,7 @@ impl Facts {
     pub fn to_file(&self) -> Result<Vec<u8>> {
         let mut file = Vec::new();
         for (name, fact) in self.iter() {
-            let entry = yaml::to_bytes(&Map::new().with(name, fact.value.clone()).into(), Layout::Kubernetes)?;
+            let entry = yaml::to_bytes(&Map::new().with(name, fact.value.clone()).into(), Emitter::Kubernetes)?;
             let origin = comment("from", &fact.origin.describe(name)).replacen("from: ", "", 1);
             let lines: Vec<&[u8]> = entry.split_inclusive(|byte| *byte == b'\n').collect();
             // After the first line of text that goes on, a comment would end it.

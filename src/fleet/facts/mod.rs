@@ -6,7 +6,7 @@ mod file;
 pub use complete::Basis;
 
 use super::scalar_text;
-use crate::formats::json::{self, Layout};
+use crate::formats::json::{self, Formatting};
 use crate::formats::yaml::{self, Dialect, Reader};
 use crate::manifests::scalar;
 use crate::model::{Annotate, Limits, Map, OrderedMap, Result, Span, Style, Text, Value, error};
@@ -119,7 +119,9 @@ pub fn variable_name(fact: &str) -> String {
     let mut name = String::from("PATTERN_FACT_");
     let mut follows_lower_case = false;
     for character in fact.chars() {
-        name.extend((follows_lower_case && character.is_ascii_uppercase()).then_some('_'));
+        if follows_lower_case && character.is_ascii_uppercase() {
+            name.push('_');
+        }
         name.push(character.to_ascii_uppercase());
         follows_lower_case = character.is_ascii_lowercase();
     }
@@ -258,7 +260,7 @@ impl Fact {
     pub fn to_line(&self) -> Result<String> {
         match &self.value {
             Value::Str(text) => Ok(text.to_string()),
-            other => Ok(String::from_utf8_lossy(&json::to_bytes(other, Layout::RAW)?).into_owned()),
+            other => Ok(String::from_utf8_lossy(&json::to_bytes(other, Formatting::RAW)?).into_owned()),
         }
     }
 }

@@ -20,7 +20,7 @@ pub use encoding::{as_kubectl_reads, as_plain_utf8, to_utf8};
 pub use resolve::{Resolved, Schema, resolve_plain, resolve_written};
 pub use split::split_documents;
 pub use write_scalar::{choose_style as string_style, write_double_quoted, write_inline_string};
-pub use writer::{Layout, to_bytes, write};
+pub use writer::{Emitter, to_bytes, write};
 
 use crate::model::{Error, Limits, Result, Source, SourceId, Value, error};
 

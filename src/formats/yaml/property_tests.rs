@@ -6,7 +6,7 @@ use proptest::sample::select;
 
 use super::encoding::Decoded;
 use super::write_scalar::{Position, ScalarWriter, is_plain_word};
-use super::{Dialect, Layout, Reader, parser, to_bytes};
+use super::{Dialect, Emitter, Reader, parser, to_bytes};
 use crate::model::seeded::{config, soup};
 use crate::model::{Limits, Map, Value};
 
@@ -183,12 +183,12 @@ fn a_plain_word_is_what_the_general_writer_leaves_alone() {
     const PIECES: &[&str] =
         &["a", "word", "y", "no", "null", "0", "1", "e3", "0x", "_", "-", ".", "/", ":", " ", "2020-01-02", "é"];
     let words = std::cell::Cell::new(0);
-    proptest!(config(2000), |(text in soup(PIECES, 4), layout in select(&[Layout::Kubernetes, Layout::Pretty][..]))| {
+    proptest!(config(2000), |(text in soup(PIECES, 4), emitter in select(&[Emitter::Kubernetes, Emitter::Pretty][..]))| {
         if is_plain_word(text.as_bytes()) {
             words.set(words.get() + 1);
             let mut out = Vec::new();
-            prop_assert_eq!(ScalarWriter::new(&mut out, layout).simple_key(text.as_bytes()), Some(text.len()));
-            ScalarWriter::new(&mut out, layout).value(text.as_bytes(), Position { indent: 2, column: 79 });
+            prop_assert_eq!(ScalarWriter::new(&mut out, emitter).simple_key(text.as_bytes()), Some(text.len()));
+            ScalarWriter::new(&mut out, emitter).value(text.as_bytes(), Position { indent: 2, column: 79 });
             prop_assert_eq!(String::from_utf8(out).unwrap(), format!("{text}{text}\n"));
         }
     });
@@ -250,15 +250,15 @@ proptest! {
     #![proptest_config(config(1000))]
 
     #[test]
-    fn what_is_written_reads_back(value in documents(), layout in select(&[Layout::Kubernetes, Layout::Pretty][..])) {
-        let text = to_bytes(&value, layout).unwrap();
+    fn what_is_written_reads_back(value in documents(), emitter in select(&[Emitter::Kubernetes, Emitter::Pretty][..])) {
+        let text = to_bytes(&value, emitter).unwrap();
         prop_assert_eq!(read(Dialect::Helm, &text), Some(value), "{}", String::from_utf8_lossy(&text));
     }
 
     #[test]
-    fn granit_reads_what_is_written(value in documents(), layout in select(&[Layout::Kubernetes, Layout::Pretty][..])) {
+    fn granit_reads_what_is_written(value in documents(), emitter in select(&[Emitter::Kubernetes, Emitter::Pretty][..])) {
         // At the top, the two standards count a block scalar's indentation differently.
-        let text = String::from_utf8(to_bytes(&Map::new().with("top", value).into(), layout).unwrap()).unwrap();
+        let text = String::from_utf8(to_bytes(&Map::new().with("top", value).into(), emitter).unwrap()).unwrap();
         prop_assert_eq!(Some(our_outline(&text).unwrap()), granit_outline(&text), "{}", text);
     }
 }

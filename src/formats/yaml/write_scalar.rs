@@ -2,7 +2,7 @@
 
 use data_encoding::BASE64;
 
-use super::{Layout, Resolved, Schema, resolve_plain};
+use super::{Emitter, Resolved, Schema, resolve_plain};
 use crate::model::Style;
 
 const LONGEST_SIMPLE_KEY: usize = 128;
@@ -21,7 +21,7 @@ pub struct ScalarWriter<'a> {
     out: &'a mut Vec<u8>,
     position: Position,
     fold_column: usize,
-    layout: Layout,
+    emitter: Emitter,
 }
 
 fn is_break(character: char) -> bool {
@@ -103,19 +103,19 @@ pub fn write_inline_string(out: &mut Vec<u8>, text: &str) {
     if is_plain && !text.starts_with(':') && !matches!(text, "<<" | "=") {
         out.extend_from_slice(text.as_bytes());
     } else {
-        ScalarWriter::new(out, Layout::Pretty).double_quoted(text);
+        ScalarWriter::new(out, Emitter::Pretty).double_quoted(text);
     }
 }
 
 impl<'a> ScalarWriter<'a> {
-    pub fn new(out: &'a mut Vec<u8>, layout: Layout) -> Self {
-        let fold_column = if layout == Layout::Kubernetes { FOLD_COLUMN } else { usize::MAX };
-        ScalarWriter { out, position: Position { indent: 0, column: 0 }, fold_column, layout }
+    pub fn new(out: &'a mut Vec<u8>, emitter: Emitter) -> Self {
+        let fold_column = if emitter == Emitter::Kubernetes { FOLD_COLUMN } else { usize::MAX };
+        ScalarWriter { out, position: Position { indent: 0, column: 0 }, fold_column, emitter }
     }
 
     /// go-yaml v3 lets a block hold tabs.
     fn style_of(&self, text: &str) -> Style {
-        let is_block_with_tabs = self.layout == Layout::Pretty && text.contains('\t') && text.contains('\n');
+        let is_block_with_tabs = self.emitter == Emitter::Pretty && text.contains('\t') && text.contains('\n');
         if is_block_with_tabs { choose_style(&text.replace('\t', "t")) } else { choose_style(text) }
     }
 
@@ -292,5 +292,5 @@ fn folds_at(text: &[u8], at: usize) -> bool {
 
 /// Appends a string in double quotes, on one line.
 pub fn write_double_quoted(out: &mut Vec<u8>, text: &str) {
-    ScalarWriter::new(out, Layout::Pretty).double_quoted(text);
+    ScalarWriter::new(out, Emitter::Pretty).double_quoted(text);
 }

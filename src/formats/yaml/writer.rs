@@ -5,8 +5,9 @@ use super::{Dialect, Reader, Schema, key_order, resolve_written};
 use crate::formats::{json, number};
 use crate::model::{Limits, Map, Result, Tag, Text, Value, error};
 
+/// Which of Go's YAML writers to follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Layout {
+pub enum Emitter {
     /// sigs.k8s.io/yaml, behind Helm's `toYaml` and kustomize's output: through JSON, then go-yaml v2.
     /// Lists in maps are not indented, long lines fold at 80 columns, and whole floats are integers.
     Kubernetes,
@@ -14,15 +15,15 @@ pub enum Layout {
     Pretty,
 }
 
-impl Layout {
+impl Emitter {
     pub(super) fn schema(self) -> Schema {
-        if self == Layout::Kubernetes { Schema::Yaml11 } else { Schema::Yaml12 }
+        if self == Emitter::Kubernetes { Schema::Yaml11 } else { Schema::Yaml12 }
     }
 }
 
-/// Appends one document, with its final newline. It fails on what cannot pass through JSON, if the layout does.
-pub fn write(out: &mut Vec<u8>, value: &Value, layout: Layout) -> Result<()> {
-    let mut writer = Writer { out, layout };
+/// Appends one document, with its final newline. It fails on what cannot pass through JSON, if the emitter goes that way.
+pub fn write(out: &mut Vec<u8>, value: &Value, emitter: Emitter) -> Result<()> {
+    let mut writer = Writer { out, emitter };
     match value {
         Value::Map(map) if !map.is_empty() => writer.map(map, 0, true),
         Value::List(items) if !items.is_empty() => writer.list(items, 0, true),
@@ -30,14 +31,14 @@ pub fn write(out: &mut Vec<u8>, value: &Value, layout: Layout) -> Result<()> {
     }
 }
 
-pub fn to_bytes(value: &Value, layout: Layout) -> Result<Vec<u8>> {
+pub fn to_bytes(value: &Value, emitter: Emitter) -> Result<Vec<u8>> {
     let mut out = Vec::new();
-    write(&mut out, value, layout).map(|()| out)
+    write(&mut out, value, emitter).map(|()| out)
 }
 
 struct Writer<'a> {
     out: &'a mut Vec<u8>,
-    layout: Layout,
+    emitter: Emitter,
 }
 
 impl Writer<'_> {
@@ -48,8 +49,8 @@ impl Writer<'_> {
     /// With `started`, the cursor already stands at `indent` on the first entry's line.
     fn map(&mut self, map: &Map, indent: usize, mut started: bool) -> Result<()> {
         let mut entries: Vec<(&Text, &Value)> = map.iter().collect();
-        if !map.is_struct() || self.layout == Layout::Kubernetes {
-            key_order::sort(&mut entries, &|entry| entry.0, self.layout.schema());
+        if !map.is_struct() || self.emitter == Emitter::Kubernetes {
+            key_order::sort(&mut entries, &|entry| entry.0, self.emitter.schema());
         }
         for (key, value) in entries {
             if !std::mem::take(&mut started) {
@@ -70,7 +71,7 @@ impl Writer<'_> {
                 }
                 Value::List(items) if !items.is_empty() => {
                     self.out.extend_from_slice(b":\n");
-                    self.list(items, if self.layout == Layout::Pretty { indent + 2 } else { indent }, false)?;
+                    self.list(items, if self.emitter == Emitter::Pretty { indent + 2 } else { indent }, false)?;
                 }
                 scalar => {
                     self.out.extend_from_slice(b": ");
@@ -89,7 +90,7 @@ impl Writer<'_> {
             return Ok(Some(key.len()));
         }
         let key = self.key_through_json(key)?;
-        Ok(ScalarWriter::new(self.out, self.layout).simple_key(&key))
+        Ok(ScalarWriter::new(self.out, self.emitter).simple_key(&key))
     }
 
     fn list(&mut self, items: &[Value], indent: usize, mut started: bool) -> Result<()> {
@@ -118,10 +119,10 @@ impl Writer<'_> {
             Value::Str(text) if is_plain_word(text) => self.out.extend_from_slice(text),
             Value::Str(text) => {
                 let text = self.through_json(text)?;
-                ScalarWriter::new(self.out, self.layout).value(&text, position);
+                ScalarWriter::new(self.out, self.emitter).value(&text, position);
                 return Ok(());
             }
-            Value::Written(written) if written.tag == Tag::Timestamp && self.layout == Layout::Pretty => {
+            Value::Written(written) if written.tag == Tag::Timestamp && self.emitter == Emitter::Pretty => {
                 self.out.extend_from_slice(&written.text);
             }
             Value::Written(written) => return self.scalar(&resolve_written(written)?, position),
@@ -142,7 +143,7 @@ impl Writer<'_> {
             number::write_integer(self.out, whole);
             return Ok(());
         }
-        let in_json = if self.layout == Layout::Kubernetes { json::format_float(float)? } else { String::new() };
+        let in_json = if self.emitter == Emitter::Kubernetes { json::format_float(float)? } else { String::new() };
         let integer = in_json.parse::<i128>().ok().filter(|n| (i64::MIN.into()..=u64::MAX.into()).contains(n));
         let text = match (integer, number::non_finite(float)) {
             (Some(integer), _) => integer.to_string(),
@@ -157,8 +158,8 @@ impl Writer<'_> {
     #[inline]
     fn key_through_json(&self, key: &Text) -> Result<Text> {
         const SURELY_SHORT: usize = 128;
-        if self.layout == Layout::Kubernetes && (key.len() > SURELY_SHORT || !key.is_ascii()) {
-            let object = json::to_bytes(&Map::new().with(key, Value::Null).into(), json::Layout::GO)?;
+        if self.emitter == Emitter::Kubernetes && (key.len() > SURELY_SHORT || !key.is_ascii()) {
+            let object = json::to_bytes(&Map::new().with(key, Value::Null).into(), json::Formatting::GO)?;
             let read = Reader::new(Dialect::Kubernetes, &Limits::DEFAULT).first(&object);
             read.map_err(|_| error!("a key is too long for YAML, or holds a control character"))?;
         }
@@ -169,7 +170,7 @@ impl Writer<'_> {
     /// controls and U+FFFE unescaped, which YAML then refuses or takes for a line break.
     #[inline]
     fn through_json(&self, text: &Text) -> Result<Text> {
-        if self.layout == Layout::Pretty || text.iter().fold(true, |all, byte| all & (*byte < 0x7f)) {
+        if self.emitter == Emitter::Pretty || text.iter().fold(true, |all, byte| all & (*byte < 0x7f)) {
             return Ok(text.clone());
         }
         let mut quoted = Vec::new();

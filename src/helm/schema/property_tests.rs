@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::{full, quick::Prover};
-use crate::formats::json::{self, Layout, Numbers};
+use crate::formats::json::{self, Formatting, Numbers};
 use crate::model::seeded::config;
 use crate::model::{Limits, Map, Value};
 
@@ -79,7 +79,7 @@ fn what_is_proven_valid_is_valid() {
             .with("$schema", format!("http://json-schema.org/{draft}/schema#"))
             .with("definitions", Map::new().with("shared", shared.clone()).with("group", Map::new().with("member", shared)))
             .into();
-        let shown = String::from_utf8(json::to_bytes(&schema, Layout::GO).unwrap()).unwrap();
+        let shown = String::from_utf8(json::to_bytes(&schema, Formatting::GO).unwrap()).unwrap();
         let prover = Prover::new(schema.clone());
         let proven: Vec<_> = values.iter().filter(|value| prover.as_ref().is_some_and(|prover| prover.proves_valid(value))).collect();
         if !proven.is_empty() {

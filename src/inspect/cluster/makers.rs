@@ -192,7 +192,8 @@ impl<'a> Makers<'a> {
 
         let mut rights = FastMap::<_, Vec<_>>::default();
         for binding in of_rbac().filter(|item| item.kind.ends_with("Binding")) {
-            let (kind, name) = (text(binding.object(), "roleRef.kind"), text(binding.object(), "roleRef.name"));
+            let kind = text(binding.object(), "roleRef.kind");
+            let name = text(binding.object(), "roleRef.name");
             let rules = match roles.get(&(kind, if kind == "Role" { binding.namespace } else { "" }, name)) {
                 Some(role) => Some(role.dig("rules")),
                 None if matches!(name, "admin" | "cluster-admin" | "edit") => None,

@@ -162,7 +162,8 @@ fn may_allow_destination(project: &Value, destination: &Destination, namespace: 
             pattern => Some(matches(pattern.trim_end_matches('/'), own, None)),
         };
         let denies = |key: &str| text(entry, key).starts_with('!');
-        let (by_name, by_server) = (fits("name", &destination.name), fits("server", server));
+        let by_name = fits("name", &destination.name);
+        let by_server = fits("server", server);
         let by_namespace = matches(text(entry, "namespace"), namespace, None);
 
         if by_namespace && (by_name != Some(false) || by_server != Some(false)) {

@@ -104,7 +104,10 @@ impl<'a> Search<'a> {
         if let Some(pods) = Pods::of(object) {
             self.workloads.entry(item.namespace).or_default().push((item, pods));
             for one in pods.uses() {
-                let (kind, name, key, is_optional) = (one.kind, one.name, one.key, one.is_optional);
+                let kind = one.kind;
+                let name = one.name;
+                let key = one.key;
+                let is_optional = one.is_optional;
                 self.references.push(Reference {
                     from: item,
                     path: one.path,

@@ -37,7 +37,8 @@ pub fn read(settings: &Map) -> (Vec<TeamRule>, Vec<Error>) {
         return (Vec::new(), vec![error.at_span(settings.origin("rules"))]);
     }
 
-    let (mut rules, mut errors) = (Vec::new(), Vec::new());
+    let mut rules = Vec::new();
+    let mut errors = Vec::new();
     for (name, entry, origin) in written.as_map().into_iter().flat_map(Map::entries) {
         match Fields::read(entry, Strictness::KnownKeys, |fields| TeamRule::read(name.to_string(), origin, fields)) {
             Ok(rule) => rules.push(rule),

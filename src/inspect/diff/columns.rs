@@ -4,7 +4,8 @@ use crate::model::FastSet;
 
 /// Takes the cluster's name off the start or end of each column, unless the rest is another column of that cluster.
 pub(super) fn drop_cluster_name(cluster: &str, columns: Vec<&mut String>) {
-    let (prefix, suffix) = (format!("{cluster}-"), format!("-{cluster}"));
+    let prefix = format!("{cluster}-");
+    let suffix = format!("-{cluster}");
     let mut taken: FastSet<String> = columns.iter().map(|column| column.to_string()).collect();
     for column in columns {
         let rest = column.strip_suffix(&suffix).or_else(|| column.strip_prefix(&prefix)).map(String::from);

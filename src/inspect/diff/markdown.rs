@@ -136,9 +136,11 @@ impl Report {
     fn body(&self, sections: &[Section<'_>], cut: (usize, usize), room: usize, is_full: bool) -> (String, Cuts) {
         const END: &str = "</details>\n\n";
         let lines: usize = self.pool.changes.iter().map(|shared| shown_lines(&shared.change, is_full)).sum();
-        let (mut out, mut cuts) = (String::new(), Cuts::default());
+        let mut out = String::new();
+        let mut cuts = Cuts::default();
         for section in sections {
-            let (start, mut blocks) = (self.opening(section, lines <= SHORT_REPORT), String::new());
+            let start = self.opening(section, lines <= SHORT_REPORT);
+            let mut blocks = String::new();
             for shared in &section.changes {
                 let (block, lines, line_ends) = block(&shared.change, cut, is_full);
                 if out.len() + start.len() + blocks.len() + block.len() + END.len() > room {
@@ -157,8 +159,8 @@ impl Report {
     }
 
     fn opening(&self, section: &Section<'_>, is_open: bool) -> String {
-        let (open, application) =
-            (if is_open { " open" } else { "" }, self.application_list(section, MOST_CLUSTERS, &code));
+        let open = if is_open { " open" } else { "" };
+        let application = self.application_list(section, MOST_CLUSTERS, &code);
         let clusters = self.cluster_list(&section.clusters, MOST_CLUSTERS, &code);
         let occasion = self.occasion(section).map(|occasion| format!(" ({occasion})")).unwrap_or_default();
         format!("<details{open}><summary><b>{application}</b> on {clusters}{occasion}</summary>\n\n")
@@ -190,7 +192,9 @@ fn block(change: &ObjectChange, (most_lines, longest): (usize, usize), is_full: 
     let remark = change.remark(&code).or(folded).map(|remark| format!(" ({remark})")).unwrap_or_default();
     let title = format!("{} **{}**{remark}{causes}\n\n", code(&change.title()), change.action.word());
     let lines = mark(&change.outline.lines[..shown_lines(change, is_full)], !is_full);
-    let (mut text, mut line_ends, rest) = (String::new(), 0, lines.len().saturating_sub(most_lines));
+    let mut text = String::new();
+    let mut line_ends = 0;
+    let rest = lines.len().saturating_sub(most_lines);
     // No line can close the fence: one that starts with a backtick is embedded text, four columns in or more.
     for Marked { sign, start, changed, end } in lines.iter().take(most_lines) {
         let line = format!("{} {start}{changed}{end}", sign.symbol());

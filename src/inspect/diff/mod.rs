@@ -36,6 +36,7 @@ use sharing::{Place, Pool, Shared, StandIns};
 
 use crate::fleet::{Cluster, ClusterPair, ClusterRender, Effect, FleetLabels, Reason, Uncompared, counted};
 use crate::inspect::cluster::Examiner;
+use crate::inspect::reporting::listed_with;
 use crate::model::secrets::Scrubber;
 use crate::model::{Code, Diagnostic, FastMap, FastSet, Limits, OrderedMap, Result};
 
@@ -327,11 +328,8 @@ impl Report {
         if paths.is_empty() {
             return;
         }
-        let named = paths[..paths.len().min(MOST_UNREAD_FILES)].join("`, `");
-        let rest = paths.len().checked_sub(MOST_UNREAD_FILES).filter(|rest| *rest > 0);
-        let rest = rest.map(|rest| format!(" and {rest} more")).unwrap_or_default();
-        self.notes
-            .insert(format!("no application reads {}: `{named}`{rest}", counted(paths.len(), "changed file")), ());
+        let named = listed_with(paths, MOST_UNREAD_FILES, |path| format!("`{path}`"));
+        self.notes.insert(format!("no application reads {}: {named}", counted(paths.len(), "changed file")), ());
     }
 
     pub fn has_changes(&self) -> bool {

@@ -166,7 +166,8 @@ pub fn compare(
     let none = Objects::default();
     let one = |(manifests, [old, new]): &(&Manifests<'_>, [Option<Objects<'_>>; 2])| {
         let action = Action::between(old.is_some(), new.is_some());
-        let (old, new) = (old.as_ref().unwrap_or(&none), new.as_ref().unwrap_or(&none));
+        let old = old.as_ref().unwrap_or(&none);
+        let new = new.as_ref().unwrap_or(&none);
         let names_in =
             |objects: &Objects<'_>| objects.keys().map(|one| (one.kind.to_owned(), one.name.to_owned())).collect();
         let on_both_sides = LazyCell::new(|| {
@@ -179,7 +180,8 @@ pub fn compare(
         let mut changes = Vec::new();
         let mut hidden = 0;
         for identity in new.keys().chain(old.keys().filter(|identity| !new.contains_key(*identity))) {
-            let (was, is) = (old.get(identity).copied(), new.get(identity).copied());
+            let was = old.get(identity).copied();
+            let is = new.get(identity).copied();
             let Some(document) = is.or(was).filter(|_| was.map(|was| &was.text) != is.map(|is| &is.text)) else {
                 continue;
             };
@@ -217,9 +219,11 @@ pub fn compare(
 }
 
 fn index<'a>(manifests: &Manifests<'a>, comparing: &Comparing<'_>) -> Objects<'a> {
-    let (mut objects, mut repeats) = (Objects::default(), FastMap::default());
+    let mut objects = Objects::default();
+    let mut repeats = FastMap::default();
     for document in manifests.documents {
-        let (group, kind) = (group_of(document.field("apiVersion")), document.field("kind"));
+        let group = group_of(document.field("apiVersion"));
+        let kind = document.field("kind");
         let namespace = namespace_of(document, (comparing.scope_of)(group, kind), manifests.namespace);
         let name = Some(document.field("metadata.name")).filter(|name| !name.is_empty());
         let name = name.unwrap_or(document.field("metadata.generateName"));

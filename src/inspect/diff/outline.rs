@@ -230,7 +230,7 @@ fn name_of(item: &Value) -> Option<&Text> {
 fn token(item: &Value) -> (Option<&Text>, Vec<u8>) {
     match name_of(item) {
         Some(name) => (Some(name), Vec::new()),
-        None => (None, json::to_bytes(item, json::Layout::RAW).unwrap_or_default()),
+        None => (None, json::to_bytes(item, json::Formatting::RAW).unwrap_or_default()),
     }
 }
 
@@ -270,7 +270,7 @@ fn inline(value: &Value) -> String {
             }
             _ => visible(text),
         },
-        None => visible(yaml::to_bytes(value, yaml::Layout::Pretty).unwrap_or_default().trim_ascii_end()),
+        None => visible(yaml::to_bytes(value, yaml::Emitter::Pretty).unwrap_or_default().trim_ascii_end()),
     }
 }
 

@@ -70,7 +70,9 @@ impl StandIns {
 
     /// The text with each value that is a word of its own replaced.
     pub fn apply(&self, text: &str) -> String {
-        let (mut general, mut rest, mut is_in_word) = (String::with_capacity(text.len()), text, false);
+        let mut general = String::with_capacity(text.len());
+        let mut rest = text;
+        let mut is_in_word = false;
         while let Some(character) = rest.chars().next() {
             let starts_here = |(value, _): &&(String, String)| {
                 !is_in_word && rest.strip_prefix(value).is_some_and(|after| !after.starts_with(char::is_alphanumeric))

@@ -106,7 +106,8 @@ impl Report {
 
     /// Each section, with an empty line after it.
     pub(in crate::inspect) fn changes_to_text(&self, is_full: bool) -> String {
-        let (mut out, most) = (String::new(), if is_full { usize::MAX } else { MOST_CLUSTERS });
+        let mut out = String::new();
+        let most = if is_full { usize::MAX } else { MOST_CLUSTERS };
         for section in self.sections() {
             let application = self.application_list(&section, most, &|name| paint("1;4", &visible(name)));
             let clusters = self.cluster_list(&section.clusters, most, &|name| paint(BOLD, &visible(name)));
@@ -133,7 +134,8 @@ fn write_list(out: &mut String, heading: &str, lines: &[String], most: usize) {
 }
 
 pub(in crate::inspect) fn write_change(out: &mut String, change: &ObjectChange, is_full: bool) {
-    let (action, lines) = (change.action, &change.outline.lines);
+    let action = change.action;
+    let lines = &change.outline.lines;
     let note = match (action, change.remark(&|name| visible(name))) {
         (Action::Changed, None) => String::new(),
         (_, None) => format!(" ({})", action.word()),

@@ -7,6 +7,7 @@ use super::outline::{Line, Sign};
 use super::sharing::Place;
 use super::{Report, Section};
 use crate::fleet::counted;
+use crate::inspect::reporting::listed_with;
 
 /// Of a long line, this many bytes are kept at its start and on each side of the change.
 const LINE_CONTEXT: usize = 70;
@@ -83,7 +84,8 @@ impl Report {
     }
 
     fn changes_summary(&self) -> String {
-        let (counts, all) = (self.counts(), counted(self.clusters.len(), self.noun));
+        let counts = self.counts();
+        let all = counted(self.clusters.len(), self.noun);
         let mut parts = Vec::new();
         for action in Action::ALL.into_iter().filter(|action| counts.of(*action) > 0) {
             let count = counts.of(action);
@@ -138,7 +140,8 @@ impl Report {
         [Action::Added, Action::Removed].into_iter().filter_map(move |action| {
             let clusters: Vec<usize> =
                 (0..self.clusters.len()).filter(|at| self.clusters[*at].action == action).collect();
-            let (count, names) = (counted(clusters.len(), self.noun), self.cluster_list(&clusters, most, escape));
+            let count = counted(clusters.len(), self.noun);
+            let names = self.cluster_list(&clusters, most, escape);
             (!clusters.is_empty()).then(|| (action, format!("{count} {}: {names}", action.word())))
         })
     }
@@ -166,11 +169,7 @@ impl Report {
 
 /// "a, b and 12 more", with at most `most` names.
 pub(super) fn list(names: &[&str], most: usize, escape: Escape<'_>) -> String {
-    let shown: Vec<String> = names.iter().take(most).map(|name| escape(name)).collect();
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        rest => format!("{} and {rest} more", shown.join(", ")),
-    }
+    listed_with(names, most, escape)
 }
 
 /// A line, cut around the part that differs from the line which it replaces or is replaced by.
@@ -209,7 +208,8 @@ fn split_at_difference<'a>(text: &'a str, other: &str) -> Option<(&'a str, &'a s
         ours.zip(theirs).take_while(|(a, b)| a == b).map(|(character, _)| character.len_utf8()).sum()
     }
     let start = text[..common(text.chars(), other.chars())].trim_end_matches(char::is_alphanumeric);
-    let (rest, other) = (&text[start.len()..], &other[start.len()..]);
+    let rest = &text[start.len()..];
+    let other = &other[start.len()..];
     let end =
         rest[rest.len() - common(rest.chars().rev(), other.chars().rev())..].trim_start_matches(char::is_alphanumeric);
     let has_word = start.contains(char::is_alphanumeric) || end.contains(char::is_alphanumeric);
@@ -220,7 +220,8 @@ fn shortened(text: &str) -> Cow<'_, str> {
     if text.len() <= 3 * LINE_CONTEXT {
         return text.into();
     }
-    let (head, tail) = (text.floor_char_boundary(LINE_CONTEXT), text.floor_char_boundary(text.len() - LINE_CONTEXT));
+    let head = text.floor_char_boundary(LINE_CONTEXT);
+    let tail = text.floor_char_boundary(text.len() - LINE_CONTEXT);
     format!("{} … {} bytes … {}", &text[..head], tail - head, &text[tail..]).into()
 }
 

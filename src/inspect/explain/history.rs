@@ -53,7 +53,8 @@ pub(super) struct Differing {
 
 impl Layer {
     fn change(&self, key: &Key) -> Option<Change<'_>> {
-        let (mut here, mut origin) = (&self.values, self.origin);
+        let mut here = &self.values;
+        let mut origin = self.origin;
         let change = |value: &Value, origin, above| {
             Some(Change { layer: self, origin, value: value.clone(), above, influence: Influence::Overridden })
         };
@@ -109,7 +110,8 @@ impl Subject {
     }
 
     pub(super) fn explain(&self, key: Key, applications: &[Subject]) -> Result<Explanation<'_>> {
-        let (value, mut changes) = (key.find(&self.values), self.changes(&key));
+        let value = key.find(&self.values);
+        let mut changes = self.changes(&key);
         // The defaults of a disabled subchart never arrive.
         let is_default = |change: &Change<'_>| change.layer.kind == Kind::ChartDefaults && !change.value.is_null();
         if value.is_none() && changes.iter().all(is_default) {

@@ -151,7 +151,8 @@ impl Assembly<'_> {
         mut stack: Stack,
         used: Option<&ChartUse>,
     ) -> Result<Subject> {
-        let (cluster, root) = (self.cluster, self.root_values);
+        let cluster = self.cluster;
+        let root = self.root_values;
         let helm = &self.fleet.repository.helm;
         let is_masked = !helm.world.reveals_secrets();
         layers::remove_root_context(&mut stack);
@@ -173,7 +174,8 @@ impl Assembly<'_> {
             Some(used) => helm.final_values(&used.chart, &stack.merged, &used.release)?,
             None => stack.merged.clone().into(),
         };
-        let (mut values, mut given) = (unmasked.clone(), Value::from(stack.merged.clone()));
+        let mut values = unmasked.clone();
+        let mut given = Value::from(stack.merged.clone());
         if is_masked {
             let all = layers.iter_mut().map(|layer| &mut layer.values).chain([&mut values, &mut given]);
             all.for_each(|values| _ = mask::secrets_in(values));

@@ -159,7 +159,8 @@ impl Explanation<'_> {
             Some(Value::Map(_)) if !self.leaves.is_empty() => "is a map".into(),
             Some(value) => format!("= {}", on_one_line(value)),
         };
-        let (headline, title) = (visible(format!("{} {verdict}", self.key)), visible(self.subject.title()));
+        let headline = visible(format!("{} {verdict}", self.key));
+        let title = visible(self.subject.title());
         let mut out = format!("{STRONG}{headline}{STRONG:#}\nfor {title}\n");
         if self.value.is_some() && self.changes.is_empty() {
             out += "\nNo layer sets it: the chart takes it from a subchart, by `import-values`.\n";

@@ -300,7 +300,8 @@ impl Story {
 
     /// All of the story but its headline.
     pub fn body(&self) -> String {
-        let (trace, mut out) = (&self.trace, String::new());
+        let trace = &self.trace;
+        let mut out = String::new();
         let mut written = vec![(PLAIN, vec![location(trace.place.as_ref()), self.line(trace.place.as_ref())])];
         if let Some(caller) = &trace.caller {
             written.push((FAINT, vec![location(Some(caller)), self.line(Some(caller)), "brings it in".into()]));

@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 
 use crate::argocd::output::admit_stream;
 use crate::formats::json;
-use crate::formats::yaml::{self, Dialect, Layout, Reader};
+use crate::formats::yaml::{self, Dialect, Emitter, Reader};
 use crate::inspect::mask;
 use crate::manifests::documents::Document;
 use crate::model::{Limits, Result, Source, TreePath, Value, error};
@@ -36,13 +36,13 @@ fn faithful_text(object: &Value, limits: &Limits) -> Result<Vec<u8>> {
     let reads_back =
         |text: &Vec<u8>| Reader::new(Dialect::Kubernetes, limits).first(text).is_ok_and(|read| read == *object);
     let mut texts =
-        [Layout::Pretty, Layout::Kubernetes].into_iter().filter_map(|layout| yaml::to_bytes(object, layout).ok());
+        [Emitter::Pretty, Emitter::Kubernetes].into_iter().filter_map(|layout| yaml::to_bytes(object, layout).ok());
     if let Some(text) = texts.find(reads_back) {
         return Ok(text);
     }
     // JSON is YAML too, once the characters that only YAML minds are escaped.
     let mut text = String::new();
-    for character in String::from_utf8_lossy(&json::to_bytes(object, json::Layout::READABLE)?).chars() {
+    for character in String::from_utf8_lossy(&json::to_bytes(object, json::Formatting::READABLE)?).chars() {
         match character {
             '\u{7f}'..='\u{ffff}' => text += &format!("\\u{:04x}", u32::from(character)),
             _ => text.push(character),

@@ -89,7 +89,8 @@ fn lines(text: &str) -> String {
 }
 
 fn write_case(out: &mut String, case: &Case) {
-    let (cluster, application) = (markup(&case.cluster), markup(&case.application));
+    let cluster = markup(&case.cluster);
+    let application = markup(&case.application);
     let file = format!("{FOLDER}/{}", case.path());
     _ = write!(out, "    <testcase classname=\"{cluster}\" name=\"{application}\" file=\"{file}\"");
     let (kind, message) = match case.verdict {

@@ -157,7 +157,8 @@ impl<'a> Tester<'a> {
     ) -> Result<(Case, Vec<u8>)> {
         let canonical = |document: &Document| file::canonical(document, self.mode.shows_secrets, self.fleet.limits());
         let documents = manifests.documents.iter().map(canonical).collect::<Result<Vec<_>>>()?;
-        let (mut case, stream) = (Case::new(cluster, manifests.application, Verdict::Matches), to_stream(&documents));
+        let mut case = Case::new(cluster, manifests.application, Verdict::Matches);
+        let stream = to_stream(&documents);
         let path = self.folder.join(&case.path())?;
         match path.exists().then(|| GoldenFile::open(&path)).transpose()? {
             None => case.verdict = Verdict::Missing,
@@ -194,7 +195,8 @@ impl<'a> Tester<'a> {
 
     /// The golden files of a cluster that nothing renders any more. A file that somebody else put there does not count.
     fn stale_cases(&self, cluster: &str, current: &[(String, Vec<u8>)]) -> Result<Vec<Case>> {
-        let (folder, mut cases) = (self.folder.join(&file_stem::encode(cluster))?, Vec::new());
+        let folder = self.folder.join(&file_stem::encode(cluster))?;
+        let mut cases = Vec::new();
         let current: FastSet<&String> = current.iter().map(|(application, _)| application).collect();
         for (name, kind) in entries(&folder)?.into_iter().filter(|(_, kind)| *kind == Kind::File) {
             if let Some(application) = name.strip_suffix(".yaml").and_then(file_stem::decode)

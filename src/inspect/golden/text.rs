@@ -14,7 +14,8 @@ const FAILURES: [Verdict; 3] = [Verdict::Differs, Verdict::Missing, Verdict::Sta
 impl Results {
     /// The differences, from the golden files to what renders now; then the files at fault.
     pub fn to_text(&self, is_full: bool) -> String {
-        let (files, clusters) = (counted(self.cases.len(), "golden file"), counted(self.clusters, self.noun));
+        let files = counted(self.cases.len(), "golden file");
+        let clusters = counted(self.clusters, self.noun);
         let left_out = self.left_out_clause();
         if self.all_match() {
             let verdict = if self.left_out.has_failures() { paint(ALARM, "INCOMPLETE:") } else { paint("1;32", "ok:") };
@@ -70,7 +71,8 @@ impl Results {
 
     fn list_files(&self, out: &mut String, labels: [(&str, &str); 3], is_full: bool) {
         for (verdict, (word, style)) in FAILURES.into_iter().zip(labels) {
-            let (label, mut cases) = (paint(style, &format!("{word:7}")), self.with(verdict));
+            let label = paint(style, &format!("{word:7}"));
+            let mut cases = self.with(verdict);
             for case in cases.by_ref().take(if is_full { usize::MAX } else { MOST_FILES }) {
                 _ = writeln!(out, "{label}  {FOLDER}/{}", case.path());
             }

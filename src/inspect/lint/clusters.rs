@@ -22,7 +22,7 @@ impl Addresses {
             let Some(fact) = cluster.facts.get(name).filter(|fact| matches!(fact.origin, Origin::File(_))) else {
                 continue;
             };
-            let text = json::to_bytes(&fact.value, json::Layout::RAW).unwrap_or_default();
+            let text = json::to_bytes(&fact.value, json::Formatting::RAW).unwrap_or_default();
             let key = (name, String::from_utf8_lossy(&text).to_lowercase());
             self.0.entry(key).or_default().insert(cluster.name.clone(), fact.origin.span());
         }

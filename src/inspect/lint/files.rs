@@ -100,7 +100,9 @@ impl Usage {
                 let (Layer::File { file, .. } | Layer::Absent(file)) = layer else { continue };
                 if file.below(root).is_some() {
                     self.wanted_by(&view.render.cluster).insert(file.clone(), ());
-                    self.written.extend(file.is_file().then(|| (file.clone(), ())));
+                    if file.is_file() {
+                        self.written.insert(file.clone(), ());
+                    }
                 }
             }
             let defaults = view.own_folders(rendered).into_iter().filter_map(|folder| folder.join("values.yaml").ok());
@@ -161,7 +163,8 @@ impl Usage {
             // A chart may keep values for its tests.
             let is_chart = *folder != repository.root && folder.join("Chart.yaml")?.exists();
             for (name, kind) in folder.list().unwrap_or_default().into_iter().filter(|(_, kind)| *kind == Kind::File) {
-                let (file, bare) = (folder.enter(&name, kind)?, blurred(&name));
+                let file = folder.enter(&name, kind)?;
+                let bare = blurred(&name);
                 let is_yaml = bare.len() < plain(&name).len();
                 // Validated Patterns load `values-secret*.yaml` into Vault, from the laptop.
                 let looks_like_layer = bare.starts_with("values-") && !bare.starts_with("values-secret") && !is_chart;
@@ -179,7 +182,8 @@ impl Usage {
 
     /// The clusters that would look for this file, or for one that is all but named like it.
     fn seekers(&self, file: &TreePath) -> Vec<Possible> {
-        let (bare, mut seekers) = (blurred(file.path()), Vec::new());
+        let bare = blurred(file.path());
+        let mut seekers = Vec::new();
         let named_version = version_in(bare.rsplit('/').next().unwrap_or_default());
         let named_platforms = PLATFORMS.into_iter().filter(|platform| bare.contains(&platform.to_lowercase()));
         for (sort, wanted) in &self.wanted {
@@ -211,7 +215,9 @@ impl Usage {
         for file in candidates {
             for one in self.seekers(file).into_iter().filter(|one| one.is_open && one.path == plain(file.path())) {
                 let is_new = all.iter().all(|known| (&known.like, &known.facts) != (&one.like, &one.facts));
-                all.extend(is_new.then_some(one));
+                if is_new {
+                    all.push(one);
+                }
             }
         }
         all
@@ -222,7 +228,8 @@ impl Usage {
         let finding = |file: &TreePath| {
             let report =
                 error!("no cluster loads `{}`", file.path()).at(file.source().ok().map(|source| source.place(0..0)));
-            let (path, seekers) = (plain(file.path()), self.seekers(file));
+            let path = plain(file.path());
+            let seekers = self.seekers(file);
             let report = match seekers.iter().find(|one| one.facts.is_empty()).or(seekers.first()) {
                 _ if self.listed.contains(path) || seekers.iter().any(|one| one.is_open && one.path == path) => {
                     return None;
@@ -253,7 +260,8 @@ impl Usage {
     fn unnamed(&self, report: Error, repository: &Repository, file: &TreePath) -> Error {
         let middle =
             |file: &TreePath| Some(plain(file.name()).strip_prefix("values-")?.strip_suffix(".yaml")?.to_owned());
-        let (own, values) = (middle(file).unwrap_or_default(), repository.helm.values_file(file).unwrap_or_default());
+        let own = middle(file).unwrap_or_default();
+        let values = repository.helm.values_file(file).unwrap_or_default();
         let absent = self.all_wanted().filter(|wanted| !wanted.exists() && wanted.parent() == file.parent());
         let elsewhere = self.all_wanted().find(|wanted| wanted.name() == plain(file.name()));
         let known = absent.filter_map(middle).chain(PLATFORMS.map(String::from));
@@ -271,7 +279,8 @@ impl Usage {
 }
 
 fn misspelt(report: Error, file: &TreePath, wanted: &str) -> Error {
-    let (own, name) = (plain(file.name()), wanted.rsplit('/').next().unwrap_or_default());
+    let own = plain(file.name());
+    let name = wanted.rsplit('/').next().unwrap_or_default();
     let stem = |name: &str| name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned();
     let cause = match stem(own) == stem(name) {
         true => format!("the ending must be `.{}`", name.rsplit('.').next().unwrap_or_default()),

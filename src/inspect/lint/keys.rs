@@ -210,7 +210,8 @@ impl Usage {
         mut reads: Reads,
         (reader, of_source): (Reader, &Mentions),
     ) -> Vec<Written> {
-        let (linter, repository) = (view.linter, view.linter.repository);
+        let linter = view.linter;
+        let repository = view.linter.repository;
         let layers = view.written_layers(rendered, stack);
 
         // A value may be a template for `tpl`, and a whole file may be Jinja.
@@ -270,7 +271,9 @@ impl Usage {
         versions.readers.extend(readers);
         for values in all {
             let is_new = versions.all.iter().all(|known| !known.is_same(&values) && origins(known) != origins(&values));
-            versions.all.extend(is_new.then_some(values));
+            if is_new {
+                versions.all.push(values);
+            }
         }
     }
 

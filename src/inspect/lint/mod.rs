@@ -103,7 +103,9 @@ impl Tally {
         self.clusters.push(cluster.to_owned());
         for finding in findings {
             let clusters = &mut self.note(finding).clusters;
-            clusters.extend(clusters.last().is_none_or(|last| last != cluster).then(|| cluster.to_owned()));
+            if clusters.last().is_none_or(|last| last != cluster) {
+                clusters.push(cluster.to_owned());
+            }
         }
         self.warnings.extend(warnings.into_iter().map(|warning| (warning.to_string(), warning)));
         self.usage.keys.add(usage.keys);

@@ -87,7 +87,8 @@ fn winner(reading: &Reading<'_>, key: &Key, merged_origin: Span) -> Option<Span>
     });
     let origin = by_override.unwrap_or(merged_origin);
 
-    let (file, facts) = (origin.place()?.source, &reading.view.render.cluster.facts);
+    let file = origin.place()?.source;
+    let facts = &reading.view.render.cluster.facts;
     let is_by_chance = facts.made_up().into_iter().any(|name| file.name.contains(facts.text(name)));
     (!is_by_chance).then_some(origin)
 }

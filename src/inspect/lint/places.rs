@@ -160,7 +160,8 @@ fn value_place(field: &FieldTrace) -> Option<Place> {
 impl Linter<'_> {
     pub(super) fn sources_below(&self, folder: &TreePath) -> Arc<Vec<Arc<Source>>> {
         self.sources.get(folder.clone(), || {
-            let (mut sources, mut waiting) = (Vec::new(), vec![folder.clone()]);
+            let mut sources = Vec::new();
+            let mut waiting = vec![folder.clone()];
             while let Some(folder) = waiting.pop() {
                 for (name, kind) in folder.list().unwrap_or_default() {
                     let is_text =

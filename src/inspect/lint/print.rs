@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{Finding, Report};
 use crate::fleet::{Cause, Reason, counted};
 use crate::inspect::escape::visible;
+use crate::inspect::reporting::listed_with;
 use crate::model::secrets::Scrubber;
 use crate::model::{Map, Severity, Value};
 
@@ -39,10 +40,8 @@ impl Report {
             all if all.len() == self.clusters.len() => Some(format!("on all {} clusters", all.len())),
             [only] => Some(format!("on the cluster `{only}`")),
             all => {
-                let more =
-                    all.len().checked_sub(MOST_NAMED).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-                let named = all[..all.len().min(MOST_NAMED)].join("`, `");
-                Some(format!("on {} clusters: `{named}`{}", all.len(), more.unwrap_or_default()))
+                let named = listed_with(all, MOST_NAMED, |name| format!("`{name}`"));
+                Some(format!("on {} clusters: {named}", all.len()))
             }
         }
     }
@@ -68,8 +67,12 @@ impl Report {
         rules.sort_unstable();
         let by_rule: Vec<String> =
             rules.chunk_by(PartialEq::eq).map(|same| format!("{} {}", same.len(), same[0].name())).collect();
-        summary.extend((!by_rule.is_empty()).then(|| format!(": {}", by_rule.join(", "))));
-        summary.extend((self.silenced > 0).then(|| format!(" ({} skipped by comments)", self.silenced)));
+        if !by_rule.is_empty() {
+            summary += &format!(": {}", by_rule.join(", "));
+        }
+        if self.silenced > 0 {
+            summary += &format!(" ({} skipped by comments)", self.silenced);
+        }
         if let Some(left_out) = self.left_out.summary() {
             summary += &format!("; {left_out}");
         }

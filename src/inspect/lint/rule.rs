@@ -117,7 +117,8 @@ impl Finding {
 
     pub(super) fn is_skipped_by_comment(&self) -> bool {
         let Some(place) = self.place().filter(|_| self.rule != Rule::RenderFailure) else { return false };
-        let (text, line) = (String::from_utf8_lossy(&place.source.bytes), place.line());
+        let text = String::from_utf8_lossy(&place.source.bytes);
+        let line = place.line();
         let own = text.lines().nth(line - 1);
         let above = line.checked_sub(2).and_then(|index| text.lines().nth(index));
         let is_comment = |line: &&str| ["#", "{#", "{{/*", "{{- /*"].iter().any(|start| line.trim().starts_with(start));

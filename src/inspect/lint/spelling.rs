@@ -23,7 +23,8 @@ fn repeated(key: &Text) -> Option<Text> {
 }
 
 pub fn check_file(file: &TreePath, keys: &keys::Usage, limits: &Limits) -> Result<Vec<Finding>> {
-    let (source, mut findings) = (file.source()?, Vec::new());
+    let source = file.source()?;
+    let mut findings = Vec::new();
     // A template is no YAML yet, and a broken file fails the render if any cluster loads it.
     let documents = Reader::as_kustomize(limits).all_in(&source).ok().filter(|_| !file.name().ends_with(".j2"));
     for document in documents.into_iter().flatten() {

@@ -22,13 +22,15 @@ struct Change<'a> {
 }
 
 pub fn check(view: &View<'_>, rendered: &AppRender, used: &ChartUse, all_calls: &[Call]) -> Result<Vec<Finding>> {
-    let (helm, application) = (&view.linter.repository.helm, rendered.application());
+    let helm = &view.linter.repository.helm;
+    let application = rendered.application();
     if !view.linter.checks(Rule::UnstableOutput) {
         return Ok(Vec::new());
     }
     let is_seeded = rendered.uses.is_from_plugin && helm.world.is_seeded();
     let varies = |call: &&Call| call.kind == Unsettled::Clock || (call.kind == Unsettled::Random && !is_seeded);
-    let (mut changes, mut blamed) = (Vec::new(), Vec::new());
+    let mut changes = Vec::new();
+    let mut blamed = Vec::new();
     let varying: Vec<&Call> = all_calls.iter().filter(varies).collect();
     if !varying.is_empty() {
         let variation = if is_seeded { Variation::Later } else { Variation::LaterAndRedrawn };
@@ -118,7 +120,9 @@ fn unstable(view: &View<'_>, rendered: &AppRender, change: &Change<'_>, others: 
     for call in calls.iter().filter(|call| {
         call.kind != Unsettled::Clock || calls.iter().all(|other| other.function != "now") || call.function == "now"
     }) {
-        functions.extend((!functions.contains(&call.function)).then_some(call.function));
+        if !functions.contains(&call.function) {
+            functions.push(call.function);
+        }
     }
     let steps: Vec<&str> = path.iter().map(String::as_str).collect();
     let is_it = |document: &&documents::Document| {

@@ -5,7 +5,7 @@
 use data_encoding::BASE64;
 
 use super::{Reach, is_mask, mask_text, masked};
-use crate::formats::yaml::{self, Dialect, Layout, Reader};
+use crate::formats::yaml::{self, Dialect, Emitter, Reader};
 use crate::model::{FastSet, Limits, Value};
 
 /// Text inside text inside text is masked as a whole from this depth on.
@@ -62,7 +62,7 @@ fn rewritten(text: &str, documents: &[Value], depth: usize) -> Option<String> {
     }
     let whole = mask_text(text.as_bytes());
     let shown = replacements.iter().zip(documents).map(|(masked, plain)| masked.as_ref().unwrap_or(plain));
-    match shown.map(|document| yaml::to_bytes(document, Layout::Pretty)).collect::<Result<Vec<_>, _>>() {
+    match shown.map(|document| yaml::to_bytes(document, Emitter::Pretty)).collect::<Result<Vec<_>, _>>() {
         Ok(texts) => Some(format!("{}{TRAILER}{whole}\n", String::from_utf8_lossy(&bstr::join("---\n", texts)))),
         Err(_) => Some(whole),
     }

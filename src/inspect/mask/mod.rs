@@ -111,7 +111,7 @@ pub fn mask(value: &Value) -> Value {
         _ if value.is_null() => Value::Null,
         Some(text) if text.is_empty() => value.clone(),
         Some(text) => mask_text(text).into(),
-        None => mask_text(&json::to_bytes(value, json::Layout::RAW).unwrap_or_default()).into(),
+        None => mask_text(&json::to_bytes(value, json::Formatting::RAW).unwrap_or_default()).into(),
     }
 }
 

@@ -65,7 +65,8 @@ pub struct Reply {
 impl Reply {
     /// Asks one cluster.
     pub fn of(question: &dyn Question, fleet: &Fleet, render: &ClusterRender) -> Result<Reply> {
-        let with_text = |answer: Answer| Ok((json::to_bytes(&answer.data.clone().into(), json::Layout::RAW)?, answer));
+        let with_text =
+            |answer: Answer| Ok((json::to_bytes(&answer.data.clone().into(), json::Formatting::RAW)?, answer));
         let answers = question.ask(fleet, render)?.into_iter().map(with_text).collect::<Result<_>>()?;
         Ok(Reply { answers, left_out: LeftOut::of(render) })
     }

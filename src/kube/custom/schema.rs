@@ -206,9 +206,9 @@ impl Schema {
 }
 
 fn write_identity(out: &mut Vec<u8>, value: &Value) {
-    use crate::formats::json::{self, Layout};
+    use crate::formats::json::{self, Formatting};
 
     // Only a number that is not finite fails, and no server gets to see one.
-    let _ = json::write(out, value, Layout::RAW);
+    let _ = json::write(out, value, Formatting::RAW);
     out.push(b',');
 }

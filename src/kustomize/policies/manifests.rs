@@ -1,7 +1,7 @@
 //! The objects of one entry of a policy's `manifests`: a file, a folder or a kustomization, and then its patches.
 
 use super::settings::Settings;
-use crate::formats::yaml::{self, Dialect, Layout, Reader};
+use crate::formats::yaml::{self, Dialect, Emitter, Reader};
 use crate::kustomize::build::Builder;
 use crate::kustomize::loader::Level;
 use crate::kustomize::{Built, Kustomize, Options};
@@ -112,7 +112,7 @@ fn apply_patches(
     patches: &[&Map],
 ) -> Result<Vec<Map>> {
     objects.iter().try_for_each(check_identity)?;
-    let to_yaml = |body: &Map| yaml::to_bytes(&body.clone().into(), Layout::Pretty);
+    let to_yaml = |body: &Map| yaml::to_bytes(&body.clone().into(), Emitter::Pretty);
     let mut entries = Vec::new();
     for patch in patches {
         let whole = match objects {

@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use super::{FieldPath, reprint};
-use crate::formats::json::{self, Layout};
+use crate::formats::json::{self, Formatting};
 use crate::formats::yaml::Reader;
 use crate::kustomize::field_spec::Visitor;
 use crate::manifests::{Context, scalar};
@@ -29,7 +29,10 @@ pub fn edit(
     }
     let printed = if matches!(text.trim_ascii_start(), [b'{' | b'[', ..]) {
         scalar::resolve(&mut contents)?;
-        json::to_bytes(&contents, Layout { pretty: text.contains(&b'\n') && text.contains_str("  "), ..Layout::GO })?
+        json::to_bytes(
+            &contents,
+            Formatting { pretty: text.contains(&b'\n') && text.contains_str("  "), ..Formatting::GO },
+        )?
     } else {
         reprint::yaml(&contents, &original, &text)?
     };

@@ -7,7 +7,7 @@ use self::config::{Config, Platform};
 use self::search::Search;
 use super::documents::Document;
 use crate::formats::image_name::ImageName;
-use crate::formats::yaml::{self, Layout};
+use crate::formats::yaml::{self, Emitter};
 use crate::model::{Error, FastMap, ImageQuery, Map, OrderedMap, Result, Text, Value, World, error, parallel};
 
 const ANNOTATION: &str = "kbld.k14s.io/images";
@@ -75,7 +75,7 @@ fn annotate<'a>(object: &mut Map, images: impl Iterator<Item = &'a Pinned>) -> R
     }
     // kbld writes Go's nil slice.
     let list = if entries.is_empty() { Value::Null } else { entries.into() };
-    let text = Text::from(yaml::to_bytes(&list, Layout::Kubernetes)?);
+    let text = Text::from(yaml::to_bytes(&list, Emitter::Kubernetes)?);
     let [metadata, annotations] =
         ["metadata", "metadata.annotations"].map(|path| object.dig(path).as_map().cloned().unwrap_or_default());
     object.insert("metadata", metadata.with("annotations", annotations.with(ANNOTATION, text)));

@@ -89,7 +89,7 @@ impl Search<'_> {
     fn in_json(&mut self, text: &str, rules: &[Rule]) -> Result<Option<Vec<u8>>> {
         let Ok(mut document) = json::read(text.as_bytes(), Numbers::Floats, self.limits) else { return Ok(None) };
         self.run(&mut document, rules)?;
-        json::to_bytes(&document, json::Layout::GO).map(Some)
+        json::to_bytes(&document, json::Formatting::GO).map(Some)
     }
 
     fn in_yaml(&mut self, text: &str, rules: &[Rule]) -> Result<Option<Vec<u8>>> {
@@ -98,7 +98,7 @@ impl Search<'_> {
         for mut document in documents.into_iter().map(|document| document.value).filter(|value| !value.is_null()) {
             self.run(&mut document, rules)?;
             out.extend(b"---\n");
-            yaml::write(&mut out, &document, yaml::Layout::Kubernetes)?;
+            yaml::write(&mut out, &document, yaml::Emitter::Kubernetes)?;
         }
         Ok(Some(out))
     }

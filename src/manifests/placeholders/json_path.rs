@@ -1,6 +1,6 @@
 //! The part of kubectl's JSONPath that picks values: keys, indexes and `*`, in braces between plain text.
 
-use crate::formats::json::{self, Layout};
+use crate::formats::json::{self, Formatting};
 use crate::model::{Error, Result, Value, error};
 
 pub fn evaluate(template: &str, data: &Value) -> Result<Vec<u8>> {
@@ -9,7 +9,7 @@ pub fn evaluate(template: &str, data: &Value) -> Result<Vec<u8>> {
         let (path, after) = after.split_once('}').ok_or_else(|| error!("the JSONPath `{template}` lacks a `}}`"))?;
         let printed = select(path.trim(), data)?.into_iter().map(|value| match value {
             Value::Str(text) => Ok(text.to_vec()),
-            other => json::to_bytes(other, Layout::GO),
+            other => json::to_bytes(other, Formatting::GO),
         });
         out.extend_from_slice(text.as_bytes());
         out.extend(printed.collect::<Result<Vec<_>>>()?.join(&b' '));

@@ -220,6 +220,6 @@ fn as_text(value: Value) -> Result<Text> {
             Err(error!("the secret is {}, where only a string can stand", value.describe())
                 .hint("pick a part of it with `| jsonPath {.KEY}`"))
         }
-        scalar => json::to_bytes(&scalar, json::Layout::RAW).map(Text::from),
+        scalar => json::to_bytes(&scalar, json::Formatting::RAW).map(Text::from),
     }
 }

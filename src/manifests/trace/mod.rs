@@ -17,7 +17,7 @@ use super::documents::Document;
 use crate::formats::yaml::split_documents;
 use crate::model::{Limits, Place, Source, Span, Text};
 pub use crate::templating::observer::{Inner, Step};
-use crate::templating::observer::{Layout, layout_of_file};
+use crate::templating::observer::{WrittenField, layout_of_file};
 
 /// A key of a release's values, which stands for all below it.
 #[derive(Debug)]
@@ -102,7 +102,7 @@ impl FieldTrace {
         reasons: &Arc<Reasons>,
         limits: &Limits,
     ) -> Option<Arc<Self>> {
-        fn convert(layout: Layout, source: &Arc<Source>, whole: &FieldTrace) -> Arc<FieldTrace> {
+        fn convert(layout: WrittenField, source: &Arc<Source>, whole: &FieldTrace) -> Arc<FieldTrace> {
             Arc::new(FieldTrace {
                 place: layout.spot.place(std::slice::from_ref(source)),
                 inner: layout.inner.map(|inner| convert(inner, source, whole)),

@@ -4,7 +4,7 @@ mod installers;
 
 use super::own_root::NOT_PASSED_ON;
 use crate::fleet::facts::{self, Facts, Origin};
-use crate::formats::yaml::{self, Layout};
+use crate::formats::yaml::{self, Emitter};
 use crate::model::{HelmVersion, Map, Result, Value};
 
 pub use installers::{acm, argo_helm, argocd_operator, clustergroup, patterns_operator};
@@ -154,6 +154,6 @@ impl Sidecar {
 /// The documents under a comment.
 fn to_yaml(comment: &str, documents: impl IntoIterator<Item = Value>) -> Result<Vec<u8>> {
     let comment: String = comment.lines().map(|line| format!("{}\n", format!("# {line}").trim_end())).collect();
-    let documents = documents.into_iter().map(|document| yaml::to_bytes(&document, Layout::Pretty));
+    let documents = documents.into_iter().map(|document| yaml::to_bytes(&document, Emitter::Pretty));
     Ok([comment.into_bytes(), documents.collect::<Result<Vec<_>>>()?.join(&b"---\n"[..])].concat())
 }

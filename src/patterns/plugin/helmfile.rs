@@ -60,7 +60,8 @@ pub fn render(
         random_scope: job.site.random_scope(job.variables),
         ..Options::default()
     };
-    let (helm, mut objects) = (job.site.helm, Vec::new());
+    let helm = job.site.helm;
+    let mut objects = Vec::new();
     for document in helmfile::render(helm, folder, &options, warnings)? {
         output::admit(document, &mut objects, helm.world.limits())?;
     }
@@ -69,7 +70,8 @@ pub fn render(
 
 /// Empty where helmfile finds the state by its usual name.
 fn state_file(request: &Request, folder: &TreePath) -> Result<String> {
-    let (given, found) = (setting(request, FILE), states_in(folder)?);
+    let given = setting(request, FILE);
+    let found = states_in(folder)?;
     if !given.is_empty() || found.iter().any(|name| helmfile::DEFAULT_FILES.contains(&name.as_str())) {
         return Ok(given.into());
     }

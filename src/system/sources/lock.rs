@@ -118,7 +118,7 @@ pub struct Lock(pub BTreeMap<Wanted, Pin>);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Layout<Sources> {
+struct LockFile<Sources> {
     format_version: u32,
     #[serde(default)]
     sources: Sources,
@@ -151,14 +151,14 @@ impl Lock {
         if let Err(fault) = Reader::new(Dialect::Verbatim, &Limits::DEFAULT).only(&|_, _| false).all(&file.bytes) {
             return Err(fault.locate(file, 0).prefixed("invalid lock file").hint(start_anew));
         }
-        let Layout::<serde::de::IgnoredAny> { format_version, .. } =
+        let LockFile::<serde::de::IgnoredAny> { format_version, .. } =
             serde_yaml::from_slice(&file.bytes).map_err(invalid)?;
         if format_version != FORMAT_VERSION {
             return Err(error!("`{}` has format {format_version}, and this program reads {FORMAT_VERSION}", file.name)
                 .hint("upgrade `pattern`"));
         }
         let mut lock = Lock::default();
-        for (section, entries) in serde_yaml::from_slice::<Layout<Sections>>(&file.bytes).map_err(invalid)?.sources {
+        for (section, entries) in serde_yaml::from_slice::<LockFile<Sections>>(&file.bytes).map_err(invalid)?.sources {
             for entry in entries {
                 let wanted = Wanted::new(section, entry.source, &entry.wanted);
                 let pin = Pin::of(&entry.version, if section == Section::Git { entry.commit } else { entry.digest });
@@ -179,7 +179,7 @@ impl Lock {
                 if section == Section::Git { (String::new(), digest) } else { (digest, String::new()) };
             sources.entry(section).or_default().push(Entry { source, wanted: selector, version, digest, commit });
         }
-        let text = serde_yaml::to_string(&Layout { format_version: FORMAT_VERSION, sources });
+        let text = serde_yaml::to_string(&LockFile { format_version: FORMAT_VERSION, sources });
         format!("# Written by `pattern lock`.\n{}", text.expect("strings can be written"))
     }
 

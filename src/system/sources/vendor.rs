@@ -10,7 +10,7 @@ use super::lock::{Pin, Section, Wanted};
 use super::mirrors::path_in_vendor;
 use super::repositories::REVISIONS_FILE;
 use super::{Content, Used};
-use crate::formats::yaml::{self, Dialect, Layout, Reader};
+use crate::formats::yaml::{self, Dialect, Emitter, Reader};
 use crate::model::{
     Annotate, Kind, Limit, Limits, Map, Result, Source, TreePath, Value, Warnings, bail, error, paths, warning,
 };
@@ -77,7 +77,7 @@ fn add_chart(mirror: &Changes, place: &str, pin: &Pin, archive: &[u8], limits: &
     entries.insert(name, Value::from_iter(releases));
 
     let index = Map::new().with("apiVersion", "v1").with("entries", entries);
-    mirror.write(&path, &yaml::to_bytes(&index.into(), Layout::Kubernetes)?)
+    mirror.write(&path, &yaml::to_bytes(&index.into(), Emitter::Kubernetes)?)
 }
 
 fn add_revision(

@@ -10,7 +10,7 @@ use data_encoding::BASE64;
 use self::login::{Convention, Login, required};
 use super::http::{Client, Request, Response, Tls, escape};
 use super::{Host, disk, read_file, variable};
-use crate::formats::json::{self, Layout, Numbers};
+use crate::formats::json::{self, Formatting, Numbers};
 use crate::formats::regex;
 use crate::model::{Annotate, Error, KvEngine, Limits, Map, Memo, Result, SecretQuery, Value, error, secrets};
 
@@ -184,7 +184,8 @@ impl Session {
     }
 
     fn post(&self, path: &str, body: Map) -> Result<Response> {
-        self.client.send(&self.request(path, "")?.post("application/json", json::to_bytes(&body.into(), Layout::RAW)?))
+        self.client
+            .send(&self.request(path, "")?.post("application/json", json::to_bytes(&body.into(), Formatting::RAW)?))
     }
 
     fn request(&self, path: &str, query: &str) -> Result<Request> {

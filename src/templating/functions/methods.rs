@@ -41,7 +41,7 @@ const VALUES: &[Function] = functions! {
     },
     "PathValue" => path_value,
     "YAML" => |machine: &mut Machine, values: Val| {
-        to_yaml(&machine.budget, &values, yaml::Layout::Kubernetes)?.map(|text| [&text[..], b"\n"].concat())
+        to_yaml(&machine.budget, &values, yaml::Emitter::Kubernetes)?.map(|text| [&text[..], b"\n"].concat())
     },
 };
 
@@ -113,6 +113,6 @@ impl Files {
             (Text::from(paths::base(&name.lossy())), encode(&self.get(&name).unwrap_or_default()))
         };
         let entries: Dict = self.0.sorted_entries().into_iter().map(entry).collect();
-        Ok(to_yaml(&machine.budget, &entries.into(), yaml::Layout::Kubernetes)?.unwrap_or_default())
+        Ok(to_yaml(&machine.budget, &entries.into(), yaml::Emitter::Kubernetes)?.unwrap_or_default())
     }
 }

@@ -8,17 +8,17 @@ use crate::model::{Error, Map, Result, Text, Value};
 use crate::templating::cells::{Dict, DictKind, Encoding, List, ListKind, Val, freeze};
 use crate::templating::{Budget, Machine};
 
-const PRETTY: json::Layout = json::Layout { pretty: true, ..json::Layout::GO };
+const PRETTY: json::Formatting = json::Formatting { pretty: true, ..json::Formatting::GO };
 
 pub const FUNCTIONS: &[Function] = functions! {
-    "toYaml" => |machine: &mut Machine, value: Val| to_yaml(&machine.budget, &value, yaml::Layout::Kubernetes).map(or_nothing),
-    "mustToYaml" => |machine: &mut Machine, value: Val| to_yaml(&machine.budget, &value, yaml::Layout::Kubernetes)?,
-    "toYamlPretty" => |machine: &mut Machine, value: Val| to_yaml(&machine.budget, &value, yaml::Layout::Pretty).map(or_nothing),
-    "toJson" => |machine: &mut Machine, value: Val| to_json(machine, &value, json::Layout::GO).map(or_nothing),
-    "mustToJson" => |machine: &mut Machine, value: Val| to_json(machine, &value, json::Layout::GO)?,
+    "toYaml" => |machine: &mut Machine, value: Val| to_yaml(&machine.budget, &value, yaml::Emitter::Kubernetes).map(or_nothing),
+    "mustToYaml" => |machine: &mut Machine, value: Val| to_yaml(&machine.budget, &value, yaml::Emitter::Kubernetes)?,
+    "toYamlPretty" => |machine: &mut Machine, value: Val| to_yaml(&machine.budget, &value, yaml::Emitter::Pretty).map(or_nothing),
+    "toJson" => |machine: &mut Machine, value: Val| to_json(machine, &value, json::Formatting::GO).map(or_nothing),
+    "mustToJson" => |machine: &mut Machine, value: Val| to_json(machine, &value, json::Formatting::GO)?,
     "toPrettyJson" => |machine: &mut Machine, value: Val| to_json(machine, &value, PRETTY).map(or_nothing),
     "mustToPrettyJson" => |machine: &mut Machine, value: Val| to_json(machine, &value, PRETTY)?,
-    "toRawJson" | "mustToRawJson" => |machine: &mut Machine, value: Val| to_json(machine, &value, json::Layout::RAW)?,
+    "toRawJson" | "mustToRawJson" => |machine: &mut Machine, value: Val| to_json(machine, &value, json::Formatting::RAW)?,
     "fromYaml" => |machine: &mut Machine, text: Text| read_yaml(machine, &text, Map::new().into()).map(|read| as_map(read, YAML_PREFIX)),
     "fromYamlArray" => |machine: &mut Machine, text: Text| read_yaml(machine, &text, Vec::new().into()).map(|read| as_list(read, YAML_PREFIX)),
     "fromJson" => |machine: &mut Machine, text: Text| read_json(machine, &text).map(|read| as_map(read, "")),
@@ -36,9 +36,9 @@ fn or_nothing(encoded: Result<Vec<u8>>) -> Vec<u8> {
 }
 
 /// Without its last newline, even if that belongs to a block scalar.
-pub fn to_yaml(budget: &Budget, value: &Val, layout: yaml::Layout) -> Encoded {
+pub fn to_yaml(budget: &Budget, value: &Val, layout: yaml::Emitter) -> Encoded {
     let frozen =
-        encodable(value, if layout == yaml::Layout::Pretty { Encoding::Yaml } else { Encoding::Json }, budget)?;
+        encodable(value, if layout == yaml::Emitter::Pretty { Encoding::Yaml } else { Encoding::Json }, budget)?;
     let mut out = Vec::with_capacity(256);
     Ok(yaml::write(&mut out, &frozen, layout).map(|()| {
         out.pop_if(|last| *last == b'\n');
@@ -46,7 +46,7 @@ pub fn to_yaml(budget: &Budget, value: &Val, layout: yaml::Layout) -> Encoded {
     }))
 }
 
-fn to_json(machine: &mut Machine, value: &Val, layout: json::Layout) -> Encoded {
+fn to_json(machine: &mut Machine, value: &Val, layout: json::Formatting) -> Encoded {
     Ok(json::to_bytes(&encodable(value, Encoding::Json, &machine.budget)?, layout))
 }
 

@@ -11,7 +11,7 @@ pub fn text(value: &Value) -> Result<String> {
     match value {
         Value::Null => Ok(String::new()),
         Value::Str(text) => text.as_str().map(str::to_owned).ok_or_else(not_text),
-        _ => Ok(into_string(json::to_bytes(value, json::Layout::RAW)?)),
+        _ => Ok(into_string(json::to_bytes(value, json::Formatting::RAW)?)),
     }
 }
 

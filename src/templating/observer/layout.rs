@@ -11,7 +11,7 @@ use crate::model::{Limits, Text, Value};
 const MOST_SHIFTING_KEYS: usize = 32;
 
 /// One field, with those below it.
-pub struct Layout {
+pub struct WrittenField {
     /// What wrote its key, or the dash of a list's item.
     pub spot: Spot,
     pub caller: Spot,
@@ -19,7 +19,7 @@ pub struct Layout {
     pub cause: Cause,
     /// What decided about earlier items in the lists around it, and so about its position.
     pub shift: Cause,
-    pub inner: Inner<Layout>,
+    pub inner: Inner<WrittenField>,
 }
 
 /// The fields below a field. An empty map or list is a leaf.
@@ -43,7 +43,7 @@ impl<T> Inner<T> {
 }
 
 /// The fields of the document at `range` of a file that is no template. Their spots have the index zero.
-pub fn layout_of_file(text: &[u8], range: Range<usize>, limits: &Limits) -> Option<Layout> {
+pub fn layout_of_file(text: &[u8], range: Range<usize>, limits: &Limits) -> Option<WrittenField> {
     let whole = Piece::new(0, PieceKind::Copied, Spot::new(0, 0..text.len()), Cause::NONE);
     read(text, range, &[whole], &mut Causes::default(), limits)
 }
@@ -55,7 +55,7 @@ pub fn read(
     pieces: &[Piece],
     causes: &mut Causes,
     limits: &Limits,
-) -> Option<Layout> {
+) -> Option<WrittenField> {
     Some(Outline::read(text, range, limits)?.layout(pieces, causes))
 }
 
@@ -75,7 +75,7 @@ impl<'a> Outline<'a> {
     }
 
     /// Its fields, given the pieces of the whole text.
-    pub(super) fn layout(&self, pieces: &[Piece], causes: &mut Causes) -> Layout {
+    pub(super) fn layout(&self, pieces: &[Piece], causes: &mut Causes) -> WrittenField {
         let mut reader = Fields { text: self.text, base: self.start, pieces, causes };
         let mut root = reader.field(&self.top, None, Cause::NONE, Cause::NONE);
 
@@ -149,7 +149,7 @@ impl Fields<'_> {
     }
 
     /// The field whose key or dash is at `key`, below fields that stand under `above`. A document has no key.
-    fn field(&mut self, node: &Value, key: Option<usize>, above: Cause, shift: Cause) -> Layout {
+    fn field(&mut self, node: &Value, key: Option<usize>, above: Cause, shift: Cause) -> WrittenField {
         let start = key.unwrap_or(self.base).min(self.text.len());
         let opening =
             key.and_then(|_| piece_at(self.pieces, start)).copied().unwrap_or(Piece::loose(start, Cause::NONE));
@@ -176,10 +176,10 @@ impl Fields<'_> {
                 Inner::Leaf
             }
         };
-        Layout { spot: opening.spot_at(start), caller: opening.caller, cause, shift, inner }
+        WrittenField { spot: opening.spot_at(start), caller: opening.caller, cause, shift, inner }
     }
 
-    fn items(&mut self, items: &[Value], mut previous: usize, above: Cause, mut shift: Cause) -> Vec<Layout> {
+    fn items(&mut self, items: &[Value], mut previous: usize, above: Cause, mut shift: Cause) -> Vec<WrittenField> {
         let mut fields = Vec::with_capacity(items.len());
         for item in items {
             let start = self.start_of(item);

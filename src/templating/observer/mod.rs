@@ -23,7 +23,7 @@ pub use causes::{Atom, Cause, Causes, TestId};
 pub use coverage::{Coverage, Point};
 pub use decisions::Decision;
 pub use keys::{ITEM, KeyId, Reads, Step};
-pub use layout::{Inner, Layout, Outline, layout_of_file};
+pub use layout::{Inner, Outline, WrittenField, layout_of_file};
 pub use lineage::{Lineage, Piece, PieceKind, Spot};
 pub use text::reshaped;
 pub use unsettled::{Call, Unsettled};
@@ -229,7 +229,7 @@ impl Record {
     }
 
     /// The fields of a YAML document in the output of the file that has this `trace`.
-    pub fn layout(&mut self, outline: &Outline<'_>, trace: &Trace) -> Layout {
+    pub fn layout(&mut self, outline: &Outline<'_>, trace: &Trace) -> WrittenField {
         outline.layout(&trace.pieces, &mut self.causes)
     }
 }

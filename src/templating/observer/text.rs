@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::layout::{self, Inner, Layout};
+use super::layout::{self, Inner, WrittenField};
 use super::lineage::overlapping;
 use super::{Cause, Causes, Lineage, Observer, Piece, PieceKind, Spot};
 use crate::formats::yaml::{Reader, range_of};
@@ -181,7 +181,7 @@ impl Observer {
     }
 
     /// `shape` holds the conditions of the whole text, any of which may have decided which keys a map has.
-    fn decode(&mut self, layout: Layout, value: &Val, shape: Cause, all: Cause) -> Lineage {
+    fn decode(&mut self, layout: WrittenField, value: &Val, shape: Cause, all: Cause) -> Lineage {
         match (layout.inner, value) {
             (Inner::Map(fields), Val::Dict(dict)) => {
                 self.reshape(dict, shape);

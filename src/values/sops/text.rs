@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::leaf::{Cipher, Sealed};
 use super::{Access, MERGE_KEY, Opened, dotenv, is_encrypted, typed_documents};
 use crate::formats::json;
-use crate::formats::yaml::{self, Layout};
+use crate::formats::yaml::{self, Emitter};
 use crate::model::{Code, Map, Result, Source, Span, Text, Value, World, error, secrets, stand_ins};
 
 /// Every file of sops has this, if only in its MAC.
@@ -95,7 +95,7 @@ impl Writer<'_> {
                 self.text.extend_from_slice(&integer.text);
                 return Ok(());
             }
-            scalar => return json::write(&mut self.text, scalar, json::Layout::GO),
+            scalar => return json::write(&mut self.text, scalar, json::Formatting::GO),
         };
 
         self.text.push(brackets[0]);
@@ -156,7 +156,7 @@ impl Writer<'_> {
     }
 
     fn key(&mut self, key: &Text) -> Result<()> {
-        let entry = yaml::to_bytes(&Map::new().with(key, 0i64).into(), Layout::Pretty)?;
+        let entry = yaml::to_bytes(&Map::new().with(key, 0i64).into(), Emitter::Pretty)?;
         let written = if *key == MERGE_KEY { b"!!merge <<:" } else { entry.strip_suffix(b" 0\n").unwrap_or(&entry) };
         self.text.extend_from_slice(written);
         Ok(())
@@ -164,7 +164,7 @@ impl Writer<'_> {
 
     /// Our YAML writer chooses the style. The lines of a block scalar move from its indentation to `column`.
     fn leaf(&mut self, value: &Value, column: usize) -> Result<()> {
-        let entry = yaml::to_bytes(&Map::new().with("k", value.clone()).into(), Layout::Pretty)?;
+        let entry = yaml::to_bytes(&Map::new().with("k", value.clone()).into(), Emitter::Pretty)?;
         let mut lines = entry["k: ".len()..].lines_with_terminator();
         let first = lines.next().unwrap_or_default();
         self.text.extend(if first.starts_with(b"|2") {

@@ -11,6 +11,7 @@ use std::str::FromStr;
 pub use self::rollout::ImageChange;
 use crate::inspect::cluster::sync::{self, Automation};
 use crate::inspect::cluster::{Inventory, Item, is_unknown, projects, text};
+use crate::inspect::reporting;
 use crate::kube::{self, Cause, Current, Fault, any_scalar};
 use crate::model::{FastMap, FastSet, Map, Value};
 
@@ -137,10 +138,7 @@ pub fn effects<'a>(before: Option<&'a Inventory<'a>>, after: &'a Inventory<'a>, 
 fn listed(mut things: Vec<String>) -> String {
     let mut seen = FastSet::default();
     things.retain(|thing| seen.insert(thing.clone()));
-    match things.len().saturating_sub(MOST_NAMED) {
-        0 => things.join(", "),
-        rest => format!("{} and {rest} more", things[..MOST_NAMED].join(", ")),
-    }
+    reporting::listed(&things, MOST_NAMED)
 }
 
 fn is_same(old: &Item<'_>, new: &Item<'_>) -> bool {
@@ -302,7 +300,8 @@ fn in_use(old: &Item<'_>) -> Value {
 fn sync_switches(old: &Value, new: &Value) -> Option<String> {
     let switches = match (kube::group_of(text(new, "apiVersion")), text(new, "kind")) {
         ("argoproj.io", "Application") => {
-            let (was, is) = (Automation::of(old), Automation::of(new));
+            let was = Automation::of(old);
+            let is = Automation::of(new);
             vec![
                 ("automatic sync", was.syncs, is.syncs),
                 ("pruning", was.prunes, is.prunes),

@@ -94,7 +94,8 @@ pub(super) fn find_restart(change: &mut Change<'_>, old: &Item<'_>, new: &Item<'
 fn changed_keys(old: &Value, new: &Value) -> FastSet<Text> {
     let mut keys = FastSet::default();
     for field in ["data", "binaryData"] {
-        let (was, is) = (old.dig(field), new.dig(field));
+        let was = old.dig(field);
+        let is = new.dig(field);
         let all = [was, is].into_iter().filter_map(Value::as_map).flat_map(Map::keys);
         keys.extend(all.filter(|key| was.get(key) != is.get(key)).cloned());
     }

@@ -31,7 +31,8 @@ fn code(name: &str) -> String {
 
 impl Report {
     pub fn to_html(&self) -> String {
-        let (sections, summary) = (self.sections(), self.summary());
+        let sections = self.sections();
+        let summary = self.summary();
         // A checkout may have changed the line ends, and a browser hashes the script with plain ones.
         let script = SCRIPT.replace("\r\n", "\n");
         let hash = BASE64.encode(&Sha256::digest(&script));
@@ -117,8 +118,8 @@ impl Report {
             self.occasion(section).map(|text| format!(" <span class=\"tag\">{text}</span>")).unwrap_or_default();
         _ = writeln!(out, "<section>\n<h2><b>{application}</b> on {clusters}{occasion}</h2>");
         if section.clusters.len() > MOST_CLUSTERS {
-            let (count, all) =
-                (counted(section.clusters.len(), self.noun), self.cluster_list(&section.clusters, usize::MAX, &markup));
+            let count = counted(section.clusters.len(), self.noun);
+            let all = self.cluster_list(&section.clusters, usize::MAX, &markup);
             _ = writeln!(out, "<details class=\"clusters\"><summary>The {count}</summary>{all}</details>");
         }
         if section.columns.len() > MOST_CLUSTERS {
@@ -132,7 +133,8 @@ impl Report {
 }
 
 fn write_change(out: &mut String, change: &ObjectChange) {
-    let (word, lines) = (change.action.word(), &change.outline.lines);
+    let word = change.action.word();
+    let lines = &change.outline.lines;
     let open = if change.action != Action::Removed && !change.is_folded && lines.len() <= LONGEST_OPEN_DIFF {
         " open"
     } else {
