@@ -66,6 +66,10 @@ fn set_file_gives_the_bytes_that_sops_prints() {
     }
     sandbox.write("damaged.yaml", format!("<<<<<<< HEAD\n{}", sandbox.read("a.yaml")));
     with_key(&sandbox, "template echo --set-file text=damaged.yaml").refused(&["damaged.yaml"]);
+    for (old, new) in [("\n", "\r"), ("=ENC", "=\"ENC")] {
+        sandbox.write("damaged.env", sandbox.read("a.env").replace(old, new));
+        with_key(&sandbox, "template echo --set-file text=damaged.env").refused(&["damaged.env"]);
+    }
     with_key(&sandbox, "template echo --set-file text=a.ini").refused(&["INI", "--input-type binary"]);
     with_key(&sandbox, "template echo --set-file text=end.yaml").refused(&["a comment", "--input-type binary"]);
 }

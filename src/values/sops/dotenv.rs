@@ -12,7 +12,8 @@ const MOST_STEPS: usize = 8;
 
 /// Whether sops wrote this text in its format for `.env` files.
 pub fn is_dotenv(text: &[u8]) -> bool {
-    text.lines().any(|line| line.starts_with(b"sops_mac=ENC["))
+    // This holds for a file that an editor has since quoted or given other line ends, which must then fail to decrypt.
+    text.split(|byte| matches!(byte, b'\n' | b'\r')).any(|line| line.starts_with(b"sops_mac="))
 }
 
 /// The file's entries and comments.
