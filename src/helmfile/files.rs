@@ -62,7 +62,7 @@ impl Run<'_> {
         }
         if !path.starts_with("https://") && !path.starts_with("http://") {
             return Err(error!("`{}` cannot be fetched", redacted(path))
-                .hint("only `https://` and `git::https://` are supported"));
+                .hint("only `https://`, `git::https://` and `git::ssh://` are supported"));
         }
         let name = paths::base(path.split(['?', '#']).next().unwrap_or(path));
         let label = redacted(path).rsplit_once('/').map(|(start, _)| start.to_owned()).unwrap_or_default();

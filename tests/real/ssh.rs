@@ -138,6 +138,12 @@ fn a_render_over_ssh_equals_the_one_over_https() {
         assert_eq!(over_ssh.output(), over_https.output(), "{revision}");
     }
 
+    ssh.sandbox.write(
+        "helmfile.yaml",
+        format!("releases: [{{name: a, chart: 'git::{}@app?ref=v1.1.0'}}]", ssh.url("team/base")),
+    );
+    assert_version(&ssh.run("helmfile template"), "1.1.0");
+
     assert_version(&ssh.build_base("PATTERN_CACHE_DIR=kept"), "2.0.0");
     assert_version(&ssh.build_base("PATTERN_CACHE_DIR=kept PATTERN_OFFLINE=1"), "2.0.0");
     ssh.build_base("PATTERN_CACHE_DIR=kept PATTERN_ALLOW_HOSTS=").refused(&["is not allowed", "PATTERN_ALLOW_HOSTS"]);

@@ -3,8 +3,10 @@
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
 use std::thread;
 
+use super::git::{commit, http_backend};
 use super::tool_in;
 use crate::remote::{assert_version, publish, run};
 use crate::sandbox::Sandbox;
@@ -175,23 +177,47 @@ fn https_goes_through_a_proxys_tunnel() {
     let pem = sandbox.read("server.crt") + &sandbox.read("server.key");
     let web = Web::with_tls(pem.as_bytes(), |_| Reply::ok(crate::remote::archive("1.0.0")));
 
-    // The proxy leads its one connection to that server, whatever is asked.
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (proxy, host) = (listener.local_addr().unwrap(), web.host.clone());
-    let relay = thread::spawn(move || {
-        let (mut client, mut server) = (listener.accept().unwrap().0, TcpStream::connect(host).unwrap());
-        let head: String =
-            BufReader::new(&client).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-        let (mut from, mut to) = (client.try_clone().unwrap(), server.try_clone().unwrap());
-        thread::spawn(move || io::copy(&mut from, &mut to));
-        io::copy(&mut server, &mut client).ok();
-        head
-    });
-
+    let (proxy, heads) = tunnel_to(&web);
     let line =
         format!("HTTPS_PROXY=http://me:s3cret@{proxy} template https://charts.example/app.tgz --ca-file server.crt");
     assert_version(&run(&sandbox, &line), "1.0.0");
-    let head = relay.join().unwrap();
+    let head = heads.recv().unwrap();
     assert!(head.starts_with("CONNECT charts.example:443 ") && head.contains("Basic bWU6czNjcmV0"), "{head}");
+}
+
+#[test]
+#[ignore = "needs git and openssl"]
+fn a_user_with_no_ssh_key_gets_an_ssh_address_over_https() {
+    let sandbox = Sandbox::new();
+    commit(&sandbox, "1.0.0");
+    make(&sandbox, "server", &format!("{P256} -addext subjectAltName=DNS:git.example"));
+    let pem = sandbox.read("server.crt") + &sandbox.read("server.key");
+    let top = sandbox.path().to_owned();
+    let web = Web::with_tls(pem.as_bytes(), move |request| http_backend(&top, request));
+    let (proxy, _heads) = tunnel_to(&web);
+
+    sandbox.write("top/kustomization.yaml", "resources: ['git@git.example:team/base//app?ref=main']");
+    let network = format!("HTTPS_PROXY={proxy} PATTERN_ALLOW_HOSTS=git.example:443");
+    assert_version(&run(&sandbox, &format!("{network} kustomize top --ca-file server.crt")), "1.0.0");
+}
+
+/// A proxy that leads every connection to `web`, whatever is asked. Returns its address, and the head of each request.
+fn tunnel_to(web: &Web) -> (String, mpsc::Receiver<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let (heads, receiver) = mpsc::channel();
+    let host = web.host.clone();
+    thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let lines = BufReader::new(&client).lines().map(Result::unwrap);
+            heads.send(lines.take_while(|line| !line.is_empty()).collect()).unwrap();
+            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+
+            let mut server = TcpStream::connect(&host).unwrap();
+            let (mut from, mut to) = (client.try_clone().unwrap(), server.try_clone().unwrap());
+            thread::spawn(move || io::copy(&mut from, &mut to));
+            thread::spawn(move || io::copy(&mut server, &mut client));
+        }
+    });
+    (address, receiver)
 }

@@ -205,4 +205,7 @@ fn a_service_account_logs_in() {
     let login = "VAULT_TOKEN= AVP_AUTH_TYPE=k8s AVP_K8S_TOKEN_PATH=token AVP_K8S_ROLE=";
     assert_eq!(data(&vault.fill(&format!("{login}shop"), &at("password"))), PASSWORD);
     vault.fill(&format!("{login}other"), &at("password")).refused(&["refuses the `k8s` login"]);
+
+    let as_vals = "VAULT_TOKEN= VAULT_AUTH_METHOD=kubernetes VAULT_KUBERNETES_JWT_TOKEN_PATH=token VAULT_ROLE_ID=shop";
+    assert_eq!(data(&vault.fill(as_vals, &at("password"))), PASSWORD);
 }
