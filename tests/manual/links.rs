@@ -1,4 +1,4 @@
-//! Each link leads to a file and a heading.
+//! Each link leads to a file and a heading, and the README leads to each page.
 
 use std::fs;
 use std::path::Path;
@@ -40,4 +40,12 @@ fn links_lead_to_files_and_headings() {
         }
     }
     assert_eq!(broken, [""; 0]);
+}
+
+#[test]
+fn the_readme_leads_to_every_page() {
+    let linked = links("README.md");
+    let mut unlisted = pages();
+    unlisted.retain(|page| page != "README.md" && !linked.contains(page));
+    assert_eq!(unlisted, [""; 0]);
 }

@@ -1,7 +1,8 @@
-//! The README and the docs: their commands print what they show, and their links lead somewhere.
+//! The README and the docs: their commands print what they show, their links lead somewhere, and their lists are whole.
 
 mod commands;
 mod links;
+mod lists;
 
 use std::fs;
 
