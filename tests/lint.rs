@@ -627,6 +627,7 @@ fn a_rule_is_skipped_by_a_flag_a_setting_or_a_comment() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a file name that Windows forbids")]
 fn annotations_escape_what_would_end_them() {
     let files = [("a,b:%.yaml", "\"50%\\n::error::x\\r\": 1\n")];
     let output = with_hub("      extraValueFiles: ['/a,b:%.yaml']\n", &files).run("lint -o github").output();

@@ -36,6 +36,7 @@ fn the_example_decrypts() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows does not find its folders by HOME")]
 fn keys_are_pooled_from_where_sops_looks() {
     let (sandbox, key) = (sandbox(), example("example-key.txt"));
     sandbox.write("home/.config/sops/age/keys.txt", &key);

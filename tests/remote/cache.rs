@@ -116,6 +116,7 @@ fn the_last_answer_serves_when_the_server_is_gone_until_the_cache_is_cleared() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows does not find its folders by HOME")]
 fn no_home_and_nowhere_to_write_are_no_obstacle() {
     let sandbox = with_charts(&["1.0.0"]);
     let web = Web::serving(sandbox.path().join("repository"));
