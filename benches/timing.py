@@ -23,20 +23,29 @@ class Timing(NamedTuple):
     output: bytes
 
 
-def run_once(command: list[str], folder: Path, *, keeps_output: bool = True) -> Timing:
+def run_once(command: list[str], folder: Path, *, keeps_output: bool = True, statuses: tuple[int, ...] = (0,)) -> Timing:
     start = time.perf_counter()
     sink = subprocess.PIPE if keeps_output else subprocess.DEVNULL
     done = subprocess.run(command, cwd=folder, env=QUIET, stdout=sink, stderr=subprocess.PIPE, check=False)
     milliseconds = (time.perf_counter() - start) * 1000
-    if done.returncode != 0:
+    if done.returncode not in statuses:
         sys.exit(f"`{' '.join(command)}` failed in {folder}:\n{done.stderr.decode(errors='replace')}")
     return Timing(milliseconds, done.stdout or b"")
 
 
-def run_in_turn(commands: list[list[str]], folder: Path, runs: int, *, keeps_output: bool = True) -> list[Timing]:
+def run_in_turn(
+    commands: list[list[str]], folder: Path, runs: int, *, keeps_output: bool = True, statuses: tuple[int, ...] = (0,)
+) -> list[Timing]:
     """Each command's median. They take turns, so that a busy spell of the machine slows all alike."""
-    rounds = [[run_once(command, folder, keeps_output=keeps_output) for command in commands] for _ in range(runs)]
+    rounds = [[run_once(command, folder, keeps_output=keeps_output, statuses=statuses) for command in commands] for _ in range(runs)]
     return [Timing(statistics.median(one.milliseconds for one in own), own[0].output) for own in zip(*rounds)]
+
+
+def commit(folder: Path) -> None:
+    """Makes the folder a git repository, with all its files in one commit."""
+    identity = ["-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "commit.gpgSign=false"]
+    for arguments in (["init"], ["add", "--all"], [*identity, "commit", "--message", "Start"]):
+        subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=True)
 
 
 def peak_mebibytes(command: list[str], folder: Path) -> float:
