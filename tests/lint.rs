@@ -98,6 +98,12 @@ fn an_unread_key_is_found_with_the_nearest_real_one() {
 }
 
 #[test]
+fn a_setting_for_the_other_kind_of_repository_is_found() {
+    let sandbox = pattern(&[("pattern.yaml", "clusters:\n  edge: {server: 'https://edge.example.com'}\n")]);
+    finds(&sandbox, &["unknown-setting pattern.yaml:1 the setting `clusters` does nothing in a pattern"]);
+}
+
+#[test]
 fn a_misspelt_key_of_an_entry_is_found() {
     finds(
         &with_hub("      extraValuesFiles: []\n      overrides: []\n", &[]),

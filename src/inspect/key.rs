@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::model::{Result, Text, Value, error, nearest};
+use crate::model::{FastMap, Result, Text, Value, error, nearest};
 use crate::templating::observer::ITEM;
 pub use crate::templating::observer::Step;
 
@@ -100,6 +100,44 @@ pub fn nearest_key<'a>(wanted: &Key, known: impl Iterator<Item = &'a Key> + Clon
     nearest_by(edits_in_one_name).or_else(|| nearest_by(levels_apart))
 }
 
+/// Keys that are arranged for many searches with [`nearest_key`], each of which then looks only at those that can be near.
+pub struct KnownKeys<'a> {
+    /// By what is left of a key without one of its steps, and the position of that step.
+    by_other_steps: FastMap<(usize, Key), Vec<&'a Key>>,
+    by_last_step: FastMap<&'a Step, Vec<&'a Key>>,
+}
+
+impl<'a> KnownKeys<'a> {
+    /// More keys than this that differ in one name are data, among which a suggestion would be chance. The limit also
+    /// keeps the time for all searches linear.
+    const MOST_ALIKE: usize = 500;
+
+    pub fn new(keys: &'a [Key]) -> Self {
+        let mut known = Self { by_other_steps: FastMap::default(), by_last_step: FastMap::default() };
+        for key in keys {
+            for rest in without_each_step(key) {
+                known.by_other_steps.entry(rest).or_default().push(key);
+            }
+            if let Some(last) = key.0.last() {
+                known.by_last_step.entry(last).or_default().push(key);
+            }
+        }
+        known
+    }
+
+    pub fn nearest(&self, wanted: &Key) -> Option<&'a Key> {
+        let one_name_off = without_each_step(wanted).filter_map(|rest| self.by_other_steps.get(&rest));
+        let same_last_name = wanted.0.last().and_then(|last| self.by_last_step.get(last));
+        let groups: Vec<_> =
+            one_name_off.chain(same_last_name).filter(|group| group.len() <= Self::MOST_ALIKE).collect();
+        nearest_key(wanted, groups.iter().flat_map(|group| group.iter().copied()))
+    }
+}
+
+fn without_each_step(key: &Key) -> impl Iterator<Item = (usize, Key)> {
+    (0..key.0.len()).map(|position| (position, Key([&key.0[..position], &key.0[position + 1..]].concat())))
+}
+
 /// How many edits turn one key into the other, if they differ in one name only, and that looks like a mistake.
 fn edits_in_one_name(real: &Key, written: &Key) -> Option<usize> {
     let mut differing = real.0.iter().zip(&written.0).filter(|(a, b)| a != b);
@@ -137,6 +175,18 @@ fn levels_apart(one: &Key, other: &Key) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn known_keys_suggest_what_a_search_of_all_suggests() {
+        let key = |text: &str| Key::of_names(&text.split('.').map(Text::from).collect::<Vec<_>>());
+        let all = ["web.replicas", "web.image.tag", "web.image.name", "api.replicas", "tag", "a.b.c.d.port"].map(key);
+        let known = KnownKeys::new(&all);
+        for wanted in ["web.replcas", "wbe.replicas", "web.tag", "web.image.extra.name", "web.replicaCount", "port"] {
+            let wanted = key(wanted);
+            assert!(known.nearest(&wanted) == nearest_key(&wanted, all.iter()), "{wanted}");
+        }
+        assert!(known.nearest(&key("web.replcas")) == Some(&all[0]));
+    }
 
     #[test]
     fn a_key_reads_back_as_it_was_written() {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use bstr::ByteSlice;
+
 use super::mentions::{Chains, Mentions};
 use super::overridden::{self, Reading};
 use super::places::View;
@@ -9,7 +11,7 @@ use super::written::Written;
 use super::{Finding, Linter, Rule};
 use crate::argocd::ChartUse;
 use crate::fleet::AppRender;
-use crate::inspect::key::{Key, nearest_key};
+use crate::inspect::key::{Key, KnownKeys};
 use crate::model::{FastMap, FastSet, Map, OrderedMap, Source, Span, Text, TreePath, Value, error, locked};
 use crate::templating::observer::{ITEM, Reads};
 use crate::values::Stack;
@@ -324,11 +326,13 @@ impl Usage {
 
             // Only a key of a chart that is given this layer can have been meant.
             let of_readers = versions.readers.iter().filter_map(|reader| self.known.get(reader)).flatten();
-            let known: Vec<Key> = of_readers.map(|names| Key::of_names(names)).collect();
+            let distinct: FastSet<&Vec<Text>> = of_readers.collect();
+            let keys: Vec<Key> = distinct.into_iter().map(|names| Key::of_names(names)).collect();
+            let known = KnownKeys::new(&keys);
             for (path, origin) in unread {
                 let key = Key::of_names(&path);
                 let is_read_elsewhere = || file.is_some() && self.known.values().any(|keys| keys.contains(&path));
-                let hint = match nearest_key(&key, known.iter()) {
+                let hint = match known.nearest(&key) {
                     Some(nearest) => format!("did you mean `{nearest}`?"),
                     None if has_gaps && file.is_some() => continue,
                     None if is_read_elsewhere() => {
@@ -392,12 +396,11 @@ fn holds_anchor(origin: Span) -> bool {
     let Some(place) = origin.place() else { return false };
     let (before, rest) = place.source.bytes.split_at(place.range.start);
     let indent = before.iter().rev().take_while(|byte| **byte != b'\n').count();
-    let rest = String::from_utf8_lossy(rest);
-    let is_inside = |line: &&str| {
-        line.trim().is_empty()
-            || line.starts_with(&format!("{:indent$}- ", ""))
-            || line.len() - line.trim_start().len() > indent
+    let item_start = format!("{:indent$}- ", "");
+    let is_inside = |line: &&[u8]| {
+        let text = line.trim_ascii_start();
+        text.is_empty() || line.starts_with_str(&item_start) || line.len() - text.len() > indent
     };
     let mut block = rest.lines().take(1).chain(rest.lines().skip(1).take_while(is_inside));
-    block.any(|line| line.contains(": &") || line.contains("- &"))
+    block.any(|line| line.contains_str(": &") || line.contains_str("- &"))
 }

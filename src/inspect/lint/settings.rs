@@ -1,7 +1,7 @@
 //! `unknown-setting`: a key under `pattern:` that is no setting, or that does nothing in its file.
 
 use super::{Finding, Rule};
-use crate::fleet::{KEYS_OF_ANY_LAYER, ValuesFolder, check_setting};
+use crate::fleet::{KEYS_OF_ANY_LAYER, Settings, ValuesFolder, check_setting};
 use crate::model::{Map, TreePath, error};
 
 /// Checks one version of a values file.
@@ -19,4 +19,15 @@ pub fn check(file: &TreePath, values: &Map, folder: &ValuesFolder) -> Vec<Findin
         }
     }
     findings
+}
+
+/// Finds the settings that belong to the other kind of repository, and so do nothing in this one.
+pub fn check_kind(settings: &Settings, is_pattern: bool) -> Option<Finding> {
+    let (key, place, hint) = match is_pattern {
+        true => ("clusters", "in a pattern", "describe each cluster in a facts file under `clusters/`"),
+        false => ("dimensions", "outside a pattern", "remove it"),
+    };
+    settings.written.get(key)?;
+    let report = error!("the setting `{key}` does nothing {place}").at_span(settings.written.origin(key));
+    Some(Rule::UnknownSetting.warning(report.hint(hint)))
 }
