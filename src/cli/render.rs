@@ -123,6 +123,15 @@ impl RenderArgs {
             warnings.extend(other_clusters_warning(fleet, &members[0])?);
         }
 
+        // Such output is a preview. Applied to a cluster, it would overwrite real secrets.
+        let stand_ins = warnings.iter().any(|warning| warning.code() == Code::SecretUnavailable).then(|| {
+            error!("the output holds stand-ins for encrypted values").hint("give the key to get output for deploying")
+        });
+        if let Some(stand_ins) = stand_ins.as_ref().filter(|_| folder.is_some() && !self.keep_going) {
+            return Err(stand_ins.clone().hint("`--keep-going` writes the files as they are"));
+        }
+        let failure = failure.or(stand_ins);
+
         if let Some((file, writer)) = trace {
             changes::overwrite_file(file, &writer.finish(None))?;
         }

@@ -1,5 +1,7 @@
 //! What repositories write for other people's plugins: helm-secrets, ksops, and plugins that the settings describe.
 
+use bstr::ByteSlice;
+
 use super::{HERE, Repo, URL, app, application, chart, map};
 use crate::sops::{PASSWORD, example};
 
@@ -38,7 +40,9 @@ fn every_address_of_helm_secrets_is_decrypted_or_gets_stand_ins() {
         assert!(repo.run(&format!("{WITH_KEY} render")).output().contains(&format!("blue{PASSWORD}")));
 
         let without_key = repo.run("render");
-        assert!(without_key.output().contains("blueencrypted-") && without_key.stderr.contains("must not be deployed"));
+        assert!(without_key.stdout.contains_str("blueencrypted-"));
+        assert!(without_key.code == Some(1) && without_key.stderr.contains("must not be deployed"));
+        repo.run("render --output-dir out").refused(&["holds stand-ins"]);
         change_password(&repo);
         assert!(repo.run("diff").differences().contains("+   colour: blueencrypted-"));
         repo.run(&format!("{WITH_KEY} render")).refused(&["cannot be decrypted"]);
@@ -88,7 +92,8 @@ fn ksops_gets_stand_ins_that_change_with_the_file() {
         ("secrets/s.yaml", &secret),
     ]);
     let rendered = repo.run("render --app web");
-    assert_eq!(rendered.names(), ["ConfigMap/web", "Secret/s"]);
+    assert!(rendered.stdout.contains_str("kind: ConfigMap") && rendered.stdout.contains_str("kind: Secret"));
+    assert_eq!(rendered.code, Some(1));
     assert!(rendered.stderr.contains("must not be deployed") && rendered.stderr.contains("PGP"), "{}", rendered.stderr);
     repo.run("kustomize web").refused(&["PGP"]);
     repo.run("lint").output();
