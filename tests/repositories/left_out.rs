@@ -64,6 +64,12 @@ fn it_may_lead_to_a_changed_manifest_that_no_known_application_reads() {
 
     repo.write("hidden/map.yaml", map("hidden", "blue"));
     assert_eq!(repo.json("diff")["leftOut"][0]["touched"], "hidden/map.yaml, which it may lead to");
+
+    for file in ["hidden/map.json", "hidden/parts.libsonnet", "hidden/helmfile.yaml.gotmpl"] {
+        repo.commit();
+        repo.write(file, "{}");
+        assert_eq!(repo.json("diff")["leftOut"][0]["touched"], format!("{file}, which it may lead to"));
+    }
 }
 
 #[test]

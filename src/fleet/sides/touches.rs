@@ -11,6 +11,8 @@ use crate::model::{FastSet, TreePath, Value, locked, paths};
 
 /// The facts that reach an application without showing in its Application.
 const FACTS_FOR_HELM: [&str; 2] = ["kubeVersion", "apiVersions"];
+/// The endings of the files that Argo CD's tools make objects from.
+const MANIFEST_ENDINGS: [&str; 8] = [".yaml", ".yml", ".json", ".tpl", ".gotmpl", ".j2", ".jsonnet", ".libsonnet"];
 
 impl<'a> Sides<'a> {
     /// What has changed of all that a left-out application reads, if anything has.
@@ -181,9 +183,10 @@ pub(super) fn is_same_application(one: &AppRender, other: &AppRender) -> bool {
     one.application().object.dig("spec") == other.application().object.dig("spec") && entry(one) == entry(other)
 }
 
-/// Whether the file is of a kind that gets deployed, and neither hidden nor our own.
+/// Whether the file is of a kind that gets deployed, and is not hidden, our own or a well-known tool's.
 fn is_manifest(path: &str) -> bool {
     let is_hidden = path.split('/').any(|part| part.starts_with('.'));
     let is_ours = path.starts_with("tests/golden/") || path == SETTINGS_FILE;
-    matches!(paths::extension(path), ".yaml" | ".yml" | ".tpl" | ".j2" | ".jsonnet") && !is_hidden && !is_ours
+    let is_for_other_tool = matches!(paths::base(path), "package.json" | "package-lock.json" | "renovate.json");
+    MANIFEST_ENDINGS.contains(&paths::extension(path)) && !is_hidden && !is_ours && !is_for_other_tool
 }
