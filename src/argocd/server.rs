@@ -188,8 +188,7 @@ impl RepoServer<'_> {
                 })
             }
             Tool::Plugin => {
-                let stated =
-                    self.plugin_named(blocks.dig("plugin.name").as_str().unwrap_or_default(), variables.application())?;
+                let stated = self.plugin_named(blocks.str_at("plugin.name"), variables.application())?;
                 let request = Request {
                     variables,
                     folder,

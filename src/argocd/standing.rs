@@ -15,8 +15,7 @@ pub enum Standing {
 impl Standing {
     /// For a source as it is written.
     pub fn of(source: &Value, own: &OwnRepository) -> Standing {
-        let [chart, url, revision] =
-            ["chart", "repoURL", "targetRevision"].map(|key| source.dig(key).as_str().unwrap_or_default());
+        let [chart, url, revision] = ["chart", "repoURL", "targetRevision"].map(|key| source.str_at(key));
         if !chart.is_empty() || !own.has_address(url) {
             Standing::Elsewhere
         } else if own.tracks(revision) {

@@ -118,7 +118,7 @@ fn apis_of(definition: &Document, limits: &Limits) -> Vec<String> {
     let is_not_schema = |_depth: usize, key: &[u8]| key != b"openAPIV3Schema";
     let read = Reader::new(Dialect::Kubernetes, limits).only(&is_not_schema).first(&definition.text);
     let Ok(object) = read else { return Vec::new() };
-    let text = |path: &str| object.dig(path).as_str().unwrap_or_default();
+    let text = |path: &str| object.str_at(path);
 
     let mut apis = Vec::new();
     for version in object.dig("spec.versions").items() {

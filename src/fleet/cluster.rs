@@ -56,7 +56,7 @@ impl Selection {
 pub struct Cluster {
     /// Its name in the fleet, else its group's.
     pub name: String,
-    /// A name that the laptop and the plugin agree on, and that no stand-in changes. Seeded passwords derive from it.
+    /// A name that the laptop and the plugin agree on, and that no made-up fact changes. Seeded passwords derive from it.
     pub identity: String,
     /// Empty outside a pattern.
     pub group: String,
@@ -170,7 +170,7 @@ impl Facts {
     /// The fact `destination`, which may also be Argo CD's own cluster.
     pub fn destination(&self) -> Option<Destination> {
         let address = &self.get("destination")?.value;
-        let text = |key: &str| address.dig(key).as_str().unwrap_or_default().trim_end_matches('/').to_owned();
+        let text = |key: &str| address.str_at(key).trim_end_matches('/').to_owned();
         Some(Destination { name: text("name"), server: text("server"), namespace: String::new() })
     }
 

@@ -127,7 +127,7 @@ impl Repository {
             return None;
         }
         let has_name = |object: &Value| {
-            let name = object.dig("metadata.name").as_str().unwrap_or_default();
+            let name = object.str_at("metadata.name");
             let is_word_of_it = || format!("-{}-", wanted.name).contains(&format!("-{name}-"));
             let has_same = |key: &str| object.dig(key) == wanted.object.dig(key);
             name == wanted.name || (naming == Naming::Extended && is_word_of_it() && has_same("spec.source.repoURL"))
@@ -177,7 +177,7 @@ impl Repository {
     /// A failure with no place of its own comes from finding the source, so one of the fields that name it is at fault.
     fn fields_at_fault(&self, app: &AppRender) -> &'static [&'static str] {
         let lacks_folder = |source: &Value| {
-            let folder = self.root.join(source.dig("path").as_str().unwrap_or_default());
+            let folder = self.root.join(source.str_at("path"));
             Standing::of(source, &app.own) == Standing::WorkingTree && !folder.is_ok_and(|folder| folder.is_folder())
         };
         if app.application().destination.check().is_err() {

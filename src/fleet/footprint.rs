@@ -92,14 +92,14 @@ impl Repository {
                 self.add_source_folder(&mut footprint, source, own);
             }
 
-            let folder = self.root.join(text(source, "path")).ok().filter(|_| is_counted);
+            let folder = self.root.join(source.str_at("path")).ok().filter(|_| is_counted);
             let is_its_plugin =
-                |plugin: &&StatedPlugin| source.get("plugin").is_some() && plugin.name == text(source, "plugin.name");
+                |plugin: &&StatedPlugin| source.get("plugin").is_some() && plugin.name == source.str_at("plugin.name");
             let stated = self.settings.plugins.iter().filter(is_its_plugin).map(|plugin| &plugin.blocks);
             for path in stated.chain([source]).flat_map(value_files) {
                 let (first, rest) = path.split_once('/').unwrap_or((path, ""));
                 let is_referred =
-                    |other: &&Value| first.strip_prefix('$').is_some_and(|name| name == text(other, "ref"));
+                    |other: &&Value| first.strip_prefix('$').is_some_and(|name| name == other.str_at("ref"));
                 match (sources.iter().find(is_referred), &folder) {
                     (Some(referred), _) if Standing::of(referred, own) == which => {
                         footprint.add_pattern(&self.root, rest)
@@ -114,7 +114,7 @@ impl Repository {
 
     fn add_source_folder(&self, footprint: &mut Footprint, source: &Value, own: &OwnRepository) {
         let is_only_referred_to = source.get("path").is_none() && source.get("ref").is_some();
-        let Some(folder) = self.root.join(text(source, "path")).ok().filter(|_| !is_only_referred_to) else { return };
+        let Some(folder) = self.root.join(source.str_at("path")).ok().filter(|_| !is_only_referred_to) else { return };
         let tool = match Tool::detect(&folder) {
             Err(_) => return footprint.add_folder(&folder),
             Ok(_) if !source.dig("plugin").is_null() => Tool::Plugin,
@@ -214,7 +214,7 @@ impl Repository {
         let Some(map) = part.as_map() else { return };
         map.values().for_each(|inner| self.add_set(footprint, inner, own));
 
-        let url = text(part, "repoURL");
+        let url = part.str_at("repoURL");
         if !url.contains("{{") && !own.has_address(url) {
             return;
         }
@@ -222,7 +222,7 @@ impl Repository {
         for path in generator_paths.chain([part]).filter_map(|item| item.dig("path").as_str()) {
             footprint.add_pattern(&self.root, path);
         }
-        if map.contains("path") && !text(part, "path").contains("{{") {
+        if map.contains("path") && !part.str_at("path").contains("{{") {
             self.add_source_folder(footprint, part, own);
         }
         // Value files can come from anywhere in a source that is referred to.
@@ -230,10 +230,6 @@ impl Repository {
             footprint.folders.insert(String::new());
         }
     }
-}
-
-fn text<'a>(source: &'a Value, key: &str) -> &'a str {
-    source.dig(key).as_str().unwrap_or_default()
 }
 
 /// The paths of the value files and file parameters, without a scheme such as helm-secrets' in front.

@@ -98,7 +98,7 @@ impl Kustomization {
 
         let chart_home = document.dig("helmGlobals.chartHome").as_str().unwrap_or("charts");
         for chart in document.dig("helmCharts").items() {
-            let text = |key: &str| chart.dig(key).as_str().unwrap_or_default();
+            let text = |key: &str| chart.str_at(key);
             for name in [text("name").to_owned(), format!("{}-{}", text("name"), text("version"))] {
                 kustomization
                     .charts

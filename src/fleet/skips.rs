@@ -13,12 +13,12 @@ pub struct Skips(Vec<Skip>);
 struct Skip {
     written: String,
     glob: Glob,
-    source: Source,
+    stated_by: StatedBy,
     has_matched: AtomicBool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Source {
+enum StatedBy {
     Flag,
     Setting,
     /// The setting of only one side of a comparison.
@@ -32,16 +32,16 @@ impl Skips {
 
     /// The skips for both sides of a comparison. An application that only one side skipped would seem to come or go.
     pub fn of_both_sides(flags: &[String], before: &[String], after: &[String]) -> Result<Skips> {
-        let source_of = |name: &String| {
-            if before.contains(name) && after.contains(name) { Source::Setting } else { Source::OneSide }
+        let who_states = |name: &String| {
+            if before.contains(name) && after.contains(name) { StatedBy::Setting } else { StatedBy::OneSide }
         };
-        let from_settings = before.iter().chain(after).map(|name| (name, source_of(name)));
-        let from_flags = flags.iter().map(|name| (name, Source::Flag));
+        let from_settings = before.iter().chain(after).map(|name| (name, who_states(name)));
+        let from_flags = flags.iter().map(|name| (name, StatedBy::Flag));
 
-        let compile = |(written, source): (&String, Source)| {
+        let compile = |(written, stated_by): (&String, StatedBy)| {
             let glob =
                 Glob::new(written, None).map_err(|error| error.within(format!("the skipped name `{written}`")))?;
-            Ok(Skip { written: written.clone(), glob, source, has_matched: AtomicBool::new(false) })
+            Ok(Skip { written: written.clone(), glob, stated_by, has_matched: AtomicBool::new(false) })
         };
         from_flags.chain(from_settings).map(compile).collect::<Result<_>>().map(Skips)
     }
@@ -62,18 +62,18 @@ impl Skips {
 
     /// Whether both sides of a comparison would skip it by themselves.
     pub(super) fn covers_on_both_sides(&self, app: &App, prefix: &str) -> bool {
-        self.matching(app, prefix).iter().any(|skip| skip.source != Source::OneSide)
+        self.matching(app, prefix).iter().any(|skip| skip.stated_by != StatedBy::OneSide)
     }
 
     /// Whether a flag skips anything, so that this run covers less than the repository's own settings do.
     pub fn has_flags(&self) -> bool {
-        self.0.iter().any(|skip| skip.source == Source::Flag)
+        self.0.iter().any(|skip| skip.stated_by == StatedBy::Flag)
     }
 
     /// A warning for each `--skip-app` that has matched nothing so far.
     pub fn unmatched(&self) -> Warnings {
         let unmatched =
-            self.0.iter().filter(|skip| skip.source == Source::Flag && !skip.has_matched.load(Ordering::Relaxed));
+            self.0.iter().filter(|skip| skip.stated_by == StatedBy::Flag && !skip.has_matched.load(Ordering::Relaxed));
         let warn = |skip: &Skip| {
             warning!("`--skip-app {}` matches no application", skip.written).hint("`pattern apps` lists their names")
         };

@@ -128,7 +128,7 @@ impl Spec {
 
     /// `path` may have dots.
     pub fn text(&self, path: &str) -> &str {
-        self.0.dig(path).as_str().unwrap_or_default()
+        self.0.str_at(path)
     }
 
     pub fn flag(&self, path: &str) -> Option<bool> {

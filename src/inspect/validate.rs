@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::cluster::text;
 use super::mask;
 use crate::kube::{ApiServer, Cause, Current, Definition, Fault, Policies, Scope, group_of};
 use crate::manifests::files::{self, Stretch};
@@ -80,7 +79,8 @@ impl<'a> Validator<'a> {
         let find = |api_version: &str, kind: &str| -> Vec<Value> {
             let candidates = inputs.iter().filter(|stretch| !kind.is_empty() && stretch.mentions(kind));
             let new = candidates.flat_map(|stretch| stretch.objects(limits).unwrap_or_default());
-            let is_wanted = |object: &Value| text(object, "kind") == kind && text(object, "apiVersion") == api_version;
+            let is_wanted =
+                |object: &Value| object.str_at("kind") == kind && object.str_at("apiVersion") == api_version;
             existing.iter().filter(|object| is_wanted(object)).cloned().chain(new.filter(is_wanted)).collect()
         };
 
@@ -105,14 +105,14 @@ impl<'a> Validator<'a> {
     }
 
     fn identity(&self, object: &Value) -> Identity {
-        let group = group_of(text(object, "apiVersion"));
-        let kind = text(object, "kind");
-        let namespace = match text(object, "metadata.namespace") {
+        let group = group_of(object.str_at("apiVersion"));
+        let kind = object.str_at("kind");
+        let namespace = match object.str_at("metadata.namespace") {
             _ if self.server.scope_of(group, kind) == Some(Scope::Cluster) => "",
             "" => DEFAULT_NAMESPACE,
             written => written,
         };
-        [group, kind, namespace, text(object, "metadata.name")].map(str::to_owned)
+        [group, kind, namespace, object.str_at("metadata.name")].map(str::to_owned)
     }
 
     fn judge_stretch(&self, stretch: &Stretch, report: &mut Report) {
@@ -156,8 +156,8 @@ impl<'a> Validator<'a> {
 
 /// "Deployment `shop/web`"
 fn title(object: &Value) -> String {
-    let kind = Some(text(object, "kind")).filter(|kind| !kind.is_empty());
-    match (kind, text(object, "metadata.namespace"), text(object, "metadata.name")) {
+    let kind = Some(object.str_at("kind")).filter(|kind| !kind.is_empty());
+    match (kind, object.str_at("metadata.namespace"), object.str_at("metadata.name")) {
         (None, ..) => "a document".into(),
         (Some(kind), _, "") => format!("a {kind}"),
         (Some(kind), "", name) => format!("{kind} `{name}`"),
@@ -181,7 +181,7 @@ fn finding(fault: Fault, object: &Value, stretch: &Stretch) -> Finding {
 
 /// Whether an object is a Secret, even a malformed one, or holds one.
 pub(super) fn holds_secrets(object: &Value) -> bool {
-    text(object, "kind") == "Secret" || mask::secrets_in(&mut object.clone())
+    object.str_at("kind") == "Secret" || mask::secrets_in(&mut object.clone())
 }
 
 /// The same line, of which a report shows only a key that starts there.

@@ -1,7 +1,7 @@
 //! The objects inside the policies of Advanced Cluster Management, which its controller applies on other clusters.
 
 use super::field::Extent;
-use super::server::{ApiServer, text};
+use super::server::ApiServer;
 use super::verdict::{FieldPath, Step, Verdict};
 use crate::model::Value;
 
@@ -21,10 +21,10 @@ pub fn objects_in(policy: &Value) -> Vec<Embedded<'_>> {
     let mut found = Vec::new();
     visit_configurations(policy, &[], &mut |configuration, path| {
         for (index, template) in configuration.dig("spec.object-templates").items().iter().enumerate() {
-            let compliance = text(template, "complianceType").to_ascii_lowercase();
+            let compliance = template.str_at("complianceType").to_ascii_lowercase();
             let object = template.dig("objectDefinition");
             if compliance != "mustnothave" && object.as_map().is_some() {
-                let is_whole = compliance == "mustonlyhave" && !text(object, "metadata.name").is_empty();
+                let is_whole = compliance == "mustonlyhave" && !object.str_at("metadata.name").is_empty();
                 found.push(Embedded { path: FieldPath(below(path, "object-templates", index)), object, is_whole });
             }
         }
@@ -38,10 +38,10 @@ fn below(path: &[Step], list: &str, index: usize) -> Vec<Step> {
 }
 
 fn visit_configurations<'a>(object: &'a Value, path: &[Step], visit: &mut dyn FnMut(&'a Value, &[Step])) {
-    if !text(object, "apiVersion").starts_with(POLICY_GROUP) {
+    if !object.str_at("apiVersion").starts_with(POLICY_GROUP) {
         return;
     }
-    if text(object, "kind") == "ConfigurationPolicy" {
+    if object.str_at("kind") == "ConfigurationPolicy" {
         visit(object, path);
     }
     for (index, template) in object.dig("spec.policy-templates").items().iter().enumerate() {

@@ -3,7 +3,7 @@
 use super::catalogue::{Scope, group_of};
 use super::cel::{Budget, Data, Expression, Failure, Variables};
 use super::labels::selects;
-use super::server::{ApiServer, text};
+use super::server::ApiServer;
 use super::verdict::{Cause, Fault, FieldPath, Verdict};
 use super::version::Minor;
 use crate::model::{FastMap, Map, Value};
@@ -64,9 +64,9 @@ impl Policies {
             return gathered;
         }
         for policy in find(API_VERSION, "ValidatingAdmissionPolicy") {
-            let parameters = find(text(&policy, "spec.paramKind.apiVersion"), text(&policy, "spec.paramKind.kind"));
+            let parameters = find(policy.str_at("spec.paramKind.apiVersion"), policy.str_at("spec.paramKind.kind"));
             for binding in
-                bindings.iter().filter(|binding| text(binding, "spec.policyName") == text(&policy, "metadata.name"))
+                bindings.iter().filter(|binding| binding.str_at("spec.policyName") == policy.str_at("metadata.name"))
             {
                 gathered.bound.push(Bound {
                     policy: policy.clone(),
@@ -76,7 +76,7 @@ impl Policies {
             }
         }
         for namespace in find("v1", "Namespace") {
-            gathered.namespaces.insert(text(&namespace, "metadata.name").to_owned(), with_name_label(&namespace));
+            gathered.namespaces.insert(namespace.str_at("metadata.name").to_owned(), with_name_label(&namespace));
         }
         gathered
     }
@@ -87,8 +87,8 @@ impl Policies {
 
     /// Adds what the policies say about an object to its verdict. The object has its namespace filled in.
     pub fn judge(&self, server: &ApiServer, object: &Value, current: Option<&Value>, verdict: &mut Verdict) {
-        let kind = text(object, "kind");
-        let group = group_of(text(object, "apiVersion"));
+        let kind = object.str_at("kind");
+        let group = group_of(object.str_at("apiVersion"));
         // No policy can lock the policies themselves.
         if group == group_of(API_VERSION) && kind.contains("AdmissionPolicy") {
             return;
@@ -103,7 +103,7 @@ impl Policies {
             current: current.map(stored),
             resource: server.plural_of(group, kind),
             scope: server.scope_of(group, kind),
-            namespace: self.namespaces.get(text(object, "metadata.namespace")),
+            namespace: self.namespaces.get(object.str_at("metadata.namespace")),
         };
 
         let budget = Budget::for_object();
@@ -115,7 +115,7 @@ impl Policies {
                 (false, true) => (Cause::Warned, "gets a warning from"),
                 (false, false) => continue,
             };
-            let name = text(&bound.policy, "metadata.name");
+            let name = bound.policy.str_at("metadata.name");
             let mut doubts = Vec::new();
             for message in bound.objections(&request, &budget, &mut doubts) {
                 let problem = format!("{verb} the admission policy `{name}`: {message}");
@@ -131,7 +131,7 @@ impl Policies {
 /// The server labels each Namespace with its name.
 fn with_name_label(namespace: &Value) -> Value {
     let map = |path: &str| namespace.dig(path).as_map().cloned().unwrap_or_default();
-    let labels = map("metadata.labels").with(NAME_LABEL, text(namespace, "metadata.name"));
+    let labels = map("metadata.labels").with(NAME_LABEL, namespace.str_at("metadata.name"));
     namespace.as_map().cloned().unwrap_or_default().with("metadata", map("metadata").with("labels", labels)).into()
 }
 
@@ -162,13 +162,13 @@ impl Bound {
         if self.policy.dig("spec.paramKind").is_null() || reference.is_null() {
             return Ok(vec![&Value::Null]);
         }
-        let namespace = reference.dig("namespace").as_str().unwrap_or(text(&request.object, "metadata.namespace"));
+        let namespace = reference.dig("namespace").as_str().unwrap_or(request.object.str_at("metadata.namespace"));
         let is_meant = |candidate: &&Value| {
-            let is_chosen = match text(reference, "name") {
+            let is_chosen = match reference.str_at("name") {
                 "" => selects(reference.dig("selector"), candidate.dig("metadata.labels")),
-                name => name == text(candidate, "metadata.name"),
+                name => name == candidate.str_at("metadata.name"),
             };
-            is_chosen && ["", namespace].contains(&text(candidate, "metadata.namespace"))
+            is_chosen && ["", namespace].contains(&candidate.str_at("metadata.namespace"))
         };
         let found: Vec<&Value> = self.parameters.iter().filter(is_meant).collect();
         if found.is_empty() { Err("its parameters are not among the objects".into()) } else { Ok(found) }
@@ -183,7 +183,7 @@ impl Bound {
     ) -> Vec<String> {
         let spec = self.policy.dig("spec");
         let mut evaluation = Evaluation::new(request, parameters, budget);
-        let fails_closed = text(spec, "failurePolicy") != "Ignore";
+        let fails_closed = spec.str_at("failurePolicy") != "Ignore";
         let mut objections = Vec::new();
         let mut note = |failure: Failure, objections: &mut Vec<String>| match failure {
             Failure::Error(cause) if fails_closed => objections.push(cause),
@@ -222,7 +222,7 @@ impl Request<'_> {
     fn matches(&self, criteria: &Value) -> Result<bool, Doubt> {
         let any_rule =
             |key: &str, any_version: bool| criteria.dig(key).items().iter().any(|rule| self.fits(rule, any_version));
-        let takes_equivalents = text(criteria, "matchPolicy") != "Exact";
+        let takes_equivalents = criteria.str_at("matchPolicy") != "Exact";
         let has_rules = !criteria.dig("resourceRules").items().is_empty();
         let is_selected = |object: &Value| selects(criteria.dig("objectSelector"), object.dig("metadata.labels"));
         if any_rule("excludeResourceRules", takes_equivalents)
@@ -246,8 +246,8 @@ impl Request<'_> {
                 .filter_map(Value::as_str)
                 .any(|one| one == wanted || one == "*" || one == "*/*")
         };
-        let api_version = text(&self.object, "apiVersion");
-        let excluded_scope = match text(rule, "scope") {
+        let api_version = self.object.str_at("apiVersion");
+        let excluded_scope = match rule.str_at("scope") {
             "Cluster" => Some(Scope::Namespaced),
             "Namespaced" => Some(Scope::Cluster),
             _ => None,
@@ -257,12 +257,12 @@ impl Request<'_> {
             && (any_version || lists("apiVersions", api_version.rsplit('/').next().unwrap_or_default()))
             && (lists("resources", &self.resource) || lists("resources", &format!("{}/*", self.resource)))
             && (rule.dig("resourceNames").items().is_empty()
-                || lists("resourceNames", text(&self.object, "metadata.name")))
+                || lists("resourceNames", self.object.str_at("metadata.name")))
             && (excluded_scope.is_none() || excluded_scope != self.scope)
     }
 
     fn is_in_namespaces(&self, selector: &Value) -> Result<bool, Doubt> {
-        if (text(&self.object, "apiVersion"), text(&self.object, "kind")) == ("v1", "Namespace") {
+        if (self.object.str_at("apiVersion"), self.object.str_at("kind")) == ("v1", "Namespace") {
             return Ok(selects(selector, self.object.dig("metadata.labels")));
         }
         if self.scope == Some(Scope::Cluster) {
@@ -273,10 +273,10 @@ impl Request<'_> {
         }
 
         // Of a namespace that is made elsewhere, only the name is known.
-        let name = text(&self.object, "metadata.namespace");
+        let name = self.object.str_at("metadata.namespace");
         let mut keys: Vec<&[u8]> =
             selector.dig("matchLabels").as_map().into_iter().flat_map(Map::keys).map(|key| &**key).collect();
-        keys.extend(selector.dig("matchExpressions").items().iter().map(|one| text(one, "key").as_bytes()));
+        keys.extend(selector.dig("matchExpressions").items().iter().map(|one| one.str_at("key").as_bytes()));
         if keys.iter().all(|key| *key == NAME_LABEL.as_bytes() && !name.is_empty()) {
             return Ok(selects(selector, &Map::new().with(NAME_LABEL, name).into()));
         }
@@ -285,14 +285,14 @@ impl Request<'_> {
 
     /// The variable `request`.
     fn describe(&self) -> Map {
-        let api_version = text(&self.object, "apiVersion");
+        let api_version = self.object.str_at("apiVersion");
         let version = api_version.rsplit('/').next().unwrap_or_default();
         let api = Map::new().with("group", group_of(api_version)).with("version", version);
-        let kind = api.clone().with("kind", text(&self.object, "kind"));
+        let kind = api.clone().with("kind", self.object.str_at("kind"));
         let resource = api.with("resource", &self.resource);
         let mut request = Map::new()
             .with("operation", self.operation())
-            .with("name", text(&self.object, "metadata.name"))
+            .with("name", self.object.str_at("metadata.name"))
             .with("kind", kind.clone())
             .with("requestKind", kind)
             .with("resource", resource.clone())
@@ -345,8 +345,8 @@ impl<'a> Evaluation<'a> {
     fn define(&mut self, definitions: &[Value]) {
         let mut computed = Vec::new();
         for definition in definitions {
-            let name = text(definition, "name");
-            let source = text(definition, "expression");
+            let name = definition.str_at("name");
+            let source = definition.str_at("expression");
             let outcome = compile(source).and_then(|expression| expression.evaluate(&self.variables, self.budget));
             if matches!(outcome, Err(Failure::Unsupported(_))) || self.doubt_about(source).is_some() {
                 self.doubtful.push(format!("variables.{name}"));
@@ -358,7 +358,7 @@ impl<'a> Evaluation<'a> {
 
     /// Evaluates the `expression` of a condition or a validation.
     fn test(&self, holder: &Value) -> Result<bool, Failure> {
-        let source = text(holder, "expression");
+        let source = holder.str_at("expression");
         let expression = compile(source)?;
         match expression.test(&self.variables, self.budget) {
             Ok(true) => Ok(true),

@@ -68,12 +68,12 @@ impl ApiServer {
     /// The object with the namespace that it gets where `namespace` is the default: none if its kind has none.
     pub fn placed(&self, object: &Value, namespace: &str) -> Value {
         let is_cluster_wide =
-            self.scope_of(group_of(text(object, "apiVersion")), text(object, "kind")) == Some(Scope::Cluster);
+            self.scope_of(group_of(object.str_at("apiVersion")), object.str_at("kind")) == Some(Scope::Cluster);
         let mut placed = object.clone();
         if let Some(metadata) = placed.as_map_mut().and_then(|fields| fields.get_mut("metadata")?.as_map_mut()) {
             if is_cluster_wide {
                 metadata.remove("namespace");
-            } else if text(object, "metadata.namespace").is_empty() {
+            } else if object.str_at("metadata.namespace").is_empty() {
                 metadata.insert("namespace", namespace);
             }
         }
@@ -82,8 +82,8 @@ impl ApiServer {
 
     /// The object as the server would store it, with its defaults. One of an unknown kind stays as it is.
     pub fn stored(&self, object: &Value) -> Value {
-        let api_version = text(object, "apiVersion");
-        let kind = text(object, "kind");
+        let api_version = object.str_at("apiVersion");
+        let kind = object.str_at("kind");
         let version = self.definition(group_of(api_version), kind).and_then(|one| version_of(one, api_version));
         match (version.filter(|version| version.has_schema()), Type::of_kind(api_version, kind)) {
             (Some(version), _) => version.stored(object, self.release),
@@ -108,7 +108,7 @@ impl ApiServer {
         let mut verdict = judgement.into_verdict();
 
         // A server that is newer than our tables may know more fields.
-        let has_definition = || self.definition(group_of(text(object, "apiVersion")), text(object, "kind")).is_some();
+        let has_definition = || self.definition(group_of(object.str_at("apiVersion")), object.str_at("kind")).is_some();
         if self.release > Minor::NEWEST && !has_definition() {
             for fault in verdict.faults.extract_if(.., |fault| fault.cause == Cause::UnknownField) {
                 verdict.unchecked.push(format!(
@@ -125,8 +125,8 @@ impl ApiServer {
         if object.value.as_map().is_none() {
             return object.reject(format!("must be a map, and is {}", object.value.describe()));
         }
-        let api_version = text(object.value, "apiVersion");
-        let kind = text(object.value, "kind");
+        let api_version = object.value.str_at("apiVersion");
+        let kind = object.value.str_at("kind");
         for (key, _) in [("apiVersion", api_version), ("kind", kind)].into_iter().filter(|(_, text)| text.is_empty()) {
             object.at(key).reject(if object.at(key).is_empty() { "is required" } else { "must be a string" });
         }
@@ -172,12 +172,8 @@ impl ApiServer {
         let storing = Storing { release: self.release, quantities: Quantities::Comparable };
         updates::check_as_written(object, current);
         let new = storing.object(&updates::with_kept_account(object.value, current), own_type);
-        updates::check(&object.holding(&new), &storing.object(current, own_type), text(object.value, "kind"));
+        updates::check(&object.holding(&new), &storing.object(current, own_type), object.value.str_at("kind"));
     }
-}
-
-pub(super) fn text<'a>(object: &'a Value, path: &str) -> &'a str {
-    object.dig(path).as_str().unwrap_or_default()
 }
 
 fn check_metadata(object: &Field<'_>, names: Syntax, scope: Option<Scope>) {
@@ -201,7 +197,7 @@ fn check_custom(object: &Field<'_>, current: Option<Current<'_>>, definition: &D
     check_metadata(object, DNS_SUBDOMAIN, Some(definition.scope));
     if version.has_schema() {
         // An object of another version would first be converted, perhaps by a webhook.
-        version.check(object, current.filter(|current| text(current.object, "apiVersion") == api_version));
+        version.check(object, current.filter(|current| current.object.str_at("apiVersion") == api_version));
     } else {
         object.leave_unchecked(format!("the definition of `{}` has no schema", definition.kind));
     }

@@ -159,7 +159,7 @@ fn fill(fields: &mut Map, key: &str, default: impl Into<Value>) {
 
 fn fill_dependent_defaults(fields: &mut Map, type_name: &str) {
     let written = fields.clone();
-    let text = |key: &str| written.dig(key).as_str().unwrap_or_default();
+    let text = |key: &str| written.str_at(key);
     match type_name {
         "apps.v1.DaemonSetUpdateStrategy" | "apps.v1.DeploymentStrategy" if text("type") == "RollingUpdate" => {
             fill(fields, "rollingUpdate", Map::new());

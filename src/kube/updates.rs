@@ -249,8 +249,8 @@ fn check_pod(spec: &Field<'_>, old: &Value) {
 }
 
 fn check_service(spec: &Field<'_>, old: &Value) {
-    let old_text = |key: &str| old.dig(key).as_str().unwrap_or_default();
-    let types = [old_text("type"), spec.value.dig("type").as_str().unwrap_or_default()];
+    let old_text = |key: &str| old.str_at(key);
+    let types = [old_text("type"), spec.value.str_at("type")];
     if types.contains(&"ExternalName") {
         return;
     }

@@ -55,7 +55,7 @@ impl Document {
 
     /// A string of the head, or nothing.
     pub fn field(&self, path: &str) -> &str {
-        self.head.dig(path).as_str().unwrap_or_default()
+        self.head.str_at(path)
     }
 }
 

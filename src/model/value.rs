@@ -108,6 +108,11 @@ impl Value {
         self.as_map().map_or(&NULL, |map| map.dig(path))
     }
 
+    /// The string at a dotted path of map keys; empty if there is none.
+    pub fn str_at(&self, path: &str) -> &str {
+        self.dig(path).as_str().unwrap_or_default()
+    }
+
     /// Whether both are equal, and all their maps have their keys in the same order. Jinja can see that order.
     pub fn is_equal_in_order(&self, other: &Value) -> bool {
         match (self, other) {
@@ -245,6 +250,11 @@ impl Map {
             Some((first, rest)) => self.get(first).map_or(&NULL, |value| value.dig(rest)),
             None => self.get(path).unwrap_or(&NULL),
         }
+    }
+
+    /// The string at a dotted path of keys; empty if there is none.
+    pub fn str_at(&self, path: &str) -> &str {
+        self.dig(path).as_str().unwrap_or_default()
     }
 
     /// Where the last key of a dotted path was written.

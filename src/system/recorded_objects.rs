@@ -50,7 +50,7 @@ impl RecordedObjects {
 
     /// An object without a namespace is taken as cluster-wide, so any namespace finds it.
     pub fn find(&self, query: ObjectQuery<'_>) -> Map {
-        let text = |object: &'_ Map, path: &str| object.dig(path).as_str().unwrap_or_default().to_owned();
+        let text = |object: &'_ Map, path: &str| object.str_at(path).to_owned();
         let mut found: Vec<&Map> = (self.0.iter())
             .filter(|object| text(object, "apiVersion") == query.api_version && text(object, "kind") == query.kind)
             .collect();

@@ -247,18 +247,15 @@ impl<'a> Judge<'a> {
                 wanted.push((path, text));
             }
         }
-        let matches = |(_, document): (usize, &Value)| {
-            wanted.iter().all(|(path, text)| document.dig(path).as_str().unwrap_or_default() == text)
-        };
+        let matches = |(_, document): (usize, &Value)| wanted.iter().all(|(path, text)| document.str_at(path) == text);
         let (holds, which) = match self.options.flag("any")? {
             true => (self.chosen_documents().any(matches), "some document"),
             false => (!self.target.chosen.is_empty() && self.chosen_documents().all(matches), "every document"),
         };
 
         let fields: Vec<String> = wanted.iter().map(|(path, text)| format!("`{path}: {text}`")).collect();
-        let name = |(_, document): (usize, &Value)| {
-            ["kind", "metadata.name"].map(|path| document.dig(path).as_str().unwrap_or_default()).join("/")
-        };
+        let name =
+            |(_, document): (usize, &Value)| ["kind", "metadata.name"].map(|path| document.str_at(path)).join("/");
         let names: Vec<String> = self.chosen_documents().map(name).collect();
         self.require(holds, |should| {
             error!("{which} {should} have {}", fields.join(", ")).note(format!("found: [{}]", names.join(", ")))

@@ -39,12 +39,12 @@ impl Provider {
         let mut served = self.objects.iter().filter(|object| is_served_as(object, entry.dig("gvr")));
         if !query.name.is_empty() {
             let found = served.find(|object| {
-                text(object, "metadata.name") == query.name && text(object, "metadata.namespace") == namespace
+                object.str_at("metadata.name") == query.name && object.str_at("metadata.namespace") == namespace
             });
             return Ok(found.and_then(Value::as_map).cloned().unwrap_or_default());
         }
         let items: Value = served
-            .filter(|object| namespace.is_empty() || text(object, "metadata.namespace") == namespace)
+            .filter(|object| namespace.is_empty() || object.str_at("metadata.namespace") == namespace)
             .cloned()
             .collect();
         let list = Map::new().with("apiVersion", query.api_version).with("kind", format!("{}List", query.kind));
@@ -52,19 +52,15 @@ impl Provider {
     }
 }
 
-fn text<'a>(value: &'a Value, path: &str) -> &'a str {
-    value.dig(path).as_str().unwrap_or_default()
-}
-
 /// Kubernetes' fake client files an object under a guess at its kind's plural.
 fn is_served_as(object: &Value, resource: &Value) -> bool {
-    let (group, version) = text(object, "apiVersion").split_once('/').unwrap_or(("", text(object, "apiVersion")));
-    let kind = text(object, "kind").to_lowercase();
+    let (group, version) = object.str_at("apiVersion").split_once('/').unwrap_or(("", object.str_at("apiVersion")));
+    let kind = object.str_at("kind").to_lowercase();
     let plural = match kind.strip_suffix('y') {
         _ if kind.ends_with("endpoints") => kind,
         _ if kind.ends_with('s') => format!("{kind}es"),
         Some(stem) => format!("{stem}ies"),
         None => format!("{kind}s"),
     };
-    [group, version, &plural] == ["group", "version", "resource"].map(|key| text(resource, key))
+    [group, version, &plural] == ["group", "version", "resource"].map(|key| resource.str_at(key))
 }

@@ -11,10 +11,6 @@ use crate::model::{Kind, Map, Result, TreePath, Value, error, paths};
 use crate::templating::Budget;
 use crate::templating::cells::{Dict, List};
 
-fn text<'a>(value: &'a Value, key: &str) -> &'a str {
-    value.dig(key).as_str().unwrap_or_default()
-}
-
 fn excludes(item: &Value) -> bool {
     item.dig("exclude").as_bool() == Some(true)
 }
@@ -24,7 +20,7 @@ pub fn generate(generator: &Value, inputs: &Inputs<'_>, substituter: &mut Substi
     if directories.is_empty() && files.is_empty() {
         return Err(error!("it needs `directories` or `files`"));
     }
-    let root = (inputs.git)(text(generator, "repoURL"), text(generator, "revision"))?.root;
+    let root = (inputs.git)(generator.str_at("repoURL"), generator.str_at("revision"))?.root;
     let search = FileSearch::new(inputs.world.limits());
     let budget = substituter.budget();
     let mut found = Vec::new();
@@ -50,7 +46,7 @@ pub fn generate(generator: &Value, inputs: &Inputs<'_>, substituter: &mut Substi
             &parameters,
             &folder,
             file.as_deref(),
-            text(generator, "pathParamPrefix"),
+            generator.str_at("pathParamPrefix"),
             substituter.uses_go_templates,
         );
         substituter.add_values(generator, &parameters)?;
@@ -83,9 +79,9 @@ fn add_path(parameters: &Dict, folder: &str, file: Option<&str>, prefix: &str, i
 
 /// The folders that an item includes and none excludes. Hidden ones are not seen, nor those that git would not keep.
 fn find_folders(root: &TreePath, items: &[Value], search: &FileSearch<'_>) -> Result<Vec<String>> {
-    let compile = |item: &Value| Ok((Glob::for_paths(text(item, "path"))?, excludes(item)));
+    let compile = |item: &Value| Ok((Glob::for_paths(item.str_at("path"))?, excludes(item)));
     let patterns: Vec<(Glob, bool)> = items.iter().map(compile).collect::<Result<_>>()?;
-    let deepest = items.iter().map(|item| text(item, "path").split('/').count()).max().unwrap_or(0);
+    let deepest = items.iter().map(|item| item.str_at("path").split('/').count()).max().unwrap_or(0);
     let (mut found, mut waiting) = (Vec::new(), vec![(root.clone(), 0)]);
     while let Some((folder, depth)) = waiting.pop() {
         let path = folder.below(root).unwrap_or_default();
@@ -117,10 +113,10 @@ fn holds_files(folder: &TreePath, search: &FileSearch<'_>) -> Result<bool> {
 fn find_files(root: &TreePath, items: &[Value], search: &FileSearch<'_>) -> Result<BTreeMap<String, TreePath>> {
     let mut files = BTreeMap::new();
     for item in items.iter().filter(|item| !excludes(item)) {
-        files.extend(match_pathspec(root, text(item, "path"), search)?);
+        files.extend(match_pathspec(root, item.str_at("path"), search)?);
     }
     for item in items.iter().filter(|item| excludes(item)) {
-        for (path, _) in match_pathspec(root, text(item, "path"), search)? {
+        for (path, _) in match_pathspec(root, item.str_at("path"), search)? {
             files.remove(&path);
         }
     }

@@ -50,8 +50,8 @@ pub fn evaluate(
 ) -> Result<Vec<Value>> {
     let variables = |key| {
         let variable = |entry: &Value| Variable {
-            name: entry.dig("name").as_str().unwrap_or_default().into(),
-            value: build.expand(entry.dig("value").as_str().unwrap_or_default()).into_owned(),
+            name: entry.str_at("name").into(),
+            value: build.expand(entry.str_at("value")).into_owned(),
             is_code: entry.dig("code").as_bool() == Some(true),
         };
         options.dig(key).items().iter().map(variable).collect()

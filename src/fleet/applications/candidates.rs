@@ -13,7 +13,7 @@ use crate::model::{Code, Diagnostic, FastSet, Map, Result, TreePath, Value, para
 
 /// What a candidate is. That decides what happens if it does not render.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Sort {
+pub(super) enum CandidateKind {
     File,
     Kustomization,
     Chart,
@@ -22,7 +22,7 @@ pub(super) enum Sort {
 /// Something that may be a root.
 pub(super) struct Candidate {
     pub root: Root,
-    pub sort: Sort,
+    pub kind: CandidateKind,
     /// The file, or the folder of the kustomization or chart.
     pub place: TreePath,
     /// A kustomization lists other Application files of its folder, and not this one.
@@ -63,7 +63,9 @@ impl Candidates {
 
             let rendering_charts: FastSet<TreePath> = results
                 .iter()
-                .filter(|(candidate, _, applications)| candidate.sort == Sort::Chart && !applications.is_empty())
+                .filter(|(candidate, _, applications)| {
+                    candidate.kind == CandidateKind::Chart && !applications.is_empty()
+                })
                 .map(|(candidate, ..)| candidate.place.clone())
                 .collect();
             for (candidate, render, applications) in results {
@@ -101,15 +103,15 @@ impl Candidates {
         };
 
         let is_unavailable = matches!(render.outcome, Outcome::Unavailable(_));
-        let (remark, parts) = match candidate.sort {
-            Sort::Kustomization if is_unavailable => (
+        let (remark, parts) = match candidate.kind {
+            CandidateKind::Kustomization if is_unavailable => (
                 "cannot be built here, so its local parts count as roots",
                 local_parts(context, scan, &candidate.place)?,
             ),
-            Sort::Chart if !has_rendering_sibling => {
+            CandidateKind::Chart if !has_rendering_sibling => {
                 ("holds Applications but does not render, so it is no root", Vec::new())
             }
-            Sort::File if is_template(&candidate.root) => {
+            CandidateKind::File if is_template(&candidate.root) => {
                 ("is a template for another tool, so it is no root", Vec::new())
             }
             // It stays a root, and each command reports it as broken.
@@ -161,12 +163,12 @@ fn leads_to_applications(context: &Context, scan: &Scan, folder: &TreePath) -> b
 
 fn of_kustomization(folder: &TreePath) -> Result<Candidate> {
     let root = Root::of_folder(folder, Map::new())?;
-    Ok(Candidate { root, sort: Sort::Kustomization, place: folder.clone(), is_switched_off: false })
+    Ok(Candidate { root, kind: CandidateKind::Kustomization, place: folder.clone(), is_switched_off: false })
 }
 
 fn of_file(file: &TreePath, is_switched_off: bool) -> Result<Candidate> {
     let root = Root::of_file(&file.source()?, Some(file.path()))?;
-    Ok(Candidate { root, sort: Sort::File, place: file.clone(), is_switched_off })
+    Ok(Candidate { root, kind: CandidateKind::File, place: file.clone(), is_switched_off })
 }
 
 /// The resources of a kustomization that lie in this repository and lead to an Application.
@@ -192,7 +194,12 @@ fn top_charts(context: &Context, scan: &Scan, kustomizations: &Kustomizations) -
 
         let mut add = |instance: &str, helm: Map| {
             let root = Root { instance: instance.to_owned(), ..Root::of_folder(chart, Map::new().with("helm", helm))? };
-            candidates.push(Candidate { root, sort: Sort::Chart, place: chart.clone(), is_switched_off: false });
+            candidates.push(Candidate {
+                root,
+                kind: CandidateKind::Chart,
+                place: chart.clone(),
+                is_switched_off: false,
+            });
             Result::<()>::Ok(())
         };
         let names = chart.list()?.into_iter().map(|(name, _)| name);
@@ -232,7 +239,7 @@ fn loose_files(scan: &Scan, kustomizations: &Kustomizations) -> Result<Vec<Candi
 /// Whether it could be applied as it is: it has a source, and no `${variable}` is left in that one's address or path.
 fn is_complete(application: &Application) -> bool {
     let is_filled_in = |source: &Value| {
-        let text = |key: &str| source.dig(key).as_str().unwrap_or_default();
+        let text = |key: &str| source.str_at(key);
         !text("repoURL").is_empty() && !text("repoURL").contains("${") && !text("path").contains("${")
     };
     let sources = application.written_sources();

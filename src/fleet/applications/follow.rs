@@ -1,6 +1,6 @@
 //! Follows each candidate, to learn which of the others it leads to. What another leads to is no root.
 
-use super::candidates::{Candidate, Sort};
+use super::candidates::{Candidate, CandidateKind};
 use super::scan::{self, Scan};
 use super::{Context, Root};
 use crate::fleet::footprint::Footprint;
@@ -43,7 +43,7 @@ impl Context {
         for app in applications.iter().filter(|app| app.role == Role::Application) {
             reach.merge(&self.repository.source_footprint(&app.application, &own));
         }
-        let has_own_source = sources(&applications).any(|source| own.has_address(text(source, "repoURL")));
+        let has_own_source = sources(&applications).any(|source| own.has_address(source.str_at("repoURL")));
         Ok(Followed { promoted: promoted.into_iter().next(), applications, reach, has_own_source })
     }
 
@@ -76,12 +76,12 @@ impl Context {
     pub(super) fn most_named_branch(&self, applications: &[App]) -> Result<Option<(String, usize)>> {
         let own = self.own()?;
         let mut counts = OrderedMap::<&str, usize>::default();
-        for source in sources(applications).filter(|source| own.has_address(text(source, "repoURL"))) {
-            let revision = short_branch(text(source, "targetRevision"));
+        for source in sources(applications).filter(|source| own.has_address(source.str_at("repoURL"))) {
+            let revision = short_branch(source.str_at("targetRevision"));
             if own.tracks(revision) {
                 return Ok(None);
             }
-            let path = text(source, "path");
+            let path = source.str_at("path");
             if path.contains("{{") || self.repository.root.join(path).is_ok_and(|folder| folder.is_folder()) {
                 *counts.entry(revision).or_default() += 1;
             }
@@ -114,10 +114,6 @@ fn sources(applications: &[App]) -> impl Iterator<Item = &Value> {
     applications.iter().flat_map(|app| app.application.written_sources())
 }
 
-fn text<'a>(source: &'a Value, key: &str) -> &'a str {
-    source.dig(key).as_str().unwrap_or_default()
-}
-
 /// The candidates that are roots, each with what it leads to.
 pub(super) fn keep_roots(all: Vec<(Candidate, Followed)>, context: &Context) -> Vec<(Candidate, Followed)> {
     // A kustomization is reached through its file, and a chart through its `Chart.yaml`.
@@ -143,9 +139,9 @@ pub(super) fn keep_roots(all: Vec<(Candidate, Followed)>, context: &Context) -> 
 }
 
 fn mark_of(candidate: &Candidate, context: &Context) -> String {
-    match (candidate.sort, context.repository.kustomization(&candidate.place)) {
-        (Sort::Chart, _) => crate::model::paths::child(candidate.place.path(), "Chart.yaml"),
-        (Sort::Kustomization, Some(kustomization)) => kustomization.file.path().to_owned(),
+    match (candidate.kind, context.repository.kustomization(&candidate.place)) {
+        (CandidateKind::Chart, _) => crate::model::paths::child(candidate.place.path(), "Chart.yaml"),
+        (CandidateKind::Kustomization, Some(kustomization)) => kustomization.file.path().to_owned(),
         _ => candidate.place.path().to_owned(),
     }
 }

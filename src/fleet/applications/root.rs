@@ -16,7 +16,7 @@ const CHART_NAMESPACE: &str = "argocd";
 /// A file, a folder, a kustomization or a chart that yields Applications.
 #[derive(Clone)]
 pub struct Root {
-    /// It described as an application, so that it is rendered like one.
+    /// The root, described as an application so that it is rendered like one.
     pub(super) app: App,
     /// From the repository's root.
     pub(super) path: String,

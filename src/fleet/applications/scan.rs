@@ -37,7 +37,7 @@ pub(in crate::fleet) struct Scan {
 }
 
 /// A file to read, with the outermost chart that it is a template of.
-struct Found {
+struct FileToRead {
     file: TreePath,
     chart: Option<TreePath>,
 }
@@ -88,7 +88,9 @@ impl Scan {
         let mut found = scan.list_files(root)?;
         found.sort_by(|a, b| a.file.path().cmp(b.file.path()));
 
-        for (Found { file, chart }, content) in found.iter().zip(parallel::map(&found, |one| content_of(&one.file))) {
+        for (FileToRead { file, chart }, content) in
+            found.iter().zip(parallel::map(&found, |one| content_of(&one.file)))
+        {
             let content = content?;
             if content != Content::Other {
                 scan.telling_paths.push(file.path().to_owned());
@@ -105,7 +107,7 @@ impl Scan {
     }
 
     /// Notes the charts and kustomizations, and gives the manifests and templates.
-    fn list_files(&mut self, root: &TreePath) -> Result<Vec<Found>> {
+    fn list_files(&mut self, root: &TreePath) -> Result<Vec<FileToRead>> {
         let mut found = Vec::new();
         let mut seen = FastSet::default();
         let mut waiting: Vec<(TreePath, Option<TreePath>)> = vec![(root.clone(), None)];
@@ -137,7 +139,7 @@ impl Scan {
                 if entry.is_folder() {
                     waiting.push((entry, chart.clone()));
                 } else if entry.is_file() {
-                    found.push(Found { file: entry, chart: chart.clone() });
+                    found.push(FileToRead { file: entry, chart: chart.clone() });
                 }
             }
         }

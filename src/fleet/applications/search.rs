@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::candidates::{Candidate, Candidates, Sort};
+use super::candidates::{Candidate, CandidateKind, Candidates};
 use super::follow::{Followed, keep_roots};
 use super::scan;
 use super::{Context, Root};
@@ -84,7 +84,7 @@ fn drop_foreign_charts(all: &mut Vec<(Candidate, Followed)>, remarks: &mut Warni
     let places_with_own: Vec<_> =
         all.iter().filter(|(_, followed)| followed.has_own_source).map(|(one, _)| one.place.clone()).collect();
     all.retain(|(candidate, _)| {
-        let is_foreign = candidate.sort == Sort::Chart && !places_with_own.contains(&candidate.place);
+        let is_foreign = candidate.kind == CandidateKind::Chart && !places_with_own.contains(&candidate.place);
         if is_foreign {
             let remark =
                 warning!("the chart `{}` leads to no source in this repository, so it is no root", candidate.place);
@@ -128,7 +128,7 @@ fn clashing_sets(roots: &[(Candidate, Followed)]) -> Vec<Vec<usize>> {
     for (index, (candidate, followed)) in roots.iter().enumerate().filter(|(_, (one, _))| one.root.instance.is_empty())
     {
         let folder = candidate.place.parent().filter(scan::is_environments_folder);
-        if let Some(folder) = folder.filter(|_| candidate.sort == Sort::Kustomization) {
+        if let Some(folder) = folder.filter(|_| candidate.kind == CandidateKind::Kustomization) {
             join(*first_in_folder.entry(folder).or_insert(index), index);
         }
         for app in followed.applications.iter().filter(|app| app.role != Role::Root) {

@@ -69,7 +69,7 @@ pub enum Origin {
     FileName,
     Derived(&'static str),
     Default,
-    /// A stand-in that no real cluster has, or something derived from the one that it names.
+    /// A value that no real cluster has, or something derived from the one that it names.
     MadeUp(&'static str),
 }
 
@@ -245,7 +245,7 @@ impl Facts {
         NAMES.into_iter().filter_map(|name| Some((name, self.get(name)?)))
     }
 
-    /// The names of the facts that are stand-ins themselves.
+    /// The names of the facts that are made up, without those that are derived from them.
     pub fn made_up(&self) -> Vec<&'static str> {
         self.iter().filter(|(name, fact)| fact.origin == Origin::MadeUp(name)).map(|(name, _)| name).collect()
     }

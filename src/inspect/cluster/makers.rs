@@ -5,7 +5,7 @@
 use std::cell::OnceCell;
 
 use super::pods::Pods;
-use super::{Inventory, Item, text};
+use super::{Inventory, Item};
 use crate::fleet::Role;
 use crate::kube::{self, Provider, plural_of};
 use crate::model::{FastMap, FastSet, Value};
@@ -105,11 +105,11 @@ impl<'a> Makers<'a> {
         for item in &inventory.items {
             names.entry((item.kind, item.namespace)).or_default().insert(item.name);
             for (.., made, path) in MAKERS.iter().filter(|(group, kind, ..)| item.is(group, kind)) {
-                let name = Some(text(item.object(), path)).filter(|name| !name.is_empty()).unwrap_or(item.name);
+                let name = Some(item.object().str_at(path)).filter(|name| !name.is_empty()).unwrap_or(item.name);
                 names.entry((*made, item.namespace)).or_default().insert(name);
             }
             for embedded in kube::objects_in(item.object()) {
-                let own = |path: &str| text(embedded.object, path);
+                let own = |path: &str| embedded.object.str_at(path);
                 names.entry((own("kind"), own("metadata.namespace"))).or_default().insert(own("metadata.name"));
             }
             if !is_inert(item) {
@@ -192,18 +192,18 @@ impl<'a> Makers<'a> {
 
         let mut rights = FastMap::<_, Vec<_>>::default();
         for binding in of_rbac().filter(|item| item.kind.ends_with("Binding")) {
-            let kind = text(binding.object(), "roleRef.kind");
-            let name = text(binding.object(), "roleRef.name");
+            let kind = binding.object().str_at("roleRef.kind");
+            let name = binding.object().str_at("roleRef.name");
             let rules = match roles.get(&(kind, if kind == "Role" { binding.namespace } else { "" }, name)) {
                 Some(role) => Some(role.dig("rules")),
                 None if matches!(name, "admin" | "cluster-admin" | "edit") => None,
                 None => continue,
             };
             let accounts =
-                binding.object().dig("subjects").items().iter().filter(|one| text(one, "kind") == "ServiceAccount");
+                binding.object().dig("subjects").items().iter().filter(|one| one.str_at("kind") == "ServiceAccount");
             for account in accounts {
                 let namespace =
-                    if binding.namespace.is_empty() { text(account, "namespace") } else { binding.namespace };
+                    if binding.namespace.is_empty() { account.str_at("namespace") } else { binding.namespace };
                 rights.entry(namespace).or_default().push(rules);
             }
         }

@@ -78,11 +78,6 @@ pub struct Item<'a> {
     parsed: Arc<Parsed>,
 }
 
-/// A string at a dotted path, or nothing.
-pub fn text<'a>(value: &'a Value, path: &str) -> &'a str {
-    value.dig(path).as_str().unwrap_or_default()
-}
-
 /// Whether a text holds what only stands in for a value from an encrypted file or from Vault, also in base64.
 pub fn is_unknown(text: &[u8]) -> bool {
     str::from_utf8(text).is_ok_and(stand_ins::appear_in_text)

@@ -1,6 +1,5 @@
 //! The pods that an object runs, and what they use.
 
-use super::text;
 use crate::kube::{FieldPath, Step, group_of};
 use crate::model::Value;
 
@@ -51,7 +50,7 @@ pub fn path(parts: &[(&str, Option<usize>)]) -> FieldPath {
 
 impl<'a> Pods<'a> {
     pub fn of(object: &'a Value) -> Option<Pods<'a>> {
-        let own = (group_of(text(object, "apiVersion")), text(object, "kind"));
+        let own = (group_of(object.str_at("apiVersion")), object.str_at("kind"));
         let (.., path) = WORKLOADS.into_iter().find(|(group, kind, _)| (*group, *kind) == own)?;
         let template = if path.is_empty() { object } else { object.dig(path) };
         template.as_map().map(|_| Pods { template, path })
@@ -74,7 +73,7 @@ impl<'a> Pods<'a> {
     pub fn uses(self) -> Vec<Dependency<'a>> {
         let mut uses = Vec::new();
         let mut add = |kind, holder: &'a Value, name_key: &str, is_read_at_start, way: &[(&str, Option<usize>)]| {
-            let name = text(holder, name_key);
+            let name = holder.str_at(name_key);
             if !name.is_empty() {
                 let path = path(&[&[(self.path, None), ("spec", None)], way, &[(name_key, None)]].concat());
                 let is_optional = holder.dig("optional").as_bool() == Some(true);
@@ -129,7 +128,7 @@ impl<'a> Pods<'a> {
             if own_mounts().next().is_none() && volume.get("persistentVolumeClaim").is_none() {
                 continue;
             }
-            let is_copied = own_mounts().any(|mount| !text(mount, "subPath").is_empty());
+            let is_copied = own_mounts().any(|mount| !mount.str_at("subPath").is_empty());
             for (kind, key, name_key) in [
                 ("ConfigMap", "configMap", "name"),
                 ("Secret", "secret", "secretName"),

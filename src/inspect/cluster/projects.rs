@@ -3,7 +3,7 @@
 
 use bstr::ByteSlice;
 
-use super::{Inventory, Item, text};
+use super::{Inventory, Item};
 use crate::argocd::{Application, Destination, IN_CLUSTER_NAME, IN_CLUSTER_SERVER};
 use crate::fleet::{AppRender, Role};
 use crate::formats::glob::{Glob, path_match};
@@ -85,7 +85,7 @@ fn check<'a>(app: &'a AppRender, items: &[&'a Item<'a>], project: &Value, found:
     let application = app.application();
     let mut add = |item, fields, what, list| found.push(Breach { application: app, item, fields, what, list });
     for source in application.written_sources() {
-        let url = text(source, "repoURL");
+        let url = source.str_at("repoURL");
         if !allows_source(project, url) {
             let url = crate::formats::repository_url::redacted(url);
             add(None, &["repoURL"][..], format!("the source `{url}`"), "sourceRepos");
@@ -156,15 +156,15 @@ fn may_allow_destination(project: &Value, destination: &Destination, namespace: 
     let server = if destination.name == IN_CLUSTER_NAME { IN_CLUSTER_SERVER } else { &destination.server };
     let mut is_allowed = false;
     for entry in project.dig("destinations").items() {
-        let fits = |key: &str, own: &str| match text(entry, key) {
+        let fits = |key: &str, own: &str| match entry.str_at(key) {
             "" => Some(false),
             _ if own.is_empty() => None,
             pattern => Some(matches(pattern.trim_end_matches('/'), own, None)),
         };
-        let denies = |key: &str| text(entry, key).starts_with('!');
+        let denies = |key: &str| entry.str_at(key).starts_with('!');
         let by_name = fits("name", &destination.name);
         let by_server = fits("server", server);
-        let by_namespace = matches(text(entry, "namespace"), namespace, None);
+        let by_namespace = matches(entry.str_at("namespace"), namespace, None);
 
         if by_namespace && (by_name != Some(false) || by_server != Some(false)) {
             is_allowed = true;
@@ -181,11 +181,11 @@ fn may_allow_destination(project: &Value, destination: &Destination, namespace: 
 /// The list of the project that keeps an object out, if one does.
 fn forbidding_list(project: &Value, item: &Item<'_>, scope: Scope) -> Option<&'static str> {
     let has_it = |list: &str| {
-        let fits = |entry: &Value, key: &str, own: &str| path_match(text(entry, key), own).unwrap_or(false);
+        let fits = |entry: &Value, key: &str, own: &str| path_match(entry.str_at(key), own).unwrap_or(false);
         project.dig(list).items().iter().any(|entry| {
             fits(entry, "kind", item.kind)
                 && fits(entry, "group", item.group)
-                && (text(entry, "name").is_empty() || fits(entry, "name", item.name))
+                && (entry.str_at("name").is_empty() || fits(entry, "name", item.name))
         })
     };
     let (allowed, denied) = match scope {

@@ -2,7 +2,7 @@
 
 use super::makers::{Makers, is_platform_namespace};
 use super::pods::{Pods, path};
-use super::{Inventory, Item, is_unknown, sync, text};
+use super::{Inventory, Item, is_unknown, sync};
 use crate::kube::{FieldPath, any_scalar, has_labels};
 use crate::model::{FastMap, FastSet, Map, Value};
 
@@ -122,8 +122,8 @@ impl<'a> Search<'a> {
 
         match (item.group, item.kind) {
             (RBAC, "RoleBinding" | "ClusterRoleBinding") => {
-                let kind = if text(object, "roleRef.kind") == "Role" { "Role" } else { "ClusterRole" };
-                self.refer(item, kind, text(object, "roleRef.name"), path(&[("roleRef.name", None)]));
+                let kind = if object.str_at("roleRef.kind") == "Role" { "Role" } else { "ClusterRole" };
+                self.refer(item, kind, object.str_at("roleRef.name"), path(&[("roleRef.name", None)]));
             }
             ("networking.k8s.io", "Ingress") => {
                 self.collect_backend(item, object.dig("spec.defaultBackend.service"), &[("spec.defaultBackend", None)]);
@@ -135,19 +135,19 @@ impl<'a> Search<'a> {
                 }
             }
             ("route.openshift.io", "Route") => {
-                self.refer(item, "Service", text(object, "spec.to.name"), path(&[("spec.to.name", None)]));
+                self.refer(item, "Service", object.str_at("spec.to.name"), path(&[("spec.to.name", None)]));
                 for (at, backend) in object.dig("spec.alternateBackends").items().iter().enumerate() {
                     self.refer(
                         item,
                         "Service",
-                        text(backend, "name"),
+                        backend.str_at("name"),
                         path(&[("spec.alternateBackends", Some(at)), ("name", None)]),
                     );
                 }
                 let port = path(&[("spec.port.targetPort", None)]);
                 self.check_port(
                     item,
-                    text(object, "spec.to.name"),
+                    object.str_at("spec.to.name"),
                     object.dig("spec.port.targetPort"),
                     "targetPort",
                     port,
@@ -159,13 +159,13 @@ impl<'a> Search<'a> {
 
     fn collect_backend(&mut self, ingress: &'a Item<'a>, service: &'a Value, way: &[(&str, Option<usize>)]) {
         // To AWS's controller, this port's name makes the service's name that of an annotation.
-        if text(service, "port.name") == "use-annotation" {
+        if service.str_at("port.name") == "use-annotation" {
             return;
         }
         let below = |keys: &str| path(&[way, &[("service", None), (keys, None)]].concat());
-        self.refer(ingress, "Service", text(service, "name"), below("name"));
+        self.refer(ingress, "Service", service.str_at("name"), below("name"));
         for key in ["port.name", "port.number"] {
-            self.check_port(ingress, text(service, "name"), service.dig(key), "port", below(key));
+            self.check_port(ingress, service.str_at("name"), service.dig(key), "port", below(key));
         }
     }
 
@@ -192,7 +192,7 @@ impl<'a> Search<'a> {
             known.extend(spelling(number).filter(|_| number.as_text().is_none()));
         }
         let is_in_doubt =
-            text(spec, "type") == "ExternalName" || any_scalar(spec, &is_unknown) || is_unknown(wanted.as_bytes());
+            spec.str_at("type") == "ExternalName" || any_scalar(spec, &is_unknown) || is_unknown(wanted.as_bytes());
         if !known.is_empty() && !known.contains(&wanted) && !is_in_doubt {
             let problem = format!("names the port `{wanted}`, which the Service `{service}` does not have");
             self.report(from, path, problem, format!("use `{}`", known.join("` or `")));
@@ -205,7 +205,7 @@ impl<'a> Search<'a> {
         let wanted = Value::from(selector.clone());
         let workloads = self.workloads.get(service.namespace).map_or(&[][..], Vec::as_slice);
         if selector.is_empty()
-            || text(service.object(), "spec.type") == "ExternalName"
+            || service.object().str_at("spec.type") == "ExternalName"
             || workloads.iter().any(|(_, pods)| has_labels(pods.labels(), &wanted) || any_scalar(pods.labels(), &is_unknown))
             || any_scalar(&wanted, &is_unknown)
             // A leader labels its own pod.

@@ -1,6 +1,5 @@
 //! How Argo CD syncs an application's objects: its sync policy, the sync options, hooks and `ignoreDifferences`.
 
-use super::text;
 use crate::kube::group_of;
 use crate::model::Value;
 
@@ -58,12 +57,12 @@ pub fn is_never_applied(object: &Value) -> bool {
 /// The entries of an Application's `ignoreDifferences` that are about an object.
 pub fn ignoring_rules<'a>(application: &'a Value, object: &'a Value) -> impl Iterator<Item = &'a Value> {
     application.dig("spec.ignoreDifferences").items().iter().filter(move |rule| {
-        let fits = |key: &str, own: &str| text(rule, key) == own || text(rule, key) == "*";
-        let is_named = |key: &str, own: &str| text(rule, key).is_empty() || own.is_empty() || text(rule, key) == own;
-        fits("group", group_of(text(object, "apiVersion")))
-            && fits("kind", text(object, "kind"))
-            && is_named("name", text(object, "metadata.name"))
-            && is_named("namespace", text(object, "metadata.namespace"))
+        let fits = |key: &str, own: &str| rule.str_at(key) == own || rule.str_at(key) == "*";
+        let is_named = |key: &str, own: &str| rule.str_at(key).is_empty() || own.is_empty() || rule.str_at(key) == own;
+        fits("group", group_of(object.str_at("apiVersion")))
+            && fits("kind", object.str_at("kind"))
+            && is_named("name", object.str_at("metadata.name"))
+            && is_named("namespace", object.str_at("metadata.namespace"))
     })
 }
 

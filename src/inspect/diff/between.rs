@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 
 use super::objects::{Action, Manifests};
-use super::sharing::{StandIns, TELLING_FACTS};
+use super::sharing::{FactNames, TELLING_FACTS};
 use super::{ClusterDiff, Effects, Options};
 use crate::fleet::{AppRender, Cluster, ClusterRender, Effect, Reason, Uncompared};
 use crate::manifests::documents::Document;
@@ -181,7 +181,7 @@ impl ClusterDiff {
         Ok(ClusterDiff {
             action: Action::Changed,
             applications,
-            stand_ins: StandIns::default(),
+            fact_names: FactNames::default(),
             uncompared,
             notes,
             effects: Effects::default(),

@@ -41,7 +41,7 @@ impl Ignored {
 
     /// Gives `before` the new side's value in each ignored field. Returns how many of them differed.
     pub fn hide(&self, before: &mut Value, after: &Value) -> usize {
-        let kind = after.dig("kind").as_str().unwrap_or_default();
+        let kind = after.str_at("kind");
         let patterns: Vec<&Pattern> =
             self.0.iter().filter(|pattern| pattern.kind.is_empty() || pattern.kind == kind).collect();
         if patterns.is_empty() { 0 } else { Walk { patterns, steps: Vec::new() }.hide_inside(before, after) }

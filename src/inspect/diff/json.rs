@@ -3,7 +3,7 @@
 use super::edited::EditedLine;
 use super::objects::Action;
 use super::outline::Field;
-use super::sharing::{Place, Shared};
+use super::sharing::{GridPosition, Shared};
 use super::{Cell, Counts, Report, Row};
 use crate::fleet::{Cause, Effect};
 use crate::formats::json;
@@ -31,8 +31,8 @@ impl Report {
         json::to_document(&report.into())
     }
 
-    pub(super) fn places_to_json(&self, places: &[Place]) -> Value {
-        let place = |place: &Place| {
+    pub(super) fn places_to_json(&self, places: &[GridPosition]) -> Value {
+        let place = |place: &GridPosition| {
             let row = &self.clusters[place.cluster];
             let application = row.cell(place.column).map_or(self.column_name(place.column), |cell| &cell.application);
             Map::for_struct().with("cluster", &row.name).with("application", application)

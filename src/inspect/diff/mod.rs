@@ -32,7 +32,7 @@ use objects::Action;
 use objects::read_object;
 pub(super) use objects::{ApplicationDiff, Comparing, Manifests, compare};
 pub use sharing::Sharing;
-use sharing::{Place, Pool, Shared, StandIns};
+use sharing::{FactNames, GridPosition, Pool, Shared};
 
 use crate::fleet::{Cluster, ClusterPair, ClusterRender, Effect, FleetLabels, Reason, Uncompared, counted};
 use crate::inspect::cluster::Examiner;
@@ -47,7 +47,7 @@ const MOST_UNREAD_FILES: usize = 10;
 pub struct ClusterDiff {
     action: Action,
     applications: Vec<ApplicationDiff>,
-    stand_ins: StandIns,
+    fact_names: FactNames,
     /// Each with its column.
     uncompared: Vec<(String, Uncompared)>,
     notes: Vec<String>,
@@ -117,8 +117,8 @@ impl ClusterDiff {
 
         let oldest = before.as_ref().or(after.as_ref());
         let newest = after.as_ref().or(before.as_ref());
-        let stand_ins =
-            oldest.zip(newest).map(|(old, new)| StandIns::of(&old.cluster, &new.cluster)).unwrap_or_default();
+        let fact_names =
+            oldest.zip(newest).map(|(old, new)| FactNames::of(&old.cluster, &new.cluster)).unwrap_or_default();
 
         let column_of = |name: &str| {
             let in_render = |render: &ClusterRender| Some(render.common_name(render.find(name)?).to_owned());
@@ -133,16 +133,16 @@ impl ClusterDiff {
         let all = after.iter().chain(&before).flat_map(|render| &render.applications);
         let lineages = all.filter(|app| changed.contains(app.name())).flat_map(|app| app.app.lineage());
         let behind_changes = lineages.map(|app| app.name.clone()).collect();
-        Ok(ClusterDiff { action, applications, stand_ins, uncompared, notes, effects, behind_changes })
+        Ok(ClusterDiff { action, applications, fact_names, uncompared, notes, effects, behind_changes })
     }
 
     /// For a cluster that is on both sides.
     pub(super) fn from_applications(applications: Vec<ApplicationDiff>, cluster: &Cluster) -> ClusterDiff {
-        let stand_ins = StandIns::of(cluster, cluster);
+        let fact_names = FactNames::of(cluster, cluster);
         ClusterDiff {
             action: Action::Changed,
             applications,
-            stand_ins,
+            fact_names,
             uncompared: Vec::new(),
             notes: Vec::new(),
             effects: Effects::default(),
@@ -233,7 +233,7 @@ impl Row {
 
 /// The changes that hit the same applications on the same clusters.
 struct Section<'a> {
-    places: &'a [Place],
+    places: &'a [GridPosition],
     /// Those of the places, each once and in order.
     columns: Vec<usize>,
     clusters: Vec<usize>,
@@ -245,8 +245,8 @@ impl<'a> Section<'a> {
         Section::at(&changes[0].places, changes.to_vec())
     }
 
-    fn at(places: &'a [Place], changes: Vec<&'a Shared>) -> Section<'a> {
-        let distinct = |part: fn(&Place) -> usize| {
+    fn at(places: &'a [GridPosition], changes: Vec<&'a Shared>) -> Section<'a> {
+        let distinct = |part: fn(&GridPosition) -> usize| {
             let mut all: Vec<usize> = places.iter().map(part).collect();
             all.sort_unstable();
             all.dedup();
@@ -285,8 +285,8 @@ impl Report {
             let (index, _) = self.columns.insert_full(column.clone(), ());
             let counts = changes.iter().map(|change| (change.action, 1)).collect();
 
-            let place = Place { cluster: self.clusters.len(), column: index };
-            let add = |change| self.pool.add(change, place, &diff.stand_ins, (&column, &namespace));
+            let place = GridPosition { cluster: self.clusters.len(), column: index };
+            let add = |change| self.pool.add(change, place, &diff.fact_names, (&column, &namespace));
             let shared = changes.into_iter().map(add).collect();
             columns.insert(application.clone(), index);
             row.cells.insert(index, Cell { application, action, counts, shared });
@@ -300,12 +300,12 @@ impl Report {
         }
 
         let place_of =
-            |application: &str| Some(Place { cluster: self.clusters.len(), column: *columns.get(application)? });
+            |application: &str| Some(GridPosition { cluster: self.clusters.len(), column: *columns.get(application)? });
         for (application, consequence) in diff.effects.consequences {
             if let Some(place) = place_of(&application) {
                 let column = self.columns.get_index(place.column).map_or("", |(name, ())| name);
-                let stand_ins = diff.stand_ins.with_application(column, &consequence.namespace);
-                self.effects.add(consequence, place, &stand_ins, self.pool.sharing);
+                let fact_names = diff.fact_names.with_application(column, &consequence.namespace);
+                self.effects.add(consequence, place, &fact_names, self.pool.sharing);
             }
         }
         for (application, image) in diff.effects.images {

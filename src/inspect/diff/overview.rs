@@ -2,10 +2,11 @@
 
 use super::consequences::{Consequence, ImageChange, Kind};
 use super::objects::Action;
-use super::sharing::{Place, Sharing, StandIns};
-use super::wording::{Escape, list};
+use super::sharing::{FactNames, GridPosition, Sharing};
+use super::wording::Escape;
 use super::{Report, Section};
 use crate::fleet::counted;
+use crate::inspect::reporting::listed_with;
 use crate::model::{Map, OrderedMap, Value};
 
 /// A line names this many objects, and counts the rest.
@@ -16,7 +17,7 @@ const MOST_OBJECTS: usize = 3;
 pub(super) struct Tally {
     /// By the consequence with its cluster's own facts replaced by their names.
     consequences: OrderedMap<Consequence, Occurrences>,
-    images: OrderedMap<ImageChange, Vec<Place>>,
+    images: OrderedMap<ImageChange, Vec<GridPosition>>,
     /// How many new or changed objects of each kind could not be wholly judged.
     unchecked: OrderedMap<String, usize>,
 }
@@ -24,7 +25,7 @@ pub(super) struct Tally {
 struct Occurrences {
     /// Each of its texts is as it was written, while that is the same in all places.
     shown: Consequence,
-    places: Vec<Place>,
+    places: Vec<GridPosition>,
 }
 
 /// One consequence for some objects, in words.
@@ -34,11 +35,11 @@ pub(super) struct ConsequenceLine {
 }
 
 impl Tally {
-    pub fn add(&mut self, consequence: Consequence, place: Place, stand_ins: &StandIns, sharing: Sharing) {
+    pub fn add(&mut self, consequence: Consequence, place: GridPosition, fact_names: &FactNames, sharing: Sharing) {
         let mut general = consequence.clone();
         if sharing == Sharing::Alike {
             for text in [&mut general.namespace, &mut general.name, &mut general.detail] {
-                *text = stand_ins.apply(text);
+                *text = fact_names.apply(text);
             }
         }
         let first = || Occurrences { shown: consequence.clone(), places: Vec::new() };
@@ -55,7 +56,7 @@ impl Tally {
         known.places.push(place);
     }
 
-    pub fn add_image(&mut self, image: ImageChange, place: Place) {
+    pub fn add_image(&mut self, image: ImageChange, place: GridPosition) {
         let places = self.images.entry(image).or_default();
         if places.last() != Some(&place) {
             places.push(place);
@@ -71,8 +72,8 @@ impl Tally {
     }
 
     /// Each consequence as it is shown, with its places, the worst first.
-    fn sorted(&self) -> OrderedMap<&Consequence, Vec<Place>> {
-        let mut merged = OrderedMap::<_, Vec<Place>>::default();
+    fn sorted(&self) -> OrderedMap<&Consequence, Vec<GridPosition>> {
+        let mut merged = OrderedMap::<_, Vec<GridPosition>>::default();
         for Occurrences { shown, places } in self.consequences.values() {
             merged.entry(shown).or_default().extend(places);
         }
@@ -111,7 +112,7 @@ impl Report {
     }
 
     /// "storefront on hub, oslo"
-    fn whereabouts(&self, places: &[Place], style: Style<'_>) -> String {
+    fn whereabouts(&self, places: &[GridPosition], style: Style<'_>) -> String {
         let section = Section::at(places, Vec::new());
         let clusters = self.cluster_list(&section.clusters, style.most, style.name);
         format!("{} on {clusters}", self.application_list(&section, style.most, style.name))
@@ -129,7 +130,7 @@ impl Report {
     /// The consequences, the worst first, with at most `most_lines` of each kind. Objects with the same fate share a line.
     pub(super) fn consequence_lines(&self, most_lines: usize, style: Style<'_>) -> Vec<ConsequenceLine> {
         let sorted = self.effects.sorted();
-        let mut groups = OrderedMap::<(Kind, &str, &[Place]), Vec<String>>::default();
+        let mut groups = OrderedMap::<(Kind, &str, &[GridPosition]), Vec<String>>::default();
         for (consequence, places) in &sorted {
             groups.entry((consequence.kind, &consequence.detail, places)).or_default().push(consequence.title());
         }
@@ -145,7 +146,7 @@ impl Report {
                 let objects = if titles.is_empty() {
                     String::new()
                 } else {
-                    format!("{} in ", list(&titles, most_objects, style.name))
+                    format!("{} in ", listed_with(&titles, most_objects, style.name))
                 };
                 let each = if titles.len() > 1 { ", each" } else { "" };
                 let detail = with_names(detail, style.plain, style.code);
@@ -169,7 +170,7 @@ impl Report {
     pub(super) fn unchecked_line(&self, style: Style<'_>) -> Option<String> {
         let count: usize = self.effects.unchecked.values().sum();
         let kinds: Vec<&str> = self.effects.unchecked.keys().map(String::as_str).collect();
-        let kinds = list(&kinds, style.most, style.name);
+        let kinds = listed_with(&kinds, style.most, style.name);
         (count > 0).then(|| {
             format!("{} could not be wholly checked against the API server's rules: {kinds}", counted(count, "object"))
         })
@@ -177,7 +178,7 @@ impl Report {
 
     /// "web:1 → web:2 in storefront on hub", for each image that changes.
     pub(super) fn image_lines(&self, style: Style<'_>) -> Vec<String> {
-        let line = |(ImageChange { before, after }, places): (&ImageChange, &Vec<Place>)| {
+        let line = |(ImageChange { before, after }, places): (&ImageChange, &Vec<GridPosition>)| {
             format!("{} → {} in {}", (style.name)(before), (style.name)(after), self.whereabouts(places, style))
         };
         self.effects.images.iter().map(line).collect()
@@ -196,7 +197,8 @@ impl Report {
                     .map(|(kind, count)| if *count == 1 { (*kind).to_owned() } else { format!("{kind} ×{count}") })
                     .collect();
                 let kinds: Vec<&str> = kinds.iter().map(String::as_str).collect();
-                (!kinds.is_empty()).then(|| format!("{} {}", list(&kinds, style.most, style.plain), action.word()))
+                (!kinds.is_empty())
+                    .then(|| format!("{} {}", listed_with(&kinds, style.most, style.plain), action.word()))
             };
             let parts: Vec<String> = Action::ALL.into_iter().filter_map(part).collect();
             format!("{}: {}", self.whereabouts(section.places, style), parts.join("; "))
@@ -205,7 +207,7 @@ impl Report {
     }
 
     pub(super) fn consequences_to_json(&self) -> Value {
-        let entry = |(consequence, places): (&Consequence, Vec<Place>)| {
+        let entry = |(consequence, places): (&Consequence, Vec<GridPosition>)| {
             let object = Map::for_struct()
                 .with("kind", &consequence.object_kind)
                 .with("namespace", &consequence.namespace)
@@ -220,7 +222,7 @@ impl Report {
     }
 
     pub(super) fn images_to_json(&self) -> Value {
-        let entry = |(image, places): (&ImageChange, &Vec<Place>)| {
+        let entry = |(image, places): (&ImageChange, &Vec<GridPosition>)| {
             Map::for_struct()
                 .with("before", &image.before)
                 .with("after", &image.after)

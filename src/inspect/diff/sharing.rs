@@ -1,7 +1,7 @@
 //! Finds the changes that several clusters or applications have in common, so that each is shown once.
 //!
 //! A change often holds its cluster's own name or domain, or its application's name or namespace. Where that is all
-//! that differs, the name of that fact stands in the shared text.
+//! that differs, the shared text has the name of that fact.
 
 use std::cmp::Reverse;
 
@@ -10,7 +10,7 @@ use super::outline::Sign;
 use crate::fleet::Cluster;
 use crate::model::FastMap;
 
-/// Of two with the same value, the earlier stands in.
+/// The facts that tell clusters apart. Of two with the same value, the earlier gives its name to the shared text.
 pub(super) const TELLING_FACTS: [&str; 7] = [
     "localClusterDomain",
     "hubClusterDomain",
@@ -26,7 +26,7 @@ const MOST_TRIED: usize = 16;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Sharing {
-    /// For people: facts stand in for their values, and context that differs is dropped.
+    /// For people: the values of facts are replaced by their names, and context that differs is dropped.
     #[default]
     Alike,
     /// For programs.
@@ -35,30 +35,30 @@ pub enum Sharing {
 
 /// The facts of one place, as value and name, the longest value first.
 #[derive(Clone, Default)]
-pub struct StandIns(Vec<(String, String)>);
+pub struct FactNames(Vec<(String, String)>);
 
-impl StandIns {
+impl FactNames {
     /// A fact that the change itself alters must stay readable, so the sides have to agree.
-    pub fn of(before: &Cluster, after: &Cluster) -> StandIns {
-        let mut stand_ins = StandIns::default();
+    pub fn of(before: &Cluster, after: &Cluster) -> FactNames {
+        let mut fact_names = FactNames::default();
         for name in TELLING_FACTS.into_iter().filter(|name| before.facts.text(name) == after.facts.text(name)) {
-            stand_ins.add(after.facts.text(name), name);
+            fact_names.add(after.facts.text(name), name);
         }
-        stand_ins.add(&after.name, "cluster");
+        fact_names.add(&after.name, "cluster");
 
         let old_labels = before.facts.labels();
         for (name, value) in after.facts.labels().iter().filter(|(name, value)| old_labels.get(name) == Some(value)) {
-            stand_ins.add(value.as_str().unwrap_or_default(), &name.lossy());
+            fact_names.add(value.as_str().unwrap_or_default(), &name.lossy());
         }
-        stand_ins
+        fact_names
     }
 
     /// These, with the name and the destination's namespace of one application.
-    pub fn with_application(&self, name: &str, namespace: &str) -> StandIns {
-        let mut stand_ins = self.clone();
-        stand_ins.add(name, "application");
-        stand_ins.add(namespace, "namespace");
-        stand_ins
+    pub fn with_application(&self, name: &str, namespace: &str) -> FactNames {
+        let mut fact_names = self.clone();
+        fact_names.add(name, "application");
+        fact_names.add(namespace, "namespace");
+        fact_names
     }
 
     fn add(&mut self, value: &str, name: &str) {
@@ -92,7 +92,7 @@ impl StandIns {
 
 /// One application on one cluster, by their positions in the report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Place {
+pub struct GridPosition {
     pub cluster: usize,
     pub column: usize,
 }
@@ -101,7 +101,7 @@ pub struct Place {
 pub struct Shared {
     pub change: ObjectChange,
     /// Cluster by cluster.
-    pub places: Vec<Place>,
+    pub places: Vec<GridPosition>,
     /// One for each of the change's [`texts`].
     agreements: Vec<Agreement>,
 }
@@ -113,7 +113,7 @@ struct Agreement {
     general: [Option<String>; 2],
 }
 
-/// A text with the stand-ins of its cluster, and with those of its application too. The first is easier to read.
+/// A text with names for its cluster's facts, and with names for its application's too. The first is easier to read.
 type General = [String; 2];
 
 /// What must be equal in changes that are shared.
@@ -138,7 +138,7 @@ pub struct Pool {
 #[derive(Default)]
 struct Candidates {
     all: Vec<usize>,
-    /// By the texts that must agree, both as they are and with stand-ins. This keeps the search linear.
+    /// By the texts that must agree, both as they are and with the names of facts. This keeps the search linear.
     by_texts: FastMap<Vec<String>, Vec<usize>>,
 }
 
@@ -159,8 +159,8 @@ impl Pool {
     pub fn add(
         &mut self,
         mut change: ObjectChange,
-        place: Place,
-        of_cluster: &StandIns,
+        place: GridPosition,
+        of_cluster: &FactNames,
         application: (&str, &str),
     ) -> usize {
         let shape = Shape {
@@ -218,7 +218,7 @@ impl Shared {
         })
     }
 
-    fn take_in(&mut self, mut other: ObjectChange, generals: &[General], place: Place) {
+    fn take_in(&mut self, mut other: ObjectChange, generals: &[General], place: GridPosition) {
         let ours = texts(&mut self.change).zip(&mut self.agreements);
         for (((text, _), agreed), ((other, _), general)) in ours.zip(texts(&mut other).zip(generals)) {
             agreed.is_exact &= text == other;
@@ -258,7 +258,12 @@ mod tests {
                 outline,
                 causes: Vec::new(),
             };
-            pool.add(change, Place { cluster, column: 0 }, &StandIns(vec![((*name).into(), "name".into())]), ("", ""));
+            pool.add(
+                change,
+                GridPosition { cluster, column: 0 },
+                &FactNames(vec![((*name).into(), "name".into())]),
+                ("", ""),
+            );
         }
         let clusters = |shared: &Shared| shared.places.iter().map(|place| place.cluster).collect();
         pool.changes.iter().map(|shared| (shared.change.outline.lines[0].text.clone(), clusters(shared))).collect()

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::objects::{Action, ObjectChange, Reprieve};
 use super::outline::{Line, Sign};
-use super::sharing::Place;
+use super::sharing::GridPosition;
 use super::{Report, Section};
 use crate::fleet::counted;
 use crate::inspect::reporting::listed_with;
@@ -58,7 +58,7 @@ impl ObjectChange {
             None if unwatched.is_empty() => None,
             None => Some(format!(
                 "Argo CD does not compare {}, by ignoreDifferences",
-                list(&unwatched, MOST_FIELDS, escape)
+                listed_with(&unwatched, MOST_FIELDS, escape)
             )),
         }
     }
@@ -115,20 +115,20 @@ impl Report {
     pub(super) fn named_clusters(&self, clusters: &[&str], most: usize, escape: Escape<'_>) -> String {
         let count = counted(clusters.len(), self.noun);
         if let Some(selector) = self.labels.selector_for(clusters) {
-            let members = if clusters.len() > most { count } else { list(clusters, most, escape) };
+            let members = if clusters.len() > most { count } else { listed_with(clusters, most, escape) };
             return format!("{} ({members})", escape(&selector));
         }
         if clusters.len() > most && clusters.len() == self.clusters.len() {
             return format!("all {count}");
         }
-        list(clusters, most, escape)
+        listed_with(clusters, most, escape)
     }
 
     /// "web-qa, web-prod". One application has its real name, if that is the same on all the section's clusters.
     pub(super) fn application_list(&self, section: &Section<'_>, most: usize, escape: Escape<'_>) -> String {
         let [column] = section.columns[..] else {
             let names: Vec<&str> = section.columns.iter().map(|column| self.column_name(*column)).collect();
-            return list(&names, most, escape);
+            return listed_with(&names, most, escape);
         };
         let cells = section.clusters.iter().filter_map(|index| self.clusters[*index].cell(column));
         let mut names = cells.map(|cell| cell.application.as_str());
@@ -149,7 +149,7 @@ impl Report {
     /// "new application", if the section's objects come or go with something larger. Or how many places it hits, if that
     /// is not each of its applications on each of its clusters.
     pub(super) fn occasion(&self, section: &Section<'_>) -> Option<String> {
-        let all_places = |test: &dyn Fn(&Place) -> bool| section.places.iter().all(test);
+        let all_places = |test: &dyn Fn(&GridPosition) -> bool| section.places.iter().all(test);
         let larger =
             [(Action::Added, "new"), (Action::Removed, "removed")].into_iter().find_map(|(action, adjective)| {
                 if all_places(&|place| self.clusters[place.cluster].action == action) {
@@ -165,11 +165,6 @@ impl Report {
         let part = (section.places.len() < pairs).then(|| format!("{} of these {pairs} pairs", section.places.len()));
         [larger, part].into_iter().flatten().reduce(|first, second| format!("{first}; {second}"))
     }
-}
-
-/// "a, b and 12 more", with at most `most` names.
-pub(super) fn list(names: &[&str], most: usize, escape: Escape<'_>) -> String {
-    listed_with(names, most, escape)
 }
 
 /// A line, cut around the part that differs from the line which it replaces or is replaced by.

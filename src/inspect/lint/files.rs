@@ -14,7 +14,7 @@ const VERSION: &str = "clusterVersion";
 #[derive(Default)]
 pub struct Usage {
     /// The repository's files that were read or looked for, for each kind of cluster.
-    wanted: OrderedMap<Sort, Wanted>,
+    wanted: OrderedMap<ClusterKind, Wanted>,
     /// The values files that were read, with the defaults of the repository's own charts.
     written: OrderedMap<TreePath, ()>,
     /// What the lists of value files say, since an application that goes unread may load one.
@@ -22,7 +22,7 @@ pub struct Usage {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Sort {
+struct ClusterKind {
     group: String,
     /// The platform and the version, each with whether it is made up.
     facts: [(String, bool); 2],
@@ -36,7 +36,7 @@ struct Wanted {
 
 /// A cluster that would load a file: one of the fleet, with other facts.
 #[derive(PartialEq)]
-pub struct Possible {
+pub struct PossibleCluster {
     pub like: String,
     pub facts: Vec<(&'static str, String)>,
     /// The path that it would look for.
@@ -45,18 +45,18 @@ pub struct Possible {
     is_open: bool,
 }
 
-impl Possible {
+impl PossibleCluster {
     pub fn name(&self) -> String {
         let facts: Vec<&str> = self.facts.iter().map(|(_, text)| text.as_str()).collect();
         format!("{} on {}", self.like, facts.join(" "))
     }
 }
 
-impl Sort {
-    fn of(cluster: &Cluster) -> Sort {
+impl ClusterKind {
+    fn of(cluster: &Cluster) -> ClusterKind {
         let is_made_up = |name| cluster.facts.get(name).is_some_and(|fact| matches!(fact.origin, Origin::MadeUp(_)));
         let facts = [PLATFORM, VERSION].map(|name| (cluster.facts.text(name).to_owned(), is_made_up(name)));
-        Sort { group: cluster.group.clone(), facts }
+        ClusterKind { group: cluster.group.clone(), facts }
     }
 }
 
@@ -80,7 +80,7 @@ fn version_in(name: &str) -> Option<&str> {
 impl Usage {
     fn wanted_by(&mut self, cluster: &Cluster) -> &mut OrderedMap<TreePath, ()> {
         let new = || Wanted { cluster: cluster.name.clone(), files: OrderedMap::default() };
-        &mut self.wanted.entry(Sort::of(cluster)).or_insert_with(new).files
+        &mut self.wanted.entry(ClusterKind::of(cluster)).or_insert_with(new).files
     }
 
     /// The standard layers, which are known even if nothing renders.
@@ -122,8 +122,12 @@ impl Usage {
     }
 
     pub fn add(&mut self, other: Usage) {
-        for (sort, Wanted { cluster, files }) in other.wanted {
-            self.wanted.entry(sort).or_insert(Wanted { cluster, files: OrderedMap::default() }).files.extend(files);
+        for (cluster_kind, Wanted { cluster, files }) in other.wanted {
+            self.wanted
+                .entry(cluster_kind)
+                .or_insert(Wanted { cluster, files: OrderedMap::default() })
+                .files
+                .extend(files);
         }
         self.written.extend(other.written);
         self.listed.extend(other.listed);
@@ -181,13 +185,13 @@ impl Usage {
     }
 
     /// The clusters that would look for this file, or for one that is all but named like it.
-    fn seekers(&self, file: &TreePath) -> Vec<Possible> {
+    fn seekers(&self, file: &TreePath) -> Vec<PossibleCluster> {
         let bare = blurred(file.path());
         let mut seekers = Vec::new();
         let named_version = version_in(bare.rsplit('/').next().unwrap_or_default());
         let named_platforms = PLATFORMS.into_iter().filter(|platform| bare.contains(&platform.to_lowercase()));
-        for (sort, wanted) in &self.wanted {
-            let [(own_platform, _), (own_version, _)] = &sort.facts;
+        for (cluster_kind, wanted) in &self.wanted {
+            let [(own_platform, _), (own_version, _)] = &cluster_kind.facts;
             for platform in std::iter::once(own_platform.as_str()).chain(named_platforms.clone()) {
                 let version = named_version.unwrap_or(own_version);
                 let with_facts = |path: &str| {
@@ -198,11 +202,11 @@ impl Usage {
                 };
                 let mut paths = wanted.files.keys().map(|file| with_facts(file.path()));
                 let Some(path) = paths.find(|path| blurred(path) == bare) else { continue };
-                let all = [(PLATFORM, platform), (VERSION, version)].into_iter().zip(&sort.facts);
+                let all = [(PLATFORM, platform), (VERSION, version)].into_iter().zip(&cluster_kind.facts);
                 let differing: Vec<_> = all.filter(|((_, other), (own, _))| other != own).collect();
                 let is_open = differing.iter().all(|(_, (_, is_made_up))| *is_made_up);
                 let facts = differing.iter().map(|((name, text), _)| (*name, text.to_string())).collect();
-                seekers.push(Possible { like: wanted.cluster.clone(), facts, path, is_open });
+                seekers.push(PossibleCluster { like: wanted.cluster.clone(), facts, path, is_open });
                 break;
             }
         }
@@ -210,8 +214,8 @@ impl Usage {
     }
 
     /// Where a cluster's platform or version is made up, a file for another one describes a cluster worth checking.
-    pub fn possible_clusters(&self, candidates: &[TreePath]) -> Vec<Possible> {
-        let mut all: Vec<Possible> = Vec::new();
+    pub fn possible_clusters(&self, candidates: &[TreePath]) -> Vec<PossibleCluster> {
+        let mut all: Vec<PossibleCluster> = Vec::new();
         for file in candidates {
             for one in self.seekers(file).into_iter().filter(|one| one.is_open && one.path == plain(file.path())) {
                 let is_new = all.iter().all(|known| (&known.like, &known.facts) != (&one.like, &one.facts));

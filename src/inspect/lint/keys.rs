@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use super::mentions::{Chains, Mentions};
 use super::overridden::{self, Reading};
 use super::places::View;
-use super::written::Written;
+use super::written::WrittenLayer;
 use super::{Finding, Linter, Rule};
 use crate::argocd::ChartUse;
 use crate::fleet::AppRender;
@@ -211,14 +211,14 @@ impl Usage {
         stack: &Stack,
         mut reads: Reads,
         (reader, of_source): (Reader, &Mentions),
-    ) -> Vec<Written> {
+    ) -> Vec<WrittenLayer> {
         let linter = view.linter;
         let repository = view.linter.repository;
         let layers = view.written_layers(rendered, stack);
 
         // A value may be a template for `tpl`, and a whole file may be Jinja.
         let mut of_files = Vec::new();
-        for Written { values, .. } in &layers {
+        for WrittenLayer { values, .. } in &layers {
             let start = values.entries().next().and_then(|(.., origin)| origin.place());
             of_files
                 .extend(start.map(|place| linter.mentions_in(place.source, |found, text| found.add_text(text, &[]))));
@@ -241,7 +241,7 @@ impl Usage {
             Reach { reads: Some(&reads), chains: mentions.iter().map(|one| &one.absolute).collect(), is_loose: false };
 
         let mut read = FastSet::default();
-        for Written { file, values } in &layers {
+        for WrittenLayer { file, values } in &layers {
             match dumps_values && !(repository.is_upstream() && rendered.is_root_application()) {
                 true => mark_all(&values.clone().into(), &mut read),
                 false => Marker { mentions: &mentions, used: &mut read }.inside(&values.clone().into(), &top, 0),

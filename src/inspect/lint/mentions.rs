@@ -1,5 +1,5 @@
 //! The keys that the text of templates names. A render shows only what the branches that ran have read, and this
-//! stands in for the others. It errs towards "named".
+//! makes up for the others. It errs towards "named".
 
 use bstr::ByteSlice;
 

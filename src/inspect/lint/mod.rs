@@ -253,7 +253,7 @@ impl<'a> Linter<'a> {
         found.extend(listed_files.findings(&self.repository.root, |file| files.is_loaded(file)));
         found.extend(patches.unmatched(*has_gaps));
         found.extend(addresses.findings());
-        found.extend(settings::check_kind(&self.repository.settings, self.repository.values.is_some()));
+        found.extend(settings::check_kind(self.fleet));
         if let Some(folder) = pattern {
             found.extend(keys.files().flat_map(|(file, values)| settings::check(file, values, folder)));
             warnings.retain(|warning| warning.code() != Code::UnknownSetting);

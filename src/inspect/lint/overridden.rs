@@ -1,7 +1,7 @@
 //! `overridden-key`: a key of a pattern that templates read, but to which a higher layer always gives another value.
 
 use super::places::View;
-use super::written::{Written, override_origin};
+use super::written::{WrittenLayer, override_origin};
 use super::{Finding, Rule};
 use crate::fleet::{AppRender, is_true};
 use crate::inspect::key::Key;
@@ -26,7 +26,7 @@ pub struct Reading<'a> {
 
 impl Usage {
     /// Only where a key is read does it matter whether it wins.
-    pub fn note(&mut self, reading: &Reading<'_>, layers: &[Written]) {
+    pub fn note(&mut self, reading: &Reading<'_>, layers: &[WrittenLayer]) {
         for layer in layers.iter().filter(|layer| layer.file.is_some()) {
             self.compare(reading, &layer.values, &reading.stack.merged, &mut Vec::new());
         }

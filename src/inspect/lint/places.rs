@@ -28,7 +28,7 @@ pub struct Owned<'a> {
 
 /// As in "the ConfigMap `web`".
 pub fn title(object: &Value) -> String {
-    let text = |key| object.dig(key).as_str().unwrap_or_default();
+    let text = |key| object.str_at(key);
     format!("the {} `{}`", text("kind"), text("metadata.name"))
 }
 
@@ -104,10 +104,7 @@ impl<'a> View<'a> {
             return vec![self.linter.repository.root.clone()];
         }
         let folder = |source: &Value| {
-            let path = source
-                .dig("path")
-                .as_str()
-                .filter(|_| app.own.has_address(source.dig("repoURL").as_str().unwrap_or_default()))?;
+            let path = source.dig("path").as_str().filter(|_| app.own.has_address(source.str_at("repoURL")))?;
             // At a pattern's root, the plugin renders the cluster group's chart or a remote one.
             let folder = self.linter.repository.root.join(path).ok()?;
             (folder.is_folder() && !(folder.path().is_empty() && self.is_pattern())).then_some(folder)

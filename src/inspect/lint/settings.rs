@@ -1,7 +1,7 @@
 //! `unknown-setting`: a key under `pattern:` that is no setting, or that does nothing in its file.
 
 use super::{Finding, Rule};
-use crate::fleet::{KEYS_OF_ANY_LAYER, Settings, ValuesFolder, check_setting};
+use crate::fleet::{Fleet, KEYS_OF_ANY_LAYER, LayoutKind, ValuesFolder, check_setting};
 use crate::model::{Map, TreePath, error};
 
 /// Checks one version of a values file.
@@ -21,13 +21,14 @@ pub fn check(file: &TreePath, values: &Map, folder: &ValuesFolder) -> Vec<Findin
     findings
 }
 
-/// Finds the settings that belong to the other kind of repository, and so do nothing in this one.
-pub fn check_kind(settings: &Settings, is_pattern: bool) -> Option<Finding> {
-    let (key, place, hint) = match is_pattern {
-        true => ("clusters", "in a pattern", "describe each cluster in a facts file under `clusters/`"),
-        false => ("dimensions", "outside a pattern", "remove it"),
+/// Finds a setting that belongs to the other kind of repository, and so does nothing in this one.
+pub fn check_kind(fleet: &Fleet) -> Option<Finding> {
+    let (key, place, hint) = match (&fleet.repository.values, fleet.kind()) {
+        (None, _) => ("dimensions", "outside a pattern", "remove it"),
+        (_, LayoutKind::Pattern) => ("clusters", "in a pattern", "give each cluster a facts file in `clusters/`"),
+        _ => return None,
     };
-    settings.written.get(key)?;
-    let report = error!("the setting `{key}` does nothing {place}").at_span(settings.written.origin(key));
-    Some(Rule::UnknownSetting.warning(report.hint(hint)))
+    let settings = &fleet.repository.settings.written;
+    let report = error!("the setting `{key}` does nothing {place}").at_span(settings.origin(key));
+    settings.contains(key).then(|| Rule::UnknownSetting.warning(report.hint(hint)))
 }

@@ -136,7 +136,7 @@ fn unstable(view: &View<'_>, rendered: &AppRender, change: &Change<'_>, others: 
         .and_then(|document| view.place_in_file(Owned { owner: rendered, document }, &steps));
     // A random name would keep clusters from sharing the finding.
     let subject = match steps[..] {
-        ["metadata", "name"] => format!("the name of a {}", object.dig("kind").as_str().unwrap_or_default()),
+        ["metadata", "name"] => format!("the name of a {}", object.str_at("kind")),
         _ => format!("`{}` of {}", steps.join("."), title(object)),
     };
     let place = if calls.len() == 1 { own.clone().or(of_field) } else { of_field.or(own.clone()) };

@@ -29,8 +29,7 @@ pub fn check(view: &View<'_>) -> Vec<Finding> {
 /// to lock a tag with, and naming one is all that a team can be asked for.
 fn followed_branch(app: &AppRender) -> Option<(RepoUrl, &str)> {
     app.application().written_sources().iter().find_map(|source| {
-        let [url, chart, revision] =
-            ["repoURL", "chart", "targetRevision"].map(|key| source.dig(key).as_str().unwrap_or_default());
+        let [url, chart, revision] = ["repoURL", "chart", "targetRevision"].map(|key| source.str_at(key));
         let names_version = revision.contains(|character: char| character.is_ascii_digit());
         let follows = chart.is_empty() && !app.own.has_address(url) && !names_version;
         follows.then(|| (RepoUrl::parse(url), if revision.is_empty() { "HEAD" } else { revision }))
@@ -70,7 +69,7 @@ fn root_place(view: &View<'_>, key: &str) -> Option<Place> {
 fn charts(view: &View<'_>, rendered: &AppRender) -> Vec<Error> {
     let mut reports = Vec::new();
     for source in rendered.application().written_sources() {
-        let [chart, range] = ["chart", "targetRevision"].map(|key| source.dig(key).as_str().unwrap_or_default());
+        let [chart, range] = ["chart", "targetRevision"].map(|key| source.str_at(key));
         if chart.is_empty() || is_exact(range) {
             continue;
         }

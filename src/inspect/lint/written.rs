@@ -8,7 +8,7 @@ use crate::values::{Layer, Parameter, Stack};
 
 /// One layer, as the user can edit it.
 #[derive(Clone)]
-pub struct Written {
+pub struct WrittenLayer {
     /// `None` for values inside an Application or an entry.
     pub file: Option<TreePath>,
     pub values: Map,
@@ -16,7 +16,7 @@ pub struct Written {
 
 impl View<'_> {
     /// Those of a stack's layers that stand in this repository.
-    pub fn written_layers(&self, app: &AppRender, stack: &Stack) -> Vec<Written> {
+    pub fn written_layers(&self, app: &AppRender, stack: &Stack) -> Vec<WrittenLayer> {
         // What a chart's template passes to all of its Applications is not meant for each of them.
         let declaration = std::cell::LazyCell::new(|| {
             let found = app.entry.is_none().then(|| self.linter.repository.declaration(&app.app, &app.own))?;
@@ -26,19 +26,19 @@ impl View<'_> {
 
         let written = |layer: &Layer| match layer {
             Layer::File { file, values } if file.below(&self.linter.repository.root).is_some() => {
-                Some(Written { file: Some(file.clone()), values: values.clone() })
+                Some(WrittenLayer { file: Some(file.clone()), values: values.clone() })
             }
             Layer::File { file, .. } if pinned_roots.contains(&file.root()) => self.in_working_tree(file),
             Layer::Inline { name, .. } if name.starts_with("`helm.") => {
                 let values = declaration.as_ref()?.inline_values(name.trim_matches('`'), self.limits())?;
-                Some(Written { file: None, values })
+                Some(WrittenLayer { file: None, values })
             }
             Layer::Parameter(parameter) => {
                 let in_application = || Some(declaration.as_ref()?.parameter_span(&parameter.key));
                 let origin = override_origin(app, parameter).or_else(in_application)?;
                 let mut values = Map::new();
                 parameter.apply(&mut values, self.limits()).ok()?;
-                Some(Written { file: None, values: with_leaf_at(&values.into(), origin).as_map()?.clone() })
+                Some(WrittenLayer { file: None, values: with_leaf_at(&values.into(), origin).as_map()?.clone() })
             }
             _ => None,
         };
@@ -48,7 +48,7 @@ impl View<'_> {
     /// The other revisions of this repository that an application reads.
     pub fn pinned_roots(&self, app: &AppRender) -> Vec<TreePath> {
         let pinned = |source: &Value| {
-            let [url, revision] = ["repoURL", "targetRevision"].map(|key| source.dig(key).as_str().unwrap_or_default());
+            let [url, revision] = ["repoURL", "targetRevision"].map(|key| source.str_at(key));
             let is_pinned = Standing::of(source, &app.own) == Standing::Pinned;
             is_pinned.then(|| app.own.resolve(url, revision, &*self.linter.repository.helm.world).ok())?
         };
@@ -56,7 +56,7 @@ impl View<'_> {
     }
 
     /// Today's version of a pinned file. What the pinned chart would read of it is not dead: it waits for the next tag.
-    fn in_working_tree(&self, pinned: &TreePath) -> Option<Written> {
+    fn in_working_tree(&self, pinned: &TreePath) -> Option<WrittenLayer> {
         let repository = self.linter.repository;
         let file = repository.root.join(pinned.path()).ok().filter(TreePath::is_file)?;
 
@@ -67,7 +67,7 @@ impl View<'_> {
             _ => None,
         });
         let values = rendered.or_else(|| repository.helm.values_file(&file).ok())?;
-        Some(Written { file: Some(file), values })
+        Some(WrittenLayer { file: Some(file), values })
     }
 }
 

@@ -56,8 +56,7 @@ fn sources_of(app: &AppRender) -> Vec<String> {
     }
 
     let describe = |source: &Value| {
-        let [url, chart, path, revision] =
-            ["repoURL", "chart", "path", "targetRevision"].map(|key| source.dig(key).as_str().unwrap_or_default());
+        let [url, chart, path, revision] = ["repoURL", "chart", "path", "targetRevision"].map(|key| source.str_at(key));
         match source.dig("directory.include").as_str().filter(|_| app.app.role == Role::Root) {
             Some(file) => Some(crate::model::paths::child(path.trim_start_matches('.'), file)),
             None if !chart.is_empty() => Some(at_revision(chart, revision)),

@@ -271,5 +271,5 @@ pub fn check_identity_and_profiles(context: &Field<'_>) {
 pub fn host_address(port: &crate::model::Value) -> Option<(i64, &str, &str)> {
     let number = integer(port.dig("hostPort")).filter(|number| *number != 0)?;
     let protocol = port.dig("protocol").as_str().filter(|protocol| !protocol.is_empty()).unwrap_or("TCP");
-    Some((number, protocol, port.dig("hostIP").as_str().unwrap_or_default()))
+    Some((number, protocol, port.str_at("hostIP")))
 }

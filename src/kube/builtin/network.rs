@@ -192,5 +192,5 @@ pub fn check_endpoint_slice(slice: &Field<'_>) {
         }
     }
     check_endpoint_ports(&slice.at("ports"));
-    slice.at("ports").unique_by("`name`", |port| Some(port.dig("name").as_str().unwrap_or_default()));
+    slice.at("ports").unique_by("`name`", |port| Some(port.str_at("name")));
 }

@@ -72,7 +72,7 @@ fn check_containers(spec: &Field<'_>, volume_names: &FastSet<&str>) {
     let mut names = FastSet::default();
     for one in containers.items().chain(init_containers.items()) {
         container::check(&one, volume_names);
-        let name = one.value.dig("name").as_str().unwrap_or_default();
+        let name = one.value.str_at("name");
         one.at("name").refuse_if(!name.is_empty() && !names.insert(name), "repeats the name of another container");
     }
     init_containers.items().for_each(|one| container::check_init(&one));

@@ -99,7 +99,7 @@ pub fn number(value: &Value) -> Option<f64> {
 
 impl Rule {
     pub fn expression(&self) -> &Result<Expression> {
-        self.compiled.get_or_init(|| Expression::compile(self.written.dig("rule").as_str().unwrap_or_default()))
+        self.compiled.get_or_init(|| Expression::compile(self.written.str_at("rule")))
     }
 }
 

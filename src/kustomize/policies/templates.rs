@@ -28,7 +28,7 @@ enum Role {
 }
 
 fn field<'a>(object: &'a Map, path: &str) -> &'a str {
-    object.dig(path).as_str().unwrap_or_default()
+    object.str_at(path)
 }
 
 fn role_of(object: &Map, policy: &Settings<'_>) -> Result<Role> {

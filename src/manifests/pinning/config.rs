@@ -60,7 +60,7 @@ impl Matcher {
 impl Config {
     /// False, and nothing is added, if the object is not configuration.
     pub fn add(&mut self, object: &Value, limits: &Limits) -> Result<bool> {
-        let kind = object.dig("kind").as_str().unwrap_or_default();
+        let kind = object.str_at("kind");
         let added = match object.dig("apiVersion").as_str() {
             Some("kbld.k14s.io/v1alpha1") if KBLD_KINDS.contains(&kind) => {
                 Fields::read(object, Strictness::Lenient, |fields| self.add_settings(fields))

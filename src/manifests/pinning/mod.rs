@@ -43,7 +43,7 @@ pub fn pin_images(documents: &[Document], world: &dyn World) -> Result<Vec<Docum
     }
     let found: Vec<_> = found.into_iter().collect();
     let results = parallel::map_waiting(&found, |(image, object)| {
-        let [kind, name] = ["kind", "metadata.name"].map(|path| object.dig(path).as_str().unwrap_or_default());
+        let [kind, name] = ["kind", "metadata.name"].map(|path| object.str_at(path));
         pin(image, &config, world).map_err(|error| error.within(format!("the image `{image}` of {kind} `{name}`")))
     });
     Error::gather(results.iter().filter_map(|result| result.as_ref().err().cloned()))?;

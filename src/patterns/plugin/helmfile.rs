@@ -13,7 +13,7 @@ const RELEASE: &str = "HELMFILE_RELEASE_NAME";
 const RENDER_YAML: &str = "HELMFILE_RENDER_YAML";
 
 fn setting<'a>(request: &'a Request, name: &str) -> &'a str {
-    request.env.dig(name).as_str().unwrap_or_default()
+    request.env.str_at(name)
 }
 
 /// `helmfile*.y*ml`, the same with `.gotmpl`, and `helmfile.d`.

@@ -104,18 +104,18 @@ impl Cluster<'_> {
     /// The kinds of an API, without subresources such as `pods/log`.
     fn resources(&self, api_version: &str) -> Result<Vec<Value>> {
         let listing = self.get(&api_path(api_version), None)?.unwrap_or(Value::Null);
-        let is_whole = |resource: &&Value| !text(resource, "name").contains('/');
+        let is_whole = |resource: &&Value| !resource.str_at("name").contains('/');
         Ok(listing.dig("resources").items().iter().filter(is_whole).cloned().collect())
     }
 
     /// An object, or a list; null if it or its kind does not exist.
     fn find(&self, query: ObjectQuery<'_>, parameters: &str) -> Result<Value> {
         let resources = self.resources(query.api_version)?;
-        let Some(found) = resources.iter().find(|resource| text(resource, "kind") == query.kind) else {
+        let Some(found) = resources.iter().find(|resource| resource.str_at("kind") == query.kind) else {
             return Ok(Value::Null);
         };
         let namespace = if found.dig("namespaced").as_bool() == Some(true) { query.namespace } else { "" };
-        let (resource, mut path) = (text(found, "name"), api_path(query.api_version));
+        let (resource, mut path) = (found.str_at("name"), api_path(query.api_version));
         let steps = [if namespace.is_empty() { "" } else { "namespaces" }, namespace, resource, query.name];
         path.extend(steps.iter().filter(|step| !step.is_empty()).map(|step| format!("/{}", segment(step))));
         let group = query.api_version.split_once('/').map_or("", |(group, _)| group);
@@ -164,8 +164,4 @@ impl Permission<'_> {
             "bind {role} with the rule {{apiGroups: [\"{group}\"], resources: [{resource}], verbs: [{verb}]}}"
         ))
     }
-}
-
-fn text<'a>(value: &'a Value, path: &str) -> &'a str {
-    value.dig(path).as_str().unwrap_or_default()
 }

@@ -76,7 +76,7 @@ fn release_of(entry: &Value) -> Option<Release<'_>> {
     Some(Release {
         version: entry.dig("version").as_str()?,
         url: entry.dig("urls").items().first()?.as_str()?,
-        digest: entry.dig("digest").as_str().unwrap_or_default(),
+        digest: entry.str_at("digest"),
     })
 }
 

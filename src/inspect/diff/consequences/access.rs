@@ -2,7 +2,6 @@
 
 use super::listed;
 use crate::inspect::cluster::pods::Pods;
-use crate::inspect::cluster::text;
 use crate::kube::group_of;
 use crate::model::{FastSet, Value};
 
@@ -16,13 +15,13 @@ pub(super) fn gain(old: Option<&Value>, new: &Value) -> Option<String> {
         let known: FastSet<String> = facts(old).into_iter().collect();
         facts(new).into_iter().filter(|fact| !known.contains(fact)).collect::<Vec<_>>()
     };
-    let (start, gains) = match (group_of(text(new, "apiVersion")), text(new, "kind")) {
+    let (start, gains) = match (group_of(new.str_at("apiVersion")), new.str_at("kind")) {
         ("rbac.authorization.k8s.io", "Role" | "ClusterRole") => ("it now allows".to_owned(), new_rights(old, new)),
         ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => {
             let keeps_role = old.dig("roleRef.name") == new.dig("roleRef.name")
                 && old.dig("roleRef.kind") == new.dig("roleRef.kind");
             (
-                format!("it gives `{}` to", text(new, "roleRef.name")),
+                format!("it gives `{}` to", new.str_at("roleRef.name")),
                 if keeps_role { anew(subjects) } else { subjects(new) },
             )
         }
@@ -98,9 +97,9 @@ fn new_rights(old: &Value, new: &Value) -> Vec<String> {
 }
 
 fn subjects(binding: &Value) -> Vec<String> {
-    let subject = |one: &Value| match text(one, "namespace") {
-        "" => format!("the {} `{}`", text(one, "kind"), text(one, "name")),
-        namespace => format!("the {} `{namespace}/{}`", text(one, "kind"), text(one, "name")),
+    let subject = |one: &Value| match one.str_at("namespace") {
+        "" => format!("the {} `{}`", one.str_at("kind"), one.str_at("name")),
+        namespace => format!("the {} `{namespace}/{}`", one.str_at("kind"), one.str_at("name")),
     };
     binding.dig("subjects").items().iter().map(subject).collect()
 }
@@ -110,7 +109,7 @@ fn constraint_grants(constraints: &Value) -> Vec<String> {
     for (key, value) in constraints.as_map().into_iter().flat_map(|fields| fields.iter()) {
         if key.starts_with(b"allow") && value.as_bool() == Some(true) {
             grants.push(format!("`{key}`"));
-        } else if text(value, "type") == "RunAsAny" {
+        } else if value.str_at("type") == "RunAsAny" {
             grants.push(format!("any `{key}`"));
         }
     }
@@ -124,7 +123,7 @@ fn service_openings(service: &Value) -> Vec<String> {
     let spec = service.dig("spec");
     let mut openings: Vec<String> =
         texts(spec, "externalIPs").map(|address| format!("the address `{address}`")).collect();
-    let way = match text(spec, "type") {
+    let way = match spec.str_at("type") {
         "LoadBalancer" => "a load balancer",
         "NodePort" => "a node port",
         _ => return openings,
@@ -143,10 +142,10 @@ fn service_openings(service: &Value) -> Vec<String> {
 
 fn hosts(object: &Value) -> Vec<String> {
     let spec = object.dig("spec");
-    let mut hosts: Vec<&str> = match text(object, "kind") {
+    let mut hosts: Vec<&str> = match object.str_at("kind") {
         "" => return Vec::new(),
-        "Ingress" => spec.dig("rules").items().iter().map(|rule| text(rule, "host")).collect(),
-        "Route" => vec![text(spec, "host")],
+        "Ingress" => spec.dig("rules").items().iter().map(|rule| rule.str_at("host")).collect(),
+        "Route" => vec![spec.str_at("host")],
         _ => texts(spec, "hostnames").collect(),
     };
     if hosts.is_empty() {

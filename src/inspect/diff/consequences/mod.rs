@@ -10,7 +10,7 @@ use std::str::FromStr;
 
 pub use self::rollout::ImageChange;
 use crate::inspect::cluster::sync::{self, Automation};
-use crate::inspect::cluster::{Inventory, Item, is_unknown, projects, text};
+use crate::inspect::cluster::{Inventory, Item, is_unknown, projects};
 use crate::inspect::reporting;
 use crate::kube::{self, Cause, Current, Fault, any_scalar};
 use crate::model::{FastMap, FastSet, Map, Value};
@@ -186,7 +186,7 @@ impl<'a> Change<'a> {
                     .iter()
                     .all(|key| other.dig(key) == inner.object.dig(key))
             };
-            let within = format!("its {} `{}`: ", text(inner.object, "kind"), text(inner.object, "metadata.name"));
+            let within = format!("its {} `{}`: ", inner.object.str_at("kind"), inner.object.str_at("metadata.name"));
             self.judge_content(
                 new,
                 earlier.iter().map(|one| one.object).find(|one| is_namesake(one)),
@@ -298,7 +298,7 @@ fn in_use(old: &Item<'_>) -> Value {
 
 /// What is turned on or off in the way that an Application is synced, or that a policy is enforced.
 fn sync_switches(old: &Value, new: &Value) -> Option<String> {
-    let switches = match (kube::group_of(text(new, "apiVersion")), text(new, "kind")) {
+    let switches = match (kube::group_of(new.str_at("apiVersion")), new.str_at("kind")) {
         ("argoproj.io", "Application") => {
             let was = Automation::of(old);
             let is = Automation::of(new);
@@ -310,7 +310,7 @@ fn sync_switches(old: &Value, new: &Value) -> Option<String> {
         }
         ("policy.open-cluster-management.io", "Policy") => {
             let enforces = |policy: &Value| {
-                text(policy, "spec.remediationAction").eq_ignore_ascii_case("enforce")
+                policy.str_at("spec.remediationAction").eq_ignore_ascii_case("enforce")
                     && policy.dig("spec.disabled").as_bool() != Some(true)
             };
             vec![("enforcement", enforces(old), enforces(new))]

@@ -2,8 +2,8 @@
 
 use super::{Change, Kind};
 use crate::fleet::{App, AppRender, Role};
+use crate::inspect::cluster::Item;
 use crate::inspect::cluster::sync::{self, Automation};
-use crate::inspect::cluster::{Item, text};
 use crate::model::{FastMap, Value};
 
 /// The kinds whose deletion takes data with it, by group.
@@ -62,7 +62,7 @@ const fn stays(words: &'static str) -> Fate {
 pub(super) fn holds_data(item: &Item<'_>) -> bool {
     HOLD_DATA.iter().any(|(group, kinds)| *group == item.group && kinds.contains(&item.kind))
         || (item.is("apps", "StatefulSet")
-            && text(item.object(), "spec.persistentVolumeClaimRetentionPolicy.whenDeleted") == "Delete")
+            && item.object().str_at("spec.persistentVolumeClaimRetentionPolicy.whenDeleted") == "Delete")
 }
 
 /// Adds a consequence for each object that its application no longer has.
@@ -113,7 +113,7 @@ fn fate_of(object: &Value, owner: &App, remains: &dyn Fn(&App) -> Option<Remaini
         (Role::Root, _) => stays("it stays, since it was applied by hand"),
         (Role::Chart, _) if is_kept_by_helm => stays("it stays, since it has `helm.sh/resource-policy: keep`"),
         (Role::Chart, _) => deleted("an upgrade deletes it"),
-        (Role::Set, Some(_)) => match text(application, "spec.syncPolicy.applicationsSync") {
+        (Role::Set, Some(_)) => match application.str_at("spec.syncPolicy.applicationsSync") {
             "create-only" | "create-update" => stays("it stays, since its ApplicationSet deletes nothing"),
             _ => deleted("its ApplicationSet deletes it"),
         },

@@ -1,8 +1,8 @@
 //! Which pods a change replaces, and which it leaves running with old settings.
 
 use super::{Change, Kind, is_same, listed};
+use crate::inspect::cluster::Item;
 use crate::inspect::cluster::pods::Pods;
-use crate::inspect::cluster::{Item, text};
 use crate::kube::with_kept_account;
 use crate::model::{FastMap, FastSet, Map, Text, Value};
 
@@ -19,10 +19,10 @@ pub struct ImageChange {
 }
 
 fn image_changes(old: Pods<'_>, new: Pods<'_>) -> Vec<ImageChange> {
-    let earlier: FastMap<&str, &str> = old.containers().map(|one| (text(one, "name"), text(one, "image"))).collect();
+    let earlier: FastMap<&str, &str> = old.containers().map(|one| (one.str_at("name"), one.str_at("image"))).collect();
     let change = |container: &Value| {
-        let before = *earlier.get(text(container, "name"))?;
-        let after = text(container, "image");
+        let before = *earlier.get(container.str_at("name"))?;
+        let after = container.str_at("image");
         (before != after).then(|| ImageChange { before: before.to_owned(), after: after.to_owned() })
     };
     new.containers().filter_map(change).collect()
@@ -78,14 +78,14 @@ pub(super) fn find_restart(change: &mut Change<'_>, old: &Item<'_>, new: &Item<'
         return;
     }
     let spec = new.object().dig("spec");
-    if text(spec, "updateStrategy.type") == "OnDelete" || spec.dig("paused").as_bool() == Some(true) {
+    if spec.str_at("updateStrategy.type") == "OnDelete" || spec.dig("paused").as_bool() == Some(true) {
         change.add(
             Kind::Stale,
             new,
             format!("its pods are not replaced by themselves, and keep their old {}", listed(parts)),
         );
     } else {
-        let manner = if text(spec, "strategy.type") == "Recreate" { " all at once" } else { "" };
+        let manner = if spec.str_at("strategy.type") == "Recreate" { " all at once" } else { "" };
         change.add(Kind::Restart, new, format!("its pods are replaced{manner}, for a change of {}", listed(parts)));
     }
 }
