@@ -118,13 +118,12 @@ fn apis_of(definition: &Document, limits: &Limits) -> Vec<String> {
     let is_not_schema = |_depth: usize, key: &[u8]| key != b"openAPIV3Schema";
     let read = Reader::new(Dialect::Kubernetes, limits).only(&is_not_schema).first(&definition.text);
     let Ok(object) = read else { return Vec::new() };
-    let text = |path: &str| object.str_at(path);
 
     let mut apis = Vec::new();
     for version in object.dig("spec.versions").items() {
         if let (Some(name), Some(true)) = (version.dig("name").as_str(), version.dig("served").as_bool()) {
-            apis.push(format!("{}/{name}", text("spec.group")));
-            apis.push(format!("{}/{name}/{}", text("spec.group"), text("spec.names.kind")));
+            apis.push(format!("{}/{name}", object.str_at("spec.group")));
+            apis.push(format!("{}/{name}/{}", object.str_at("spec.group"), object.str_at("spec.names.kind")));
         }
     }
     apis

@@ -98,8 +98,9 @@ impl Kustomization {
 
         let chart_home = document.dig("helmGlobals.chartHome").as_str().unwrap_or("charts");
         for chart in document.dig("helmCharts").items() {
-            let text = |key: &str| chart.str_at(key);
-            for name in [text("name").to_owned(), format!("{}-{}", text("name"), text("version"))] {
+            for name in
+                [chart.str_at("name").to_owned(), format!("{}-{}", chart.str_at("name"), chart.str_at("version"))]
+            {
                 kustomization
                     .charts
                     .extend(folder.join(&format!("{chart_home}/{name}")).ok().filter(TreePath::is_folder));

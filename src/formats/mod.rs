@@ -5,6 +5,7 @@ pub mod glob;
 pub mod image_name;
 pub mod json;
 pub mod number;
+pub mod pointer;
 pub mod radix;
 pub mod regex;
 pub mod repository_url;

@@ -159,9 +159,10 @@ fn fill(fields: &mut Map, key: &str, default: impl Into<Value>) {
 
 fn fill_dependent_defaults(fields: &mut Map, type_name: &str) {
     let written = fields.clone();
-    let text = |key: &str| written.str_at(key);
     match type_name {
-        "apps.v1.DaemonSetUpdateStrategy" | "apps.v1.DeploymentStrategy" if text("type") == "RollingUpdate" => {
+        "apps.v1.DaemonSetUpdateStrategy" | "apps.v1.DeploymentStrategy"
+            if written.str_at("type") == "RollingUpdate" =>
+        {
             fill(fields, "rollingUpdate", Map::new());
         }
         "batch/v1/Job" => {
@@ -170,7 +171,7 @@ fn fill_dependent_defaults(fields: &mut Map, type_name: &str) {
             }
         }
         "core.v1.Container" => {
-            let floats = matches!(image_name::split(text("image")), (_, Some("latest"), _) | (_, None, None));
+            let floats = matches!(image_name::split(written.str_at("image")), (_, Some("latest"), _) | (_, None, None));
             fill(fields, "imagePullPolicy", if floats { "Always" } else { "IfNotPresent" });
         }
         "core.v1.HostPathVolumeSource" => fill(fields, "type", ""),
@@ -181,14 +182,16 @@ fn fill_dependent_defaults(fields: &mut Map, type_name: &str) {
             }
         }
         "core.v1.ServicePort" => fill(fields, "targetPort", integer(written.dig("port")).unwrap_or(0)),
-        "core.v1.ServiceSpec" if text("type") != "ExternalName" => {
+        "core.v1.ServiceSpec" if written.str_at("type") != "ExternalName" => {
             fill(fields, "internalTrafficPolicy", "Cluster");
-            if text("type") != "ClusterIP" {
+            if written.str_at("type") != "ClusterIP" {
                 fill(fields, "externalTrafficPolicy", "Cluster");
             }
         }
         "core.v1.Volume" if written.len() == 1 => fill(fields, "emptyDir", Map::new()),
-        "rbac.v1.Subject" if text("kind") != "ServiceAccount" => fill(fields, "apiGroup", "rbac.authorization.k8s.io"),
+        "rbac.v1.Subject" if written.str_at("kind") != "ServiceAccount" => {
+            fill(fields, "apiGroup", "rbac.authorization.k8s.io")
+        }
         "v1/Secret" => {
             let Some(Value::Map(plain)) = fields.remove("stringData") else { return };
             let mut data = written.dig("data").as_map().cloned().unwrap_or_default();

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::formats::pointer;
 use crate::model::{Span, Text, Value};
 
 /// One step from a value to a part of it.
@@ -33,7 +34,7 @@ impl FieldPath {
     /// The same way as a JSON pointer.
     pub fn pointer(&self) -> String {
         let step = |step: &Step| match step {
-            Step::Key(key) => format!("/{}", key.lossy().replace('~', "~0").replace('/', "~1")),
+            Step::Key(key) => format!("/{}", pointer::escape(&key.lossy())),
             Step::Index(index) => format!("/{index}"),
         };
         self.0.iter().map(step).collect()

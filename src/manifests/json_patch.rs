@@ -3,6 +3,7 @@
 
 use super::trace::Step;
 use super::{Context, scalar};
+use crate::formats::pointer;
 use crate::model::{Error, Result, Span, Text, Value, error};
 
 const VERBS: [&str; 6] = ["add", "remove", "replace", "move", "copy", "test"];
@@ -53,7 +54,7 @@ impl JsonPatch {
     /// as any position, since operations move items.
     pub(super) fn origin_of_change(&self, path: &[Step]) -> Option<Span> {
         let fits = |(written, step): (&str, &Step)| match step {
-            Step::Key(name) => *name == *written.replace("~1", "/").replace("~0", "~"),
+            Step::Key(name) => *name == *pointer::unescape(written),
             Step::Index(_) => true,
         };
         let is_exact =
@@ -136,7 +137,7 @@ struct Slot<'a> {
 
 impl<'a> Slot<'a> {
     fn find(body: &'a mut Value, pointer: &str) -> Result<Slot<'a>> {
-        let mut keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
+        let mut keys = pointer.split('/').skip(1).map(pointer::unescape);
         let first = keys.next().ok_or_else(|| error!("a path starts with `/`"))?;
         let mut slot = Slot { parent: body, key: first };
         for key in keys {

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::id::BOTH;
 use super::{Gvk, scalar};
+use crate::formats::pointer;
 use crate::model::{FastMap, FastSet, Map, Text, Value};
 
 /// The fields of a map, or of a list's items, that lead to a merged list.
@@ -228,7 +229,7 @@ impl Schema {
         for _ in 0..MOST_REFERENCES {
             let Some(found @ Value::Map(_)) = node else { break };
             let Some(reference) = found.dig("$ref").as_str() else { return Node::Custom(found) };
-            let name = reference.strip_prefix("#/definitions/").map(|name| name.replace("~1", "/").replace("~0", "~"));
+            let name = reference.strip_prefix("#/definitions/").map(pointer::unescape);
             let Some(name) = name else { break };
             node = self.definitions.get(&name);
             if node.is_none() && !self.hides_built_in {

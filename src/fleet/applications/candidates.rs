@@ -239,8 +239,9 @@ fn loose_files(scan: &Scan, kustomizations: &Kustomizations) -> Result<Vec<Candi
 /// Whether it could be applied as it is: it has a source, and no `${variable}` is left in that one's address or path.
 fn is_complete(application: &Application) -> bool {
     let is_filled_in = |source: &Value| {
-        let text = |key: &str| source.str_at(key);
-        !text("repoURL").is_empty() && !text("repoURL").contains("${") && !text("path").contains("${")
+        !source.str_at("repoURL").is_empty()
+            && !source.str_at("repoURL").contains("${")
+            && !source.str_at("path").contains("${")
     };
     let sources = application.written_sources();
     !sources.is_empty() && sources.iter().all(is_filled_in)

@@ -3,6 +3,7 @@
 //! References let a small schema stand for a huge one: fifty definitions that each name the next one twice make 2⁵⁰
 //! checks. So we first walk the schema and the values together, as the validator would at worst, and count.
 
+use crate::formats::pointer;
 use crate::formats::{regex, url};
 use crate::model::{FastMap, FastSet, Limit, Limits, Map, Result, Value};
 
@@ -65,8 +66,7 @@ impl<'a> Walk<'a> {
             return Some((self.named.get(&*fragment)?, document));
         }
         let step = |node: &'a Value, part: &str| {
-            node.get(part.replace("~1", "/").replace("~0", "~"))
-                .or_else(|| node.items().get(part.parse::<usize>().ok()?))
+            node.get(pointer::unescape(part)).or_else(|| node.items().get(part.parse::<usize>().ok()?))
         };
         Some((fragment.split('/').skip(1).try_fold(document, step)?, document))
     }

@@ -9,6 +9,7 @@ use serde_json::Value as Json;
 use super::formats::FORMATS;
 use super::patterns::Respelled;
 use super::{Draft, Violation, wording};
+use crate::formats::pointer;
 use crate::helm::Helm;
 use crate::model::{HelmVersion, Result, Value, World, error};
 
@@ -54,7 +55,7 @@ pub fn violations(Validator(validator, patterns): &Validator, values: &Value) ->
     let values = to_json(values);
     let describe = |found: jsonschema::ValidationError<'_>| {
         let steps = found.instance_path().as_str().split('/').skip(1);
-        let mut path: Vec<String> = steps.map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
+        let mut path: Vec<String> = steps.map(pointer::unescape).collect();
         let problem = match found.kind() {
             ValidationErrorKind::AdditionalProperties { unexpected } if unexpected.len() == 1 => {
                 path.extend(unexpected.clone());

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 
 use similar::{Algorithm, DiffTag, capture_diff_slices, group_diff_ops};
 
+use crate::formats::pointer;
 use crate::formats::{json, yaml};
 use crate::inspect::escape::visible;
 use crate::model::{Map, Style, Text, Value};
@@ -72,7 +73,7 @@ impl Slot {
     }
 
     fn entry(&self, key: &Text) -> Slot {
-        self.child(&format!("{}:", inline(&key.into())), &key.lossy().replace('~', "~0").replace('/', "~1"))
+        self.child(&format!("{}:", inline(&key.into())), &pointer::escape(&key.lossy()))
     }
 
     fn item(&self, index: usize) -> Slot {

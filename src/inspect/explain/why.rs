@@ -6,6 +6,7 @@ use super::print::{FAINT, PLAIN, STRONG, brief, short_path, table};
 use super::{Inquiry, Subject};
 use crate::fleet::{AppRender, ClusterRender, LeftOut, Outcome};
 use crate::formats::json::on_one_line;
+use crate::formats::pointer;
 use crate::inspect::escape::visible;
 use crate::inspect::key::{Key, Step};
 use crate::inspect::mask;
@@ -66,11 +67,9 @@ impl WhyQuestion<'_> {
     fn path_in(&self, object: &Value) -> Result<Key> {
         let written = match self.field {
             None => return Ok(Key::default()),
-            Some(pointer) if pointer.starts_with('/') => Key(pointer
-                .split('/')
-                .skip(1)
-                .map(|name| Step::Key(name.replace("~1", "/").replace("~0", "~").into()))
-                .collect()),
+            Some(pointer) if pointer.starts_with('/') => {
+                Key(pointer.split('/').skip(1).map(|name| Step::Key(pointer::unescape(name).into())).collect())
+            }
             Some(key) => Key::parse(key)?,
         };
         Ok(written.fitted(object).unwrap_or(written))

@@ -28,8 +28,7 @@ pub struct Owned<'a> {
 
 /// As in "the ConfigMap `web`".
 pub fn title(object: &Value) -> String {
-    let text = |key| object.str_at(key);
-    format!("the {} `{}`", text("kind"), text("metadata.name"))
+    format!("the {} `{}`", object.str_at("kind"), object.str_at("metadata.name"))
 }
 
 impl<'a> View<'a> {

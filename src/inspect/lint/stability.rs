@@ -7,6 +7,7 @@ use super::places::{Owned, View, title};
 use super::{Finding, Rule};
 use crate::argocd::{Application, ChartUse};
 use crate::fleet::AppRender;
+use crate::formats::pointer;
 use crate::helm::Variation;
 use crate::inspect::cluster::sync;
 use crate::manifests::documents;
@@ -108,7 +109,7 @@ fn differing_fields(one: &Value, other: &Value, path: &mut Vec<String>, found: &
 
 /// By the Application's `ignoreDifferences`. A jq expression is taken to cover the field.
 fn is_ignored(application: &Application, object: &Value, path: &[String]) -> bool {
-    let pointer: String = path.iter().map(|step| format!("/{}", step.replace('~', "~0").replace('/', "~1"))).collect();
+    let pointer: String = path.iter().map(|step| format!("/{}", pointer::escape(step))).collect();
     let mut rules = sync::ignoring_rules(&application.object, object);
     rules.any(|rule| sync::covers(rule, &pointer) || !rule.dig("jqPathExpressions").items().is_empty())
 }
