@@ -11,7 +11,7 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-const ARENA_BYTES: usize = 64 << 20;
+const ARENA_BYTES: usize = 128 << 20;
 const HUGE_PAGE: usize = 2 << 20;
 /// Clearing a huge page costs as much as faulting in this much in small ones, so the arena starts with those.
 const IN_SMALL_PAGES: usize = 320 << 10;

@@ -12,8 +12,8 @@ use super::{Outcome, report, usage_error};
 use crate::argocd::WhatIf;
 use crate::fleet::{ClusterFilter, Fleet, FleetLabels, LeftOut, Member, Selection, Sides, Skips};
 use crate::inspect::cluster::Examiner;
-use crate::inspect::diff::{ClusterDiff, EditedFiles, Ignored, Kind, Options, Report, Sharing};
-use crate::model::{Annotate, Code, Result, Warnings, error, other_side};
+use crate::inspect::diff::{ClusterDiff, EditedFiles, Ignored, Kind, Options, Report, Sharing, TracedChanges};
+use crate::model::{Annotate, Code, Result, Warnings, error, other_side, parallel};
 use crate::system::Host;
 use crate::system::workspace::{Comparison, Opening, Workspace};
 
@@ -150,15 +150,20 @@ impl DiffArgs {
         let (base, target) = self.revisions();
         let comparison = Comparison::of(&folder, &base, target)?;
 
-        let opened = self.open(&folder, &comparison, warnings)?;
         // Each render inside watches for itself. This only gives the work between them somebody to tell.
-        other_side::watch(|| self.compare_opened(&opened, &comparison, warnings)).ignoring_differences()
+        let compare = || {
+            let (opened, changed_files) =
+                parallel::beside(|| self.open(&folder, &comparison, warnings), || comparison.changed_files());
+            let changed_files = changed_files?;
+            self.compare_opened(&opened?, &changed_files, warnings)
+        };
+        other_side::watch(compare).ignoring_differences()
     }
 
-    fn compare_opened(&self, opened: &Opened, comparison: &Comparison, warnings: &mut Warnings) -> Result<Report> {
+    fn compare_opened(&self, opened: &Opened, changed_files: &[String], warnings: &mut Warnings) -> Result<Report> {
         let (base, target) = self.revisions();
         let after = opened.after;
-        let sides = Sides::new(opened.before.clone(), after, &comparison.changed_files);
+        let sides = Sides::new(opened.before.clone(), after, changed_files);
 
         let what_if = if after.repository.options.what_if.is_empty() { "" } else { " with the given values" };
         let names = [base.trim_end_matches("...").to_owned(), format!("{}{what_if}", target.unwrap_or("working tree"))];
@@ -169,7 +174,7 @@ impl DiffArgs {
         warnings.splice(0..0, after.remarks());
         compared?;
         // The report is whole without the causes, so a failure to find them is none of the comparison.
-        _ = self.add_causes(&sides, comparison, &mut report);
+        _ = self.add_causes(&sides, changed_files, &mut report);
         Ok(report)
     }
 
@@ -201,6 +206,9 @@ impl DiffArgs {
             before.repository.reuse_renders_of(&after.repository);
         }
 
+        // Finding the clusters may render them all, and git lists the changed files meanwhile.
+        _ = after.layout.names();
+
         // The process is about to end, and freeing two fleets would take a tenth of its time.
         let leak = |fleet: Fleet| &*Box::leak(Box::new(fleet));
         Ok(Opened { before: before.map(leak), after: leak(after) })
@@ -222,11 +230,11 @@ impl DiffArgs {
 
     /// Finds the edited lines behind the changes. That takes a render with traces, which is slower, so it is made
     /// only of the applications that have something to explain.
-    fn add_causes(&self, sides: &Sides<'_>, comparison: &Comparison, report: &mut Report) -> Result<()> {
+    fn add_causes(&self, sides: &Sides<'_>, changed_files: &[String], report: &mut Report) -> Result<()> {
         let (clusters, applications) = report.places_to_trace();
         let fleets = sides.fleets();
         let [after, before] = fleets[..] else { return Ok(()) };
-        if clusters.is_empty() || comparison.changed_files.is_empty() {
+        if clusters.is_empty() || changed_files.is_empty() {
             return Ok(());
         }
 
@@ -235,9 +243,9 @@ impl DiffArgs {
         members.retain(|member| clusters.contains(&member.name));
         fleets.iter().for_each(|fleet| fleet.repository.trace_from_now_on(&applications));
 
-        let edited = EditedFiles::of(&before.repository.root, &after.repository.root, &comparison.changed_files);
+        let edited = EditedFiles::of(&before.repository.root, &after.repository.root, changed_files);
         let options = self.options(after)?;
-        let task = |member: &Member| ClusterDiff::of(sides.pair(member, args.app.as_deref())?, Some(&edited), &options);
+        let task = |member: &Member| TracedChanges::of(&sides.renders(member, args.app.as_deref())?, &applications, &edited, &options);
         with_progress(&members, task, |member, diff| {
             report.add_causes(&member.name, diff);
             Ok(())
@@ -295,7 +303,7 @@ impl DiffArgs {
         let task = |member: &Member| {
             let pair = sides.pair(member, args.app.as_deref())?;
             let warnings = pair.after.as_ref().map(|render| render.all_warnings()).unwrap_or_default();
-            Ok((ClusterDiff::of(pair, None, &options)?, warnings))
+            Ok((ClusterDiff::of(pair, &options)?, warnings))
         };
         with_progress(&members, task, |member, (diff, own_warnings)| {
             warnings.extend(own_warnings);

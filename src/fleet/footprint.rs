@@ -28,7 +28,18 @@ impl Footprint {
         self.files.contains(path) || at_and_above.any(|folder| self.folders.contains(folder))
     }
 
-    /// The same for a path that git lists as changed. That may be a submodule or a link, with files below it.
+    /// Whether it covers any of the files, which must be sorted.
+    pub fn covers_any(&self, sorted_files: &[String]) -> bool {
+        let has_file = |path: &String| sorted_files.binary_search(path).is_ok();
+        let has_file_below = |folder: &String| {
+            let start = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+            let first = sorted_files.partition_point(|file| *file < start);
+            sorted_files.get(first).is_some_and(|file| file.starts_with(&start))
+        };
+        self.files.iter().chain(&self.folders).any(has_file) || self.folders.iter().any(has_file_below)
+    }
+
+    /// The same as [`Footprint::covers`], for a path that git lists as changed. That may be a submodule or a link, with files below it.
     pub fn is_touched_by(&self, changed: &str) -> bool {
         let is_below = |path: &String| path.strip_prefix(changed).is_some_and(|rest| rest.starts_with('/'));
         self.covers(changed) || self.files.iter().chain(&self.folders).any(is_below)
@@ -238,4 +249,27 @@ fn value_files(source: &Value) -> impl Iterator<Item = &str> {
     let paths = source.dig("helm.valueFiles").items().iter().chain(parameters).filter_map(Value::as_str);
     let paths = paths.map(|path| SecretsFile::parse(path).ok().flatten().map_or(path, |file| file.path));
     paths.filter(|path| !path.starts_with("http")).map(|path| path.rsplit("://").next().unwrap_or(path))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_search_among_sorted_files_agrees_with_asking_for_each() {
+        let paths = ["", "a", "a-b/c", "a.yaml", "a/b", "a/b/c", "a0", "b/a"].map(String::from);
+        for chosen in 0..1 << paths.len() {
+            let is_chosen = |index: &usize| chosen >> index & 1 == 1;
+            let files: Vec<String> = (1..paths.len()).filter(is_chosen).map(|index| paths[index].clone()).collect();
+            for path in &paths {
+                let only = FastSet::from_iter([path.clone()]);
+                let as_file = Footprint { files: only.clone(), ..Footprint::default() };
+                let as_folder = Footprint { folders: only, ..Footprint::default() };
+                for footprint in [as_file, as_folder] {
+                    let expected = files.iter().any(|file| footprint.covers(file));
+                    assert_eq!(footprint.covers_any(&files), expected, "{path} among {files:?}");
+                }
+            }
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::applications::Scan;
+use super::applications::{Content, Scan};
 use super::cluster_files::ClusterFile;
 use super::facts::Facts;
 use super::footprint::Footprint;
@@ -61,6 +61,8 @@ pub struct Repository {
     pub(super) kustomizations: Memo<TreePath, Option<Arc<Kustomization>>>,
     pub(super) chart_footprints: Memo<TreePath, Arc<Footprint>>,
     pub(super) scan: MemoCell<Result<Scan>>,
+    /// What the scan has found in each file, by its path.
+    pub(super) contents: Memo<String, Result<Content>>,
     pub(super) plain_sources: PlainSources,
     pub(super) offers: Offers,
     /// See [`Repository::reuse_renders_of`].
@@ -93,6 +95,7 @@ impl Repository {
             kustomizations: Memo::default(),
             chart_footprints: Memo::default(),
             scan: MemoCell::default(),
+            contents: Memo::default(),
             plain_sources: PlainSources::default(),
             offers: Offers::default(),
             new_side: MemoCell::default(),

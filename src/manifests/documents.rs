@@ -53,6 +53,11 @@ impl Document {
         Reader::new(Dialect::Kubernetes, limits).first(&self.text).map_err(Fault::into_error)
     }
 
+    /// Whether both have the same text. Two that share it, as those of a reused render do, are found equal at once.
+    pub fn has_same_text(&self, other: &Document) -> bool {
+        std::ptr::eq(&*self.text, &*other.text) || self.text == other.text
+    }
+
     /// A string of the head, or nothing.
     pub fn field(&self, path: &str) -> &str {
         self.head.str_at(path)

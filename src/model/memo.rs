@@ -3,6 +3,7 @@
 //! What is read from a tree must be cached in one of these two types, and in no plain `OnceLock`: they tell each user of
 //! a value whether it differs on the [other side](super::other_side) of a comparison.
 
+use std::borrow::Borrow;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -46,8 +47,20 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         slot.get_or_init(compute).clone()
     }
 
+    /// The same as [`Memo::get`], for a key that is mostly known already, and so need not be copied.
+    pub fn get_by<Q>(&self, key: &Q, compute: impl FnOnce() -> V) -> V
+    where
+        K: Borrow<Q>,
+        Q: ToOwned<Owned = K> + Eq + Hash + ?Sized,
+    {
+        self.peek(key).unwrap_or_else(|| self.get(key.to_owned(), compute))
+    }
+
     /// The key's value, if it has been computed.
-    pub fn peek(&self, key: &K) -> Option<V> {
+    pub fn peek<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<V>
+    where
+        K: Borrow<Q>,
+    {
         locked(&self.0).get(key)?.get().cloned()
     }
 }

@@ -46,6 +46,11 @@ impl<T> Watched<T> {
         self.value
     }
 
+    /// The result, if the same work gives it on the other side too.
+    pub fn if_same_on_other_side(self) -> Option<T> {
+        self.holds_on_other_side().then_some(self.value)
+    }
+
     /// Whether the same work gives the same result on the other side.
     pub fn holds_on_other_side(&self) -> bool {
         !self.has_met_difference && !HAS_UNWATCHED_ONE.load(Ordering::Relaxed)

@@ -10,13 +10,15 @@ use bytes::Bytes;
 
 use super::file_names::{self, is_git_folder, with_slashes};
 use super::rehearsal;
-use crate::model::{Code, Error, Kind, Result, Tree, TreePath, error, locked, paths};
+use crate::model::{Code, Error, Kind, Memo, Result, Tree, TreePath, error, locked, paths};
 
 struct Disk {
     /// Absolute and without links.
     root: PathBuf,
     /// Messages name files from here.
     current: PathBuf,
+    /// Each application on each cluster looks for the same few files.
+    kinds: Memo<String, Result<Option<Kind>>>,
 }
 
 /// The current folder in a tree that spans the whole file system, for the commands that stand in for other tools.
@@ -25,7 +27,7 @@ pub fn current_folder() -> Result<TreePath> {
     let current = current_path()?;
     let root = current.ancestors().last().unwrap_or(&current).to_owned();
     let path = text_of(&current)?[with_slashes(&root).len()..].trim_start_matches('/').to_owned();
-    Ok(TreePath::known_folder(Arc::new(Disk { root, current }), path))
+    Ok(TreePath::known_folder(Arc::new(Disk { root, current, kinds: Memo::default() }), path))
 }
 
 /// The root of a tree that nothing can leave, with the folder's absolute path.
@@ -34,7 +36,8 @@ pub fn confined(folder: &Path) -> Result<(TreePath, PathBuf)> {
     if !root.is_dir() {
         return Err(error!("`{}` is a file, not a folder", folder.display()));
     }
-    Ok((TreePath::root_of(Arc::new(Disk { root: root.clone(), current: current_path()? })), root))
+    let disk = Disk { root: root.clone(), current: current_path()?, kinds: Memo::default() };
+    Ok((TreePath::root_of(Arc::new(disk)), root))
 }
 
 pub fn current_path() -> Result<PathBuf> {
@@ -116,10 +119,8 @@ impl Disk {
     fn unreadable(&self, path: &str) -> impl Fn(io::Error) -> Error {
         move |cause| failure("read", Path::new(&self.label(path)), &cause)
     }
-}
 
-impl Tree for Disk {
-    fn kind(&self, path: &str) -> Result<Option<Kind>> {
+    fn look_at(&self, path: &str) -> Result<Option<Kind>> {
         // To Argo CD, `..\secret` and `C:secret` are names of files, and on Windows no file can have them.
         if !path.is_empty() && !file_names::is_plain(paths::base(path)) {
             return Ok(None);
@@ -134,6 +135,12 @@ impl Tree for Disk {
             Err(cause) if is_absence(&cause) => Ok(None),
             Err(cause) => Err(self.unreadable(path)(cause)),
         }
+    }
+}
+
+impl Tree for Disk {
+    fn kind(&self, path: &str) -> Result<Option<Kind>> {
+        self.kinds.get_by(path, || self.look_at(path))
     }
 
     fn list(&self, path: &str) -> Result<Vec<(String, Kind)>> {

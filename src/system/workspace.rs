@@ -1,7 +1,7 @@
 //! Finds a repository on disk, opens it with its settings, and chooses its layout.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::file_names::with_slashes;
 use super::git::checkout::{self, Checkout as GitCheckout};
@@ -12,7 +12,7 @@ use crate::fleet::{
 };
 use crate::formats::repository_url::has_scheme;
 use crate::helm::Helm;
-use crate::model::{Annotate, Checkout, Map, OwnRepository, Result, Source, TreePath, Warnings, World, error, paths};
+use crate::model::{Annotate, Checkout, Map, OwnRepository, Result, Source, TreePath, Warnings, World, error, locked, paths};
 use crate::patterns::{PatternLayout, Plugin};
 
 /// The folder in which Argo CD's plugin server unpacks each request's repository.
@@ -162,11 +162,13 @@ impl Workspace {
 
 /// What git tells about a comparison of two revisions.
 pub struct Comparison {
-    /// The paths of the files that differ.
-    pub changed_files: Vec<String>,
     /// The branch that the old side is named by, if it is. That is where the change will be merged, so an Application
     /// that tracks it reads each side's own files.
     pub branches: Vec<String>,
+    folder: PathBuf,
+    checkout: Mutex<GitCheckout>,
+    from_commit: String,
+    to_commit: Option<String>,
 }
 
 impl Comparison {
@@ -176,14 +178,17 @@ impl Comparison {
         let from_commit = git::commit_named(&folder, from)?;
         let to_commit = to.map(|name| git::commit_named(&folder, name)).transpose()?;
 
-        let found =
+        let checkout =
             GitCheckout::around(&folder)?.ok_or_else(|| error!("`{}` is in no git checkout", folder.display()))?;
-        let changed_files = found.changed_files(&from_commit, to_commit.as_deref());
         let base = from.split("...").next().unwrap_or(from);
-        Ok(Comparison {
-            changed_files: changed_files.map_err(|cause| checkout::unreadable(&folder, &cause))?,
-            branches: found.branch_named(base).into_iter().collect(),
-        })
+        let branches = checkout.branch_named(base).into_iter().collect();
+        Ok(Comparison { branches, folder, checkout: Mutex::new(checkout), from_commit, to_commit })
+    }
+
+    /// The paths of the files that differ. For a working tree, git looks at every file.
+    pub fn changed_files(&self) -> Result<Vec<String>> {
+        let found = locked(&self.checkout).changed_files(&self.from_commit, self.to_commit.as_deref());
+        found.map_err(|cause| checkout::unreadable(&self.folder, &cause))
     }
 }
 

@@ -34,7 +34,7 @@ impl Context {
         let may_lead_on = |app: &App| {
             let footprint = self.repository.source_footprint(&app.application, &own);
             let is_unsearched = footprint.files.iter().chain(&footprint.folders).any(|path| scan::is_passed_over(path));
-            is_unsearched || scan.telling_paths.iter().any(|path| footprint.covers(path))
+            is_unsearched || footprint.covers_any(&scan.telling_paths)
         };
         let walked = self.walk_part(root, &promoted, &may_lead_on)?;
 

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 pub use root::Root;
 pub(super) use root::THIS_CHECKOUT;
-pub(super) use scan::Scan;
+pub(super) use scan::{Content, Scan};
 
 use self::instance::{InstanceRender, with_own_argo_cds};
 use self::registry::{Record, Registry};

@@ -8,7 +8,7 @@ use crate::argocd::Standing;
 use crate::fleet::{AppRender, Repository, Role};
 use crate::formats::yaml;
 use crate::kustomize;
-use crate::model::{FastSet, Kind, Result, TreePath, Value, parallel, paths};
+use crate::model::{FastSet, Kind, Result, TreePath, Value, other_side, parallel, paths};
 
 /// What lies in these is seldom deployed. This limits the search only: a source that names such a folder is followed.
 const PASSED_OVER: [&str; 12] = [
@@ -58,7 +58,14 @@ pub(super) fn is_passed_over(path: &str) -> bool {
 impl Repository {
     /// What a pass over the repository finds.
     pub(super) fn scan(&self) -> Result<&Scan> {
-        self.scan.get_or_init(|| Scan::of(&self.root)).as_ref().map_err(Clone::clone)
+        self.scan.get_or_init(|| Scan::of(self)).as_ref().map_err(Clone::clone)
+    }
+
+    /// What a file holds. The old side of a comparison does not unpack one that the new side has found to be the same.
+    fn content_of(&self, file: &TreePath) -> Result<Content> {
+        let on_new_side = other_side::watch(|| self.new_side.get()?.contents.peek(file.path()));
+        let known = on_new_side.if_same_on_other_side().flatten();
+        known.unwrap_or_else(|| self.contents.get_by(file.path(), || read_content(file)))
     }
 
     /// Whether there may be Applications among the objects of an application that was left out.
@@ -66,7 +73,7 @@ impl Repository {
         let is_apps_chart = |source: &Value| source.dig("chart").as_str() == Some("argocd-apps");
         let reads_applications = || {
             let footprint = self.footprint(app.application(), &app.own, Standing::WorkingTree);
-            self.scan().is_ok_and(|scan| scan.telling_paths.iter().any(|path| footprint.covers(path)))
+            self.scan().is_ok_and(|scan| footprint.covers_any(&scan.telling_paths))
         };
         app.app.parent.is_none()
             || app.app.role == Role::Set
@@ -83,14 +90,13 @@ impl Repository {
 }
 
 impl Scan {
-    fn of(root: &TreePath) -> Result<Scan> {
+    fn of(repository: &Repository) -> Result<Scan> {
         let mut scan = Scan::default();
-        let mut found = scan.list_files(root)?;
+        let mut found = scan.list_files(&repository.root)?;
         found.sort_by(|a, b| a.file.path().cmp(b.file.path()));
 
-        for (FileToRead { file, chart }, content) in
-            found.iter().zip(parallel::map(&found, |one| content_of(&one.file)))
-        {
+        let contents = parallel::map(&found, |one| repository.content_of(&one.file));
+        for (FileToRead { file, chart }, content) in found.iter().zip(contents) {
             let content = content?;
             if content != Content::Other {
                 scan.telling_paths.push(file.path().to_owned());
@@ -147,14 +153,15 @@ impl Scan {
     }
 }
 
-#[derive(PartialEq)]
-enum Content {
+/// What a file holds, as far as the search cares.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::fleet) enum Content {
     Applications,
     ClusterSecret,
     Other,
 }
 
-fn content_of(file: &TreePath) -> Result<Content> {
+fn read_content(file: &TreePath) -> Result<Content> {
     let bytes = file.read()?;
     let text = yaml::to_utf8(&bytes).unwrap_or_default();
     if file.name() == "Chart.yaml" {

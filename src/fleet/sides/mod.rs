@@ -100,28 +100,37 @@ impl<'a> Sides<'a> {
 
     /// The fleets that have clusters, the new one first.
     pub fn fleets(&self) -> Vec<&'a Fleet> {
-        std::iter::once(self.after).chain(self.before.clone().ok().flatten()).collect()
+        std::iter::once(self.after).chain(self.old_fleet()).collect()
     }
 
-    /// Renders one cluster on both sides, or with `wanted` only that application.
-    pub fn pair(&self, member: &Member, wanted: Option<&str>) -> Result<ClusterPair> {
+    fn old_fleet(&self) -> Option<&'a Fleet> {
+        *self.before.as_ref().ok()?
+    }
+
+    /// Renders one cluster on both sides, or with `wanted` only that application. The old side comes first, and a side
+    /// that lacks the cluster is `None`.
+    pub fn renders(&self, member: &Member, wanted: Option<&str>) -> Result<[Option<ClusterRender>; 2]> {
         let render = |fleet: &Fleet| -> Result<Option<ClusterRender>> {
             let is_there = !member.is_in_fleet || fleet.layout.has(&member.name)?;
             Ok(is_there.then(|| fleet.render(member, wanted)))
         };
-        let before_fleet = self.before.clone().ok().flatten();
         let watched = other_side::watch(|| render(self.after));
         let is_same_before =
-            watched.holds_on_other_side() && before_fleet.is_some_and(|fleet| fleet.repository.reuses_renders());
+            watched.holds_on_other_side() && self.old_fleet().is_some_and(|fleet| fleet.repository.reuses_renders());
         let after = watched.into_inner()?;
-        let before = if is_same_before { after.clone() } else { before_fleet.map(render).transpose()?.flatten() };
+        let before = if is_same_before { after.clone() } else { self.old_fleet().map(render).transpose()?.flatten() };
 
         // Only a pattern's clusters are rendered one by one.
         if let Some(render) = after.as_ref().filter(|_| self.after.kind() == LayoutKind::Pattern) {
             self.after.repository.offers.release(&render.cluster.name);
         }
+        Ok([before, after])
+    }
 
-        let old = Side::new(before_fleet, before.as_ref(), self.before.clone().err());
+    /// The [renders](Sides::renders) of one cluster, with what there is to say about those that cannot be compared.
+    pub fn pair(&self, member: &Member, wanted: Option<&str>) -> Result<ClusterPair> {
+        let [before, after] = self.renders(member, wanted)?;
+        let old = Side::new(self.old_fleet(), before.as_ref(), self.before.clone().err());
         let new = Side::new(Some(self.after), after.as_ref(), None);
         self.note_files_read([&old, &new]);
 

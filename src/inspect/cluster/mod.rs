@@ -75,7 +75,9 @@ pub struct Item<'a> {
     pub name: &'a str,
     /// `None` if neither the catalogue nor a definition has the kind. It is then placed as if it had a namespace.
     pub scope: Option<Scope>,
-    parsed: Arc<Parsed>,
+    examiner: &'a Examiner<'a>,
+    /// Filled on first use, since `diff` looks into few of a cluster's objects.
+    parsed: OnceLock<Arc<Parsed>>,
 }
 
 /// Whether a text holds what only stands in for a value from an encrypted file or from Vault, also in base64.
@@ -170,7 +172,8 @@ impl<'a> Examiner<'a> {
                 let scope = server.scope_of(group, kind);
                 let namespace = namespace_of(document, scope, &owner.application().destination.namespace);
                 let name = document.field("metadata.name");
-                items.push(Item { owner, document, group, kind, namespace, name, scope, parsed: self.parse(document) });
+                let parsed = OnceLock::new();
+                items.push(Item { owner, document, group, kind, namespace, name, scope, examiner: self, parsed });
             }
         }
 
@@ -195,8 +198,12 @@ pub fn namespace_of<'a>(document: &'a Document, scope: Option<Scope>, destinatio
 }
 
 impl<'a> Item<'a> {
+    fn parsed(&self) -> &Parsed {
+        self.parsed.get_or_init(|| self.examiner.parse(self.document))
+    }
+
     pub fn object(&self) -> &Value {
-        &self.parsed.object
+        &self.parsed().object
     }
 
     pub fn is(&self, group: &str, kind: &str) -> bool {
@@ -228,7 +235,7 @@ impl<'a> Inventory<'a> {
         };
         let mut verdict = match current {
             Some(_) => judge(),
-            None => locked(&item.parsed.verdicts).entry(self.server_key).or_insert_with(judge).clone(),
+            None => locked(&item.parsed().verdicts).entry(self.server_key).or_insert_with(judge).clone(),
         };
 
         // Argo CD lets the server drop a field that it does not know, so the policies get to see such an object.

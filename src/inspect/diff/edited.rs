@@ -7,11 +7,12 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use super::{ClusterDiff, Report};
-use crate::fleet::Cluster;
+use super::objects::{ApplicationDiff, Manifests};
+use super::{Options, Report};
+use crate::fleet::{App, Cluster, ClusterRender};
 use crate::manifests::documents::Document;
 use crate::manifests::trace::{FieldTrace, Inner, Step, ValueOrigin, match_items};
-use crate::model::{FastMap, FastSet, Place, Source, TreePath, Value};
+use crate::model::{FastMap, FastSet, Place, Result, Source, TreePath, Value};
 
 /// A change names at most this many lines.
 const MOST_LINES: usize = 8;
@@ -230,6 +231,60 @@ impl<'a> Causes<'a> {
     }
 }
 
+/// The names of the applications whose traces can explain the changes of one cluster: those that change, and each
+/// parent through which an edit has reached one of their Applications.
+pub(super) fn behind_changes(
+    applications: &[ApplicationDiff],
+    before: Option<&ClusterRender>,
+    after: Option<&ClusterRender>,
+) -> Vec<String> {
+    let changed: FastSet<&str> =
+        applications.iter().filter(|one| !one.changes.is_empty()).map(|one| one.application.as_str()).collect();
+    if changed.is_empty() {
+        return Vec::new();
+    }
+
+    fn apps_of(side: Option<&ClusterRender>) -> impl Iterator<Item = &App> {
+        side.into_iter().flat_map(|render| &render.applications).map(|render| &*render.app)
+    }
+    let mut names = Vec::new();
+    for (side, other_side) in [(after, before), (before, after)] {
+        let others: FastMap<&str, &App> =
+            apps_of(other_side).flat_map(App::lineage).map(|app| (app.name.as_str(), app)).collect();
+        let is_edited = |app: &App| {
+            others.get(app.name.as_str()).is_none_or(|other| other.application.object != app.application.object)
+        };
+        for app in apps_of(side).filter(|app| changed.contains(app.name.as_str())) {
+            let parents = app.lineage().take_while(|one| is_edited(one)).filter_map(|one| one.parent.as_deref());
+            names.extend(std::iter::once(app).chain(parents).map(|one| one.name.clone()));
+        }
+    }
+    names
+}
+
+/// The changes of one cluster, each with its causes.
+pub struct TracedChanges(Vec<ApplicationDiff>);
+
+impl TracedChanges {
+    /// Compares the applications that are among `traced` once more. The old side comes first.
+    pub fn of(
+        [before, after]: &[Option<ClusterRender>; 2],
+        traced: &FastSet<String>,
+        edited: &EditedFiles,
+        options: &Options<'_>,
+    ) -> Result<TracedChanges> {
+        let Some((old, new)) = before.as_ref().or(after.as_ref()).zip(after.as_ref().or(before.as_ref())) else {
+            return Ok(TracedChanges(Vec::new()));
+        };
+        let [was, is] = [before, after].map(|side| {
+            let manifests = side.iter().flat_map(|render| render.rendered().map(|app| Manifests::of(render, app)));
+            manifests.filter(|one| traced.contains(one.application)).collect::<Vec<_>>()
+        });
+        let causes = Causes::new(edited, &old.cluster, &new.cluster);
+        options.compare(&was, &is, [new, old], Some(&causes)).map(TracedChanges)
+    }
+}
+
 impl Report {
     /// The names of the clusters, and of the applications on them, whose traces explain all the changes.
     pub fn places_to_trace(&self) -> (FastSet<String>, FastSet<String>) {
@@ -246,9 +301,9 @@ impl Report {
     }
 
     /// Takes the causes from a second comparison of a cluster, which was traced.
-    pub fn add_causes(&mut self, name: &str, diff: ClusterDiff) {
+    pub fn add_causes(&mut self, name: &str, TracedChanges(applications): TracedChanges) {
         let Some(row) = self.clusters.iter().find(|row| row.name == name) else { return };
-        for application in diff.applications {
+        for application in applications {
             let cell = row.cells.values().find(|cell| cell.application == application.application);
             let Some(cell) = cell.filter(|cell| cell.shared.len() == application.changes.len()) else { continue };
             for (position, mut traced) in cell.shared.iter().zip(application.changes) {

@@ -25,7 +25,7 @@ use std::cmp::Reverse;
 pub use consequences::Kind;
 use consequences::{Consequence, Effects};
 use edited::Causes;
-pub use edited::EditedFiles;
+pub use edited::{EditedFiles, TracedChanges};
 pub use ignore::Ignored;
 use left_out::Uncomparable;
 use objects::Action;
@@ -52,7 +52,7 @@ pub struct ClusterDiff {
     uncompared: Vec<(String, Uncompared)>,
     notes: Vec<String>,
     effects: Effects,
-    /// The names of the applications that change, and of those that lead to them.
+    /// The names of the applications whose traces can explain the changes.
     behind_changes: Vec<String>,
 }
 
@@ -87,19 +87,16 @@ impl Options<'_> {
 
 impl ClusterDiff {
     /// Compares the applications that rendered on both sides, or that only one side has.
-    pub fn of(pair: ClusterPair, edited: Option<&EditedFiles>, options: &Options<'_>) -> Result<Self> {
+    pub fn of(pair: ClusterPair, options: &Options<'_>) -> Result<Self> {
         let ClusterPair { before, after, uncompared, notes, undecided, is_hidden_on_a_side } = pair;
         let left_out: FastSet<&str> = uncompared.iter().map(|one| one.app.name.as_str()).collect();
-        let clusters = before.as_ref().or(after.as_ref()).zip(after.as_ref().or(before.as_ref()));
-        let causes = edited.zip(clusters).map(|(files, (old, new))| Causes::new(files, &old.cluster, &new.cluster));
         let sides = [comparable(before.as_ref(), &left_out), comparable(after.as_ref(), &left_out)];
-        let applications = options.compare(&sides[0], &sides[1], after.iter().chain(&before), causes.as_ref())?;
+        let applications = options.compare(&sides[0], &sides[1], after.iter().chain(&before), None)?;
 
         let mut effects = Effects::default();
         let release = |render: &ClusterRender| render.cluster.facts.text("kubeVersion").to_owned();
         let differs = |one: &ApplicationDiff| !one.changes.is_empty() || one.hidden > 0;
-        // A comparison that looks for causes repeats one whose effects are known.
-        if let Some(new) = after.as_ref().filter(|_| edited.is_none())
+        if let Some(new) = &after
             && (applications.iter().any(differs) || before.as_ref().map(release) != Some(release(new)))
         {
             let old = before.as_ref().map(|old| options.examiner.inventory(old));
@@ -128,11 +125,7 @@ impl ClusterDiff {
         let action =
             if is_hidden_on_a_side { Action::Changed } else { Action::between(before.is_some(), after.is_some()) };
 
-        let changed: FastSet<&str> =
-            applications.iter().filter(|one| !one.changes.is_empty()).map(|one| one.application.as_str()).collect();
-        let all = after.iter().chain(&before).flat_map(|render| &render.applications);
-        let lineages = all.filter(|app| changed.contains(app.name())).flat_map(|app| app.app.lineage());
-        let behind_changes = lineages.map(|app| app.name.clone()).collect();
+        let behind_changes = edited::behind_changes(&applications, before.as_ref(), after.as_ref());
         Ok(ClusterDiff { action, applications, fact_names, uncompared, notes, effects, behind_changes })
     }
 

@@ -86,12 +86,9 @@ impl<'a> Manifests<'a> {
 
     /// Whether both have the same texts in the same order, for the same namespace.
     fn is_same(&self, other: &Manifests<'_>) -> bool {
-        // Both sides mostly share one render, and then a text is found equal by its address.
-        let is_same_text =
-            |(one, other): (&Document, &Document)| std::ptr::eq(&*one.text, &*other.text) || one.text == other.text;
         (self.application, self.namespace, self.documents.len())
             == (other.application, other.namespace, other.documents.len())
-            && self.documents.iter().zip(other.documents).all(is_same_text)
+            && self.documents.iter().zip(other.documents).all(|(one, other)| one.has_same_text(other))
     }
 
     fn diff(&self, action: Action, changes: Vec<ObjectChange>, hidden: usize) -> ApplicationDiff {
@@ -145,37 +142,62 @@ pub fn read_object(document: &Document, shows_secrets: bool, limits: &Limits) ->
 }
 
 /// Every application of either side, the new side's order first.
-pub fn compare(
-    before: &[Manifests<'_>],
-    after: &[Manifests<'_>],
+pub fn compare<'a>(
+    before: &'a [Manifests<'a>],
+    after: &'a [Manifests<'a>],
     comparing: &Comparing<'_>,
 ) -> Result<Vec<ApplicationDiff>> {
-    if before.len() == after.len() && before.iter().zip(after).all(|(old, new)| old.is_same(new)) {
-        return Ok(after.iter().map(|manifests| manifests.diff(Action::Changed, Vec::new(), 0)).collect());
+    let mut pairs = OrderedMap::<&str, Pair<'_>>::default();
+    for new in after {
+        pairs.entry(new.application).or_default().new = Some(new);
+    }
+    for old in before {
+        pairs.entry(old.application).or_default().old = Some(old);
     }
 
-    let mut pairs = OrderedMap::<&str, (&Manifests<'_>, [Option<Objects<'_>>; 2])>::default();
-    for (side, manifests) in after.iter().map(|new| (1, new)).chain(before.iter().map(|old| (0, old))) {
-        pairs.entry(manifests.application).or_insert((manifests, [None, None])).1[side] =
-            Some(index(manifests, comparing));
+    let owners = LazyCell::new(|| {
+        let owned = |new: &Manifests<'a>| {
+            let column = new.column;
+            index(new, comparing).into_keys().map(move |identity| (identity, column))
+        };
+        after.iter().flat_map(owned).collect::<FastMap<_, _>>()
+    });
+    let heir_of = |identity: &Identity<'a>| owners.get(identity).copied();
+    let mut applications: Vec<ApplicationDiff> =
+        pairs.values().map(|pair| pair.compare(comparing, &heir_of)).collect::<Result<_>>()?;
+
+    // A value that reaches no other object shows only in the copy of all values.
+    let mut changes: Vec<&mut ObjectChange> = applications.iter_mut().flat_map(|one| &mut one.changes).collect();
+    if changes.iter().all(|change| change.is_folded) {
+        changes.iter_mut().for_each(|change| change.is_folded = false);
     }
-    let mut owners = FastMap::default();
-    for (manifests, [_, new]) in pairs.values() {
-        owners.extend(new.iter().flat_map(Objects::keys).map(|identity| (identity, manifests.column)));
-    }
-    let none = Objects::default();
-    let one = |(manifests, [old, new]): &(&Manifests<'_>, [Option<Objects<'_>>; 2])| {
-        let action = Action::between(old.is_some(), new.is_some());
-        let old = old.as_ref().unwrap_or(&none);
-        let new = new.as_ref().unwrap_or(&none);
-        let names_in =
-            |objects: &Objects<'_>| objects.keys().map(|one| (one.kind.to_owned(), one.name.to_owned())).collect();
-        let on_both_sides = LazyCell::new(|| {
-            let (old_names, new_names): (FastSet<_>, FastSet<_>) = (names_in(old), names_in(new));
-            old_names.intersection(&new_names).cloned().collect::<FastSet<_>>()
-        });
-        let has_namesake =
-            |identity: &Identity<'_>| on_both_sides.contains(&(identity.kind.to_owned(), identity.name.to_owned()));
+    Ok(applications)
+}
+
+/// One application, on the sides that have it.
+#[derive(Default)]
+struct Pair<'a> {
+    old: Option<&'a Manifests<'a>>,
+    new: Option<&'a Manifests<'a>>,
+}
+
+impl<'a> Pair<'a> {
+    /// `heir_of` names the application that has an object on the new side.
+    fn compare(
+        &self,
+        comparing: &Comparing<'_>,
+        heir_of: &dyn Fn(&Identity<'a>) -> Option<&'a str>,
+    ) -> Result<ApplicationDiff> {
+        let manifests = self.new.or(self.old).expect("a pair has at least one side");
+        let action = Action::between(self.old.is_some(), self.new.is_some());
+        if self.old.zip(self.new).is_some_and(|(old, new)| old.is_same(new)) {
+            return Ok(manifests.diff(action, Vec::new(), 0));
+        }
+
+        let old = self.old.map(|old| index(old, comparing)).unwrap_or_default();
+        let new = self.new.map(|new| index(new, comparing)).unwrap_or_default();
+        let names_in = |objects: &Objects<'a>| objects.keys().map(|one| (one.kind, one.name)).collect::<FastSet<_>>();
+        let on_both_sides = LazyCell::new(|| &names_in(&old) & &names_in(&new));
 
         let mut changes = Vec::new();
         let mut hidden = 0;
@@ -196,26 +218,21 @@ pub fn compare(
             mask::number(before.iter_mut().chain(&mut after));
 
             let mut change = change_of(document, identity, before.as_ref(), after.as_ref(), manifests.declaration);
-            if change.action != Action::Changed && has_namesake(identity) {
+            if change.action != Action::Changed && on_both_sides.contains(&(identity.kind, identity.name)) {
                 identity.namespace.clone_into(&mut change.namespace);
             }
             if let Some(causes) = comparing.causes {
                 change.causes = causes.of_object(before.as_ref().zip(was), after.as_ref().zip(is));
             }
-            let heir = owners.get(identity).filter(|_| change.action == Action::Removed);
-            change.reprieve = heir.map(|&heir| Reprieve::MovesTo(heir.to_owned())).or(change.reprieve);
+            if change.action == Action::Removed
+                && let Some(heir) = heir_of(identity)
+            {
+                change.reprieve = Some(Reprieve::MovesTo(heir.to_owned()));
+            }
             changes.push(change);
         }
         Ok(manifests.diff(action, changes, hidden))
-    };
-    let mut applications: Vec<ApplicationDiff> = pairs.values().map(one).collect::<Result<_>>()?;
-
-    // A value that reaches no other object shows only in the copy of all values.
-    let mut changes: Vec<&mut ObjectChange> = applications.iter_mut().flat_map(|one| &mut one.changes).collect();
-    if changes.iter().all(|change| change.is_folded) {
-        changes.iter_mut().for_each(|change| change.is_folded = false);
     }
-    Ok(applications)
 }
 
 fn index<'a>(manifests: &Manifests<'a>, comparing: &Comparing<'_>) -> Objects<'a> {

@@ -207,7 +207,7 @@ impl Revision {
 
     /// Absence must be certain: a file behind a submodule or a missing object is not absent.
     fn folder(&self, path: &str) -> Result<Option<Arc<Entries>>> {
-        self.folders.get(path.to_owned(), || match self.find(path)? {
+        self.folders.get_by(path, || match self.find(path)? {
             Some((id, FOLDER_MODE)) => {
                 let repository = self.lock();
                 let tree = repository.find_tree(id).map_err(self.unreadable(path))?;

@@ -108,7 +108,7 @@ impl Tree for WorkingTree {
 
     fn list(&self, path: &str) -> Result<Vec<(String, Kind)>> {
         self.check_present(path)?;
-        self.listings.get(path.to_owned(), || {
+        self.listings.get_by(path, || {
             let mut entries = self.files.list(path)?;
             entries.retain(|(name, kind)| !self.is_ignored(&paths::child(path, name), *kind));
             Ok(entries)

@@ -142,7 +142,7 @@ fn listed(mut things: Vec<String>) -> String {
 }
 
 fn is_same(old: &Item<'_>, new: &Item<'_>) -> bool {
-    old.document.text == new.document.text || old.object() == new.object()
+    old.document.has_same_text(new.document) || old.object() == new.object()
 }
 
 impl<'a> Change<'a> {
