@@ -12,6 +12,7 @@ use sha2::Sha256;
 
 use super::aws::Aws;
 use super::cluster::Live;
+use super::git::checkout::Checkout as GitCheckout;
 use super::http::{Address, AllowedHosts, Client, Policy, Tls};
 use super::recorded_objects::RecordedObjects;
 use super::sources::{LOCK_FILE, Location, Lock, Sources};
@@ -63,6 +64,7 @@ pub struct Host {
     run_key: Option<[u8; 32]>,
     objects: RecordedObjects,
     folders: Vec<Folder>,
+    git_checkouts: Memo<PathBuf, Result<Option<Arc<GitCheckout>>>>,
     git_states: Memo<TreePath, Result<GitState>>,
     revisions: Memo<(TreePath, String), Result<Checkout>>,
     pinned_revisions: Memo<(TreePath, String), Result<Option<Checkout>>>,
@@ -102,6 +104,7 @@ impl Host {
             live: None,
             warn: drop,
             folders: Vec::new(),
+            git_checkouts: Memo::default(),
             git_states: Memo::default(),
             revisions: Memo::default(),
             pinned_revisions: Memo::default(),
@@ -131,9 +134,15 @@ impl Host {
         else {
             return Ok(root.clone());
         };
-        let root = git::working_tree::without_ignored(root.clone(), &path, self.warn)?;
+        let Some(checkout) = self.git_checkout_around(&path)? else { return Ok(root.clone()) };
+        let root = git::working_tree::without_ignored(root.clone(), &path, checkout, self.warn)?;
         self.folders.push(Folder { root: root.clone(), path, commit: None });
         Ok(root)
+    }
+
+    /// The git checkout that an absolute folder lies in. It is opened once, since that reads all of git's settings.
+    pub(super) fn git_checkout_around(&self, folder: &Path) -> Result<Option<Arc<GitCheckout>>> {
+        self.git_checkouts.get_by(folder, || Ok(GitCheckout::around(folder)?.map(Arc::new)))
     }
 
     /// A root from [`Host::open`] or [`Host::without_ignored`], which now notes its differences from `old_side`.
@@ -320,7 +329,7 @@ impl World for Host {
     fn git_state(&self, root: &TreePath) -> Result<GitState> {
         self.git_states.get(root.clone(), || {
             let Some((path, commit)) = self.checkout_at(root) else { return Ok(GitState::default()) };
-            let state = git::state(&path)?;
+            let state = self.git_checkout_around(&path)?.map(|checkout| checkout.state()).unwrap_or_default();
             Ok(GitState { commit: commit.cloned().or(state.commit), ..state })
         })
     }
@@ -328,7 +337,7 @@ impl World for Host {
     fn pinned_revision(&self, root: &TreePath, revision: &str) -> Result<Option<Checkout>> {
         self.pinned_revisions.get((root.clone(), revision.to_owned()), || {
             let Some((path, _)) = self.checkout_at(root) else { return Ok(None) };
-            let commit = git::checkout::Checkout::around(&path)?.and_then(|clone| clone.pinned_commit(revision));
+            let commit = self.git_checkout_around(&path)?.and_then(|clone| clone.pinned_commit(revision));
             commit.map(|commit| git::folder_at(&path, &commit, revision)).transpose()
         })
     }

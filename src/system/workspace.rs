@@ -1,7 +1,7 @@
 //! Finds a repository on disk, opens it with its settings, and chooses its layout.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::file_names::with_slashes;
 use super::git::checkout::{self, Checkout as GitCheckout};
@@ -12,7 +12,7 @@ use crate::fleet::{
 };
 use crate::formats::repository_url::has_scheme;
 use crate::helm::Helm;
-use crate::model::{Annotate, Checkout, Map, OwnRepository, Result, Source, TreePath, Warnings, World, error, locked, paths};
+use crate::model::{Annotate, Checkout, Map, OwnRepository, Result, Source, TreePath, Warnings, World, error, paths};
 use crate::patterns::{PatternLayout, Plugin};
 
 /// The folder in which Argo CD's plugin server unpacks each request's repository.
@@ -82,10 +82,11 @@ impl<'a> Opening<'a> {
             true => NO_COMMIT.to_owned(),
             false => host.git_state(&root)?.commit.unwrap_or_default(),
         };
-        let checkout = GitCheckout::around(folder)?;
-        let mut own = OwnRepository::new(Checkout { root, commit }, checkout.as_ref().is_some_and(GitCheckout::is_top));
+        let checkout = host.git_checkout_around(folder)?;
+        let mut own =
+            OwnRepository::new(Checkout { root, commit }, checkout.as_deref().is_some_and(GitCheckout::is_top));
 
-        GitCheckout::identify(checkout.as_ref(), &mut own);
+        GitCheckout::identify(checkout.as_deref(), &mut own);
         settings.repo_urls.iter().for_each(|url| own.add_address(url));
         settings.revisions.iter().chain(self.branches).for_each(|branch| own.add_branch(branch));
         Ok(own)
@@ -166,7 +167,7 @@ pub struct Comparison {
     /// that tracks it reads each side's own files.
     pub branches: Vec<String>,
     folder: PathBuf,
-    checkout: Mutex<GitCheckout>,
+    checkout: GitCheckout,
     from_commit: String,
     to_commit: Option<String>,
 }
@@ -182,12 +183,12 @@ impl Comparison {
             GitCheckout::around(&folder)?.ok_or_else(|| error!("`{}` is in no git checkout", folder.display()))?;
         let base = from.split("...").next().unwrap_or(from);
         let branches = checkout.branch_named(base).into_iter().collect();
-        Ok(Comparison { branches, folder, checkout: Mutex::new(checkout), from_commit, to_commit })
+        Ok(Comparison { branches, folder, checkout, from_commit, to_commit })
     }
 
     /// The paths of the files that differ. For a working tree, git looks at every file.
     pub fn changed_files(&self) -> Result<Vec<String>> {
-        let found = locked(&self.checkout).changed_files(&self.from_commit, self.to_commit.as_deref());
+        let found = self.checkout.changed_files(&self.from_commit, self.to_commit.as_deref());
         found.map_err(|cause| checkout::unreadable(&self.folder, &cause))
     }
 }

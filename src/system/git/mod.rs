@@ -12,14 +12,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
-use git2::{ErrorCode, Indexer, Odb, Oid, Repository};
+use git2::{Indexer, Odb, Oid, Repository};
 use sha1::{Digest, Sha1};
 
 use self::submodules::Submodule;
 pub use crate::formats::repository_url::is_commit;
 use crate::model::{
-    Checkout, Code, Error, FastMap, GitState, Kind, Memo, MemoryTree, ObjectId, Result, Tree, TreePath, bail, error,
-    locked,
+    Checkout, Code, Error, FastMap, Kind, Memo, MemoryTree, ObjectId, Result, Tree, TreePath, bail, error, locked,
 };
 
 const LINK_MODE: i32 = 0o120_000;
@@ -50,31 +49,7 @@ fn open_for_anyone(folder: &Path) -> Result<Repository, git2::Error> {
 }
 
 fn open(folder: &Path) -> Result<Repository> {
-    Repository::discover(folder).map_err(|cause| {
-        let error = error!("cannot open the git repository at `{}`: {}", folder.display(), cause.message());
-        match cause.code() {
-            ErrorCode::Owner => error.hint("allow it with `git config --global --add safe.directory FOLDER`"),
-            _ => error,
-        }
-    })
-}
-
-pub fn state(folder: &Path) -> Result<GitState> {
-    // Argo CD's advised `.git/*` exclusion leaves an empty folder behind.
-    if !folder.join(".git/HEAD").exists() && folder.join(".git").is_dir() {
-        return Ok(GitState::default());
-    }
-    let repository = match open_for_anyone(folder) {
-        Err(cause) if cause.code() == ErrorCode::NotFound => return Ok(GitState::default()),
-        opened => opened.or_else(|_| open(folder))?,
-    };
-    let head = repository.find_reference("HEAD").ok();
-    let branch = head.as_ref().and_then(|head| head.symbolic_target_bytes()?.strip_prefix(b"refs/heads/"));
-    Ok(GitState {
-        remote_url: repository.config().and_then(|config| config.get_string("remote.origin.url")).ok(),
-        branch: branch.map(|name| String::from_utf8_lossy(name).into_owned()),
-        commit: repository.refname_to_id("HEAD").ok().map(|id| id.to_string()),
-    })
+    Repository::discover(folder).map_err(|cause| checkout::unreadable(folder, &cause))
 }
 
 /// `folder` as it is at a revision that [`commit_named`] knows.

@@ -7,7 +7,6 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use git2::Repository;
 
 use super::checkout::Checkout;
 use crate::model::{Diagnostic, FastSet, Kind, Memo, Result, Tree, TreePath, locked, paths, warning};
@@ -16,9 +15,7 @@ const SUBMODULE_MODE: u32 = 0o160_000;
 
 struct WorkingTree {
     files: Arc<dyn Tree>,
-    repository: Mutex<Repository>,
-    /// The path of this tree's root within the checkout.
-    prefix: String,
+    checkout: Arc<Checkout>,
     /// The files in git's index, and the folders above them. A file that git tracks counts whatever the rules say.
     tracked: FastSet<String>,
     /// They have ignore rules of their own, so all that is in them counts.
@@ -33,9 +30,13 @@ struct WorkingTree {
 }
 
 /// `root`, which shows `folder`, less what git ignores. It stays as it is if git does not keep the folder at all.
-pub fn without_ignored(root: TreePath, folder: &Path, warn: fn(Diagnostic)) -> Result<TreePath> {
-    let Some(Checkout { repository, prefix }) = Checkout::around(folder)? else { return Ok(root) };
-    let index = repository.index().map_err(|cause| super::checkout::unreadable(folder, &cause))?;
+pub fn without_ignored(
+    root: TreePath,
+    folder: &Path,
+    checkout: Arc<Checkout>,
+    warn: fn(Diagnostic),
+) -> Result<TreePath> {
+    let index = checkout.repository().index().map_err(|cause| super::checkout::unreadable(folder, &cause))?;
 
     let mut tracked = FastSet::default();
     let mut submodules = Vec::new();
@@ -51,15 +52,14 @@ pub fn without_ignored(root: TreePath, folder: &Path, warn: fn(Diagnostic)) -> R
         }
     }
 
-    let own_paths = submodules.iter().filter_map(|path| Path::new(path).strip_prefix(&prefix).ok());
+    let own_paths = submodules.iter().filter_map(|path| Path::new(path).strip_prefix(&checkout.prefix).ok());
     let is_empty =
         |path: &&Path| std::fs::read_dir(folder.join(path)).is_ok_and(|mut entries| entries.next().is_none());
     let absent_submodules = own_paths.filter(is_empty).map(|path| path.to_string_lossy().into_owned()).collect();
 
     let tree = WorkingTree {
         files: root.tree().clone(),
-        repository: Mutex::new(repository),
-        prefix,
+        checkout,
         tracked,
         submodules,
         absent_submodules,
@@ -67,7 +67,7 @@ pub fn without_ignored(root: TreePath, folder: &Path, warn: fn(Diagnostic)) -> R
         listings: Memo::default(),
         warn,
     };
-    let is_kept = tree.prefix.is_empty() || !tree.is_ignored("", Kind::Folder);
+    let is_kept = tree.checkout.is_top() || !tree.is_ignored("", Kind::Folder);
     Ok(if is_kept { TreePath::root_of(Arc::new(tree)) } else { root })
 }
 
@@ -81,12 +81,13 @@ impl WorkingTree {
     }
 
     fn is_ignored(&self, path: &str, kind: Kind) -> bool {
-        let path = if path.is_empty() { self.prefix.clone() } else { paths::child(&self.prefix, path) };
+        let prefix = &self.checkout.prefix;
+        let path = if path.is_empty() { prefix.clone() } else { paths::child(prefix, path) };
         if path.is_empty() || self.tracked.contains(&path) || self.submodules.iter().any(|one| path.starts_with(one)) {
             return false;
         }
         let path = if kind == Kind::Folder { path + "/" } else { path };
-        locked(&self.repository).is_path_ignored(path).unwrap_or(false)
+        self.checkout.repository().is_path_ignored(path).unwrap_or(false)
     }
 }
 
