@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::ChartUse;
 use crate::formats::json::{self, Numbers};
 use crate::formats::unicode;
-use crate::formats::yaml::split_documents;
+use crate::formats::yaml::{Fault, split_documents};
 use crate::helm::{Hooks, Manifest, Rendered};
 use crate::kustomize::Built;
-use crate::manifests::documents::Document;
+use crate::manifests::documents::{Document, comment};
 use crate::manifests::trace::{Step, TraceIndex};
 use crate::model::{Annotate, Limits, Result, Source, Span, Text, Value, Warnings, error};
 use crate::values::Stack;
@@ -88,13 +88,24 @@ fn check_kind(object: &Value) -> Result<()> {
 
 /// Adds the objects of a YAML stream, or of JSON objects that follow each other. `label` starts each document.
 pub fn admit_stream(source: &Arc<Source>, label: &[u8], objects: &mut Vec<Document>, limits: &Limits) -> Result<()> {
+    admit_stream_by(&|text| Document::read(text, limits), source, label, objects, limits)
+}
+
+/// The same, with another way to `read` each document.
+fn admit_stream_by(
+    read: &dyn Fn(Text) -> Result<Document, Fault>,
+    source: &Arc<Source>,
+    label: &[u8],
+    objects: &mut Vec<Document>,
+    limits: &Limits,
+) -> Result<()> {
     let text = &source.bytes[..];
     if let Some(values) = json_stream(text, limits) {
         return values.iter().try_for_each(|value| admit(Document::write(value)?, objects, limits));
     }
     for range in split_documents(text).map_err(|fault| fault.locate(source, 0))? {
         let Document { head, .. } =
-            Document::read(text[range.clone()].into(), limits).map_err(|fault| fault.locate(source, range.start))?;
+            read(text[range.clone()].into()).map_err(|fault| fault.locate(source, range.start))?;
         let document = Document { text: joined(&[label, &text[range.clone()]]), head, trace: None };
         admit(document, objects, limits).map_err(|error| error.at(source.place(range.start..range.start + 1)))?;
     }
@@ -121,7 +132,8 @@ pub fn admit_release(rendered: &Rendered, hooks: Hooks, objects: &mut Vec<Docume
         let label = source_comment(source);
         if index < rendered.crds.len() {
             let before = objects.len();
-            admit_stream(&Source::new(source.lossy(), [text, b"\n"].concat()), &label, objects, limits)?;
+            let file = Source::new(source.lossy(), [text, b"\n"].concat());
+            admit_stream_by(&|text| rendered.read_definition(text, limits), &file, &label, objects, limits)?;
             if rendered.observed.is_some() {
                 TraceIndex::of(manifest.traced(), limits).attach(&mut objects[before..], None, None, limits);
             }
@@ -146,15 +158,6 @@ pub fn admit_built(built: Built, objects: &mut Vec<Document>, limits: &Limits) -
 /// The comment that says which file an object came from.
 pub(super) fn source_comment(name: &[u8]) -> Vec<u8> {
     comment("Source", &String::from_utf8_lossy(name)).into_bytes()
-}
-
-/// A line of YAML comment. A name cannot end the line, whatever it holds.
-pub fn comment(label: &str, name: &str) -> String {
-    let is_safe = |character: char| {
-        !character.is_control() && !matches!(character, '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}')
-    };
-    let shown = name.chars().map(|character| if is_safe(character) { character } else { '?' });
-    "# ".chars().chain(label.chars()).chain(": ".chars()).chain(shown).chain(['\n']).collect()
 }
 
 fn joined(parts: &[&[u8]]) -> Text {

@@ -245,7 +245,9 @@ impl DiffArgs {
 
         let edited = EditedFiles::of(&before.repository.root, &after.repository.root, changed_files);
         let options = self.options(after)?;
-        let task = |member: &Member| TracedChanges::of(&sides.renders(member, args.app.as_deref())?, &applications, &edited, &options);
+        let task = |member: &Member| {
+            TracedChanges::of(&sides.renders(member, args.app.as_deref())?, &applications, &edited, &options)
+        };
         with_progress(&members, task, |member, diff| {
             report.add_causes(&member.name, diff);
             Ok(())

@@ -14,7 +14,7 @@ use crate::argocd::output::admit_stream;
 use crate::fleet::{Cause, ClusterRender, Fleet, LayoutKind, LeftOut, Member, Role};
 use crate::formats::{json, yaml};
 use crate::manifests::documents::{Document, to_stream};
-use crate::manifests::trace::json::TraceWriter;
+use crate::manifests::trace::json::{Labelled, TraceFile};
 use crate::model::{Code, Diagnostic, Error, FastSet, Result, Source, Warnings, error, warning};
 use crate::system::output_folder::{OutputFolder, Sweep};
 use crate::system::{changes, disk, workspace};
@@ -94,7 +94,7 @@ impl RenderArgs {
         let folder = self.output_dir.as_deref().map(|folder| self.open_output(folder)).transpose()?;
         let mut spool = Spool::new(is_for_several && self.output == DataFormat::Json)?;
         let mut totals = Totals::default();
-        let mut trace = self.trace.as_ref().map(|file| (file, TraceWriter::new()));
+        let mut trace = self.trace.as_ref().map(|file| (file, TraceFile::new()));
         let task = |member: &Member| self.write(fleet, member, is_for_several, folder.as_ref());
         with_progress(&members, task, |member, written| {
             warnings.extend(written.warnings);
@@ -104,9 +104,12 @@ impl RenderArgs {
             }
             totals.left_out.merge(written.left_out);
             if let Some((_, writer)) = &mut trace {
-                for (application, document) in &written.traced {
-                    writer.add(document, &[("cluster", &member.name), ("application", application)]);
-                }
+                let objects: Vec<Labelled<'_>> = written
+                    .traced
+                    .iter()
+                    .map(|(name, document)| (document, vec![("cluster", &*member.name), ("application", &**name)]))
+                    .collect();
+                writer.add(&objects);
             }
             spool.add(written.text)
         })?;

@@ -14,7 +14,7 @@ use super::world_args::{WorldArgs, helm_version};
 use crate::formats::repository_url::has_scheme;
 use crate::helm::{self, Capabilities, Chart, Helm, Hooks, JinjaScope, KubeVersion, Release, Rendered, Versions};
 use crate::manifests::documents::{self, Document};
-use crate::manifests::trace::json::TraceWriter;
+use crate::manifests::trace::json::{Labelled, TraceFile};
 use crate::manifests::{placeholders, trace};
 use crate::model::{HelmVersion, Map, MemoryTree, OrderedMap, Result, Warnings, World, bail, parallel, paths};
 use crate::system::changes::{self, Changes};
@@ -197,16 +197,11 @@ impl TemplateArgs {
 
     fn write_trace(&self, documents: &[Document], rendered: &Rendered) -> Result<()> {
         let (Some(file), Some(observed)) = (&self.trace, &rendered.observed) else { return Ok(()) };
-        let mut writer = TraceWriter::new();
+        let objects: Vec<Labelled<'_>> = documents.iter().map(|document| (document, Vec::new())).collect();
 
-        // A spare core works out the traces ahead of the one that writes them.
-        let work_ahead = || {
-            documents.iter().flat_map(|document| &document.trace).for_each(|trace| _ = trace.get());
-            observed.coverage()
-        };
-        let write = || documents.iter().for_each(|document| writer.add(document, &[]));
-        let ((), coverage) = parallel::beside(write, work_ahead);
-        changes::overwrite_file(Path::new(file), &writer.finish(Some(&coverage)))
+        let mut trace = TraceFile::new();
+        let ((), templates) = parallel::beside(|| trace.add(&objects), || TraceFile::templates(&observed.coverage()));
+        changes::overwrite_file(Path::new(file), &trace.finish(Some(templates)))
     }
 
     fn user_values(&self, helm: &Helm, release: &Release) -> Result<Map> {

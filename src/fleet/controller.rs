@@ -11,11 +11,11 @@ use super::walk::{self, Pending, Visited, Walk};
 use super::{App, AppRender, Cluster, Outcome, Reach, Repository, Role, Skips, Walked};
 use super::{assumed_apis, assumed_helm, build_options, declaration};
 use crate::argocd::application_set::{self, Inputs, Registered};
-use crate::argocd::output::{admit_stream, comment};
+use crate::argocd::output::admit_stream;
 use crate::argocd::{Destination, Output, RepoServer, Request, Site};
 use crate::formats::json;
 use crate::helm::Helm;
-use crate::manifests::documents::Document;
+use crate::manifests::documents::{Document, comment};
 use crate::manifests::trace;
 use crate::model::{
     Code, Diagnostic, FastMap, Memo, Result, SharedSteps, Value, error, locked, other_side, panics, tracing, warning,
@@ -186,7 +186,7 @@ impl Controller<'_> {
             });
             (render, children)
         };
-        tracing::with_traces(repository.traces(app).then_some(true), || {
+        tracing::with_traces(repository.traces(app).then_some(true).or(tracing::choice()), || {
             // A trace tells where the Application is written, which differs between two that render alike.
             if repository.helm.world.is_tracing() || !reuse::is_reusable(app) {
                 return render_with_children();

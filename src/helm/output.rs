@@ -7,13 +7,15 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 
 use super::api_versions::ApiQuestions;
+use super::checked_documents::CheckedDocuments;
 use super::metadata::{as_string_field, struct_field};
 use super::{Helm, Observed};
 use crate::formats::glob::path_match;
 use crate::formats::unicode;
+use crate::formats::yaml::Fault;
 use crate::manifests::documents::Document;
-use crate::manifests::stream::map_sized;
-use crate::model::{Error, HelmVersion, Map, Result, Text, Value, Warnings, bail, error, warning};
+use crate::manifests::stream::BYTES_WORTH_THREADS;
+use crate::model::{Error, HelmVersion, Limits, Map, Result, Text, Value, Warnings, bail, error, parallel, warning};
 
 const INSTALL_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \
     PodDisruptionBudget ServiceAccount Secret SecretList ConfigMap StorageClass PersistentVolume PersistentVolumeClaim \
@@ -53,6 +55,7 @@ pub struct Rendered {
     pub observed: Option<Arc<Observed>>,
     pub dependence: Arc<Dependence>,
     pub(super) helm: HelmVersion,
+    pub(super) checked: Arc<CheckedDocuments>,
 }
 
 /// What a release's output depends on, beside its chart and its values.
@@ -175,7 +178,11 @@ pub(super) fn sort(
     let mut files: Vec<_> = files.iter().filter(|(_, text)| !unicode::trim_start(text).is_empty()).collect();
     files.sort_by_key(|(name, _)| name);
     let read = |(name, text): &&(Text, Text)| read_file(name, text, helm);
-    let documents = map_sized(&files, files.iter().map(|(_, text)| text.len()).sum(), read);
+    let size_of = |(_, text): &&(Text, Text)| text.len();
+    let documents = match files.iter().map(size_of).sum::<usize>() >= BYTES_WORTH_THREADS {
+        true => parallel::map_largest_first(&files, size_of, read),
+        false => files.iter().map(read).collect(),
+    };
 
     let ranked: Vec<&str> =
         INSTALL_ORDER.split(' ').filter(|kind| helm.version.orders_webhooks() || !kind.contains("Webhook")).collect();
@@ -232,6 +239,11 @@ impl Manifest {
 }
 
 impl Rendered {
+    /// [`Document::read`], for a document of one of the `crds`. Those are the same on every cluster, so each is read once.
+    pub fn read_definition(&self, text: Text, limits: &Limits) -> Result<Document, Fault> {
+        self.checked.read(text, limits)
+    }
+
     pub fn chosen_hooks(&self, hooks: Hooks) -> impl Iterator<Item = &Manifest> {
         self.hooks.iter().filter(move |hook| hooks == Hooks::All || (hooks == Hooks::WithoutTests && !hook.is_test))
     }

@@ -151,7 +151,7 @@ impl Helm {
         }
 
         let observed = traced.map(|(observer, traces)| {
-            let observed = Observed::new(observer.into_record(), family, user, self.world.limits());
+            let observed = Observed::new(*observer, family, user, self.world.limits());
             let outputs: FastMap<&Text, &Text> = files.iter().map(|(name, output)| (name, output)).collect();
             let traces: FastMap<Text, Arc<Trace>> =
                 traces.into_iter().map(|(name, trace)| (name, Arc::new(trace))).collect();
@@ -174,7 +174,7 @@ impl Helm {
             manifest
         };
         let crds = crd_files.into_iter().map(with_traces).collect();
-        Ok(Rendered { crds, manifests, hooks, observed, dependence, helm: self.version })
+        Ok(Rendered { crds, manifests, hooks, observed, dependence, helm: self.version, checked: self.checked.clone() })
     }
 
     /// The part of a template that wrote a byte of a file's output. Observing costs time, so a release is run
@@ -196,7 +196,15 @@ impl Helm {
     ) -> Result<Rendered> {
         let (manifests, hooks) = output::sort(templates, self, warnings).map_err(|bad| bad.error)?;
         let crds = crds.iter().map(|(source, text)| Manifest::whole(source.clone(), text.clone())).collect();
-        Ok(Rendered { crds, manifests, hooks, observed: None, dependence: Arc::default(), helm: self.version })
+        Ok(Rendered {
+            crds,
+            manifests,
+            hooks,
+            observed: None,
+            dependence: Arc::default(),
+            helm: self.version,
+            checked: self.checked.clone(),
+        })
     }
 
     pub(super) fn prepare(

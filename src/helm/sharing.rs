@@ -1,10 +1,10 @@
 //! Renders a release once for all the clusters that give it the same chart, values and flags.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::{Chart, Helm, Release, Rendered};
 use crate::model::other_side::{Watched, watch};
-use crate::model::{FastMap, Map, Result, Warnings, locked};
+use crate::model::{Map, Recent, Result, Warnings};
 
 /// Of one release, this many variants are remembered. A fleet whose clusters all differ gains nothing from more.
 const MOST_VARIANTS: usize = 8;
@@ -13,16 +13,9 @@ const MOST_BYTES: usize = 32 << 20;
 /// What the values and the flags of one release are taken to need.
 const BYTES_OF_INPUTS: usize = 8 << 10;
 
-/// The releases that were rendered lately.
+/// The releases that were rendered lately: by the address of the chart, which each variant keeps alive, and their name.
 #[derive(Default)]
-pub(super) struct RecentReleases(Mutex<Recent>);
-
-#[derive(Default)]
-struct Recent {
-    /// By the address of the chart, which each variant keeps alive, and the name of the release.
-    variants: FastMap<(usize, String), Vec<Arc<Variant>>>,
-    bytes: usize,
-}
+pub(super) struct RecentReleases(Recent<(usize, String), Vec<Arc<Variant>>, MOST_BYTES>);
 
 struct Variant {
     _chart: Arc<Chart>,
@@ -49,7 +42,7 @@ impl Helm {
         let key = (Arc::as_ptr(chart).addr(), release.name.clone());
         let is_same =
             |variant: &Arc<Variant>| variant.release.is_like(release) && variant.values.is_equal_in_order(values);
-        let namesakes = locked(&self.recent.0).variants.get(&key).cloned().unwrap_or_default();
+        let namesakes = self.recent.0.get(&key).unwrap_or_default();
         let earlier = namesakes.into_iter().rfind(is_same);
         if let Some(output) = earlier.as_ref().and_then(|earlier| earlier.output.as_ref()) {
             return output.get().clone();
@@ -64,24 +57,20 @@ impl Helm {
             let bytes = BYTES_OF_INPUTS + earlier.as_ref().map_or(0, |_| rendered.bytes());
             let output = earlier.map(|_| output);
             let variant = Variant { _chart: chart.clone(), values: values.clone(), release: release.clone(), output };
-            locked(&self.recent.0).add(key, variant, bytes);
+            self.recent.add(key, variant, bytes);
         }
         Ok(rendered)
     }
 }
 
-impl Recent {
-    fn add(&mut self, key: (usize, String), variant: Variant, bytes: usize) {
-        if self.bytes > MOST_BYTES {
-            *self = Recent::default();
-        }
-        self.bytes += bytes;
-
-        let namesakes = self.variants.entry(key).or_default();
+impl RecentReleases {
+    fn add(&self, key: (usize, String), variant: Variant, bytes: usize) {
+        let mut namesakes = self.0.get(&key).unwrap_or_default();
         if namesakes.len() == MOST_VARIANTS {
             let least_useful = namesakes.iter().position(|one| one.output.is_none()).unwrap_or(0);
             namesakes.remove(least_useful);
         }
         namesakes.push(Arc::new(variant));
+        self.0.insert(key, namesakes, bytes);
     }
 }

@@ -6,22 +6,26 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::family::{Family, MemberId, ROOT};
-use crate::manifests::trace::{FieldTrace, LazyTrace, Reasons, Step, Test, ValueOrigin};
+use crate::manifests::trace::{FieldTrace, LazyTrace, Omission, Reasons, Step, Test, ValueOrigin};
 use crate::model::{FastMap, Limits, Map, Place, Span, Text, Value, locked};
-use crate::templating::Trace;
-use crate::templating::observer::{Atom, Call, Cause, Coverage, KeyId, Outline, Reads, Record, TestId, WrittenField};
+use crate::templating::observer::{
+    Atom, Call, Cause, Coverage, KeyId, Omitted, Outline, Reads, Record, Runs, TestId, WrittenField,
+};
+use crate::templating::{Observer, Trace};
 
 /// What an observer saw of a release.
 pub struct Observed {
     pub reads: Reads,
     pub calls: Vec<Call>,
     limits: Limits,
+    runs: Runs,
     tracer: Mutex<Tracer>,
 }
 
 impl Observed {
     /// `user` is what the release was given.
-    pub(super) fn new(mut record: Record, family: Family, user: &Map, limits: &Limits) -> Arc<Observed> {
+    pub(super) fn new(observer: Observer, family: Family, user: &Map, limits: &Limits) -> Arc<Observed> {
+        let (mut record, runs) = observer.into_record();
         let reads = record.causes.keys.reads();
         let calls = std::mem::take(&mut record.calls);
         let tracer = Tracer {
@@ -32,12 +36,18 @@ impl Observed {
             tests: FastMap::default(),
             reasons: FastMap::default(),
         };
-        Arc::new(Observed { reads, calls, limits: limits.clone(), tracer: Mutex::new(tracer) })
+        Arc::new(Observed { reads, calls, limits: limits.clone(), runs, tracer: Mutex::new(tracer) })
     }
 
     /// What ran of each template file.
     pub fn coverage(&self) -> Vec<Coverage> {
-        locked(&self.tracer).record.coverage()
+        // Other threads may be waiting for the tracer, so it is held only for this.
+        let tracer = locked(&self.tracer);
+        let paths: FastMap<Cause, _> =
+            self.runs.reads().map(|reads| (reads, tracer.record.causes.paths_of_conditions(reads))).collect();
+        drop(tracer);
+
+        self.runs.coverage(&|reads| paths[&reads].clone())
     }
 
     /// The keys and tests that a cause stands for.
@@ -89,17 +99,30 @@ impl Tracer {
             caller: self.record.place(layout.caller),
             reasons: self.reasons(layout.cause),
             shift: self.reasons(layout.shift),
+            omissions: layout.omitted.into_iter().filter_map(|omitted| self.omission(omitted)).collect(),
             edits: Vec::new(),
             place,
         })
+    }
+
+    /// A branch's own test ran after those around it, and so is the last of its conditions.
+    fn omission(&mut self, Omitted { text, cause }: Omitted) -> Option<Omission> {
+        let Atom::Test(id) = self.record.causes.atoms(cause).next_back()? else { return None };
+        Some(Omission { text: self.record.place(text)?, test: self.test(id) })
     }
 
     fn reasons(&mut self, cause: Cause) -> Arc<Reasons> {
         if let Some(known) = self.reasons.get(&cause) {
             return known.clone();
         }
-        let mut reasons = Reasons::default();
-        for atom in self.record.causes.atoms(cause).to_vec() {
+        let atoms: Vec<Atom> = self.record.causes.atoms(cause).collect();
+        let tests = atoms.iter().filter(|atom| matches!(atom, Atom::Test(_))).count();
+        let mut reasons = Reasons {
+            values: Vec::new(),
+            conditions: Vec::with_capacity(atoms.len() - tests),
+            tests: Vec::with_capacity(tests),
+        };
+        for atom in atoms {
             match atom {
                 Atom::Value(key) => self.add_origins(key, &mut reasons.values),
                 Atom::Condition(key) => self.add_origins(key, &mut reasons.conditions),
@@ -120,14 +143,16 @@ impl Tracer {
     }
 
     fn add_origins(&mut self, key: KeyId, list: &mut Vec<Arc<ValueOrigin>>) {
-        if !self.origins.contains_key(&key) {
-            let origins = self.paths_of(key).into_iter().map(|key| {
-                let origin = self.setting(&key).map_or_else(Span::default, |(_, origin)| origin);
-                Arc::new(ValueOrigin { key, origin })
-            });
-            self.origins.insert(key, origins.collect());
+        if let Some(known) = self.origins.get(&key) {
+            return list.extend_from_slice(known);
         }
-        list.extend_from_slice(&self.origins[&key]);
+        let origins = self.paths_of(key).into_iter().map(|key| {
+            let origin = self.setting(&key).map_or_else(Span::default, |(_, origin)| origin);
+            Arc::new(ValueOrigin { key, origin })
+        });
+        let origins: Vec<_> = origins.collect();
+        list.extend_from_slice(&origins);
+        self.origins.insert(key, origins);
     }
 
     /// The keys under which users set what a template finds at `key`. That is another only in a subchart's

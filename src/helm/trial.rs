@@ -75,7 +75,7 @@ impl Helm {
         let files = engine.run()?;
 
         let (observer, traces) = engine.into_observer().expect("the machine was given one");
-        let observed = Observed::new(observer.into_record(), family, user, self.world.limits());
+        let observed = Observed::new(*observer, family, user, self.world.limits());
         let of_file = |(name, output): &(Text, Text)| {
             let ranges = split_documents(output).unwrap_or_default().into_iter();
             let documents = ranges.filter_map(|range| observed.trace_of(output, &traces[name], range));

@@ -247,7 +247,7 @@ impl Run<'_> {
 /// Each starts with the comment that names its template, as in Helm's output.
 fn to_documents(rendered: &Rendered, flags: &HelmFlags, run: &Run<'_>) -> Result<Vec<Document>> {
     let named = |source: &Text, document: &Document| Document {
-        text: [b"# Source: ", &**source, b"\n", &document.text].concat().into(),
+        text: [documents::comment("Source", &source.lossy()).as_bytes(), &document.text].concat().into(),
         ..document.clone()
     };
     let mut all = Vec::new();

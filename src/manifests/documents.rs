@@ -72,6 +72,14 @@ pub fn read_all(stream: &[u8], limits: &Limits) -> Result<Vec<Document>> {
     documents.filter(|document| !document.as_ref().is_ok_and(|document| document.head.is_null())).collect()
 }
 
+/// A line of YAML comment. A name cannot end the line, whatever it holds.
+pub fn comment(label: &str, name: &str) -> String {
+    let is_safe = |character: char| {
+        !character.is_control() && !matches!(character, '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}')
+    };
+    ["# ", label, ": ", &name.replace(|character| !is_safe(character), "?"), "\n"].concat()
+}
+
 /// The documents as one YAML stream.
 pub fn to_stream(documents: &[Document]) -> Vec<u8> {
     let mut stream = Vec::new();

@@ -13,6 +13,7 @@ mod own_repository;
 pub mod panics;
 pub mod parallel;
 pub mod paths;
+mod recent;
 mod secret_stores;
 pub mod secrets;
 #[cfg(test)]
@@ -36,6 +37,7 @@ pub use limits::{Limit, Limits, with_stack};
 pub use memo::{Memo, MemoCell};
 pub use memory_tree::MemoryTree;
 pub use own_repository::{OwnRepository, RepoUrl, short_branch};
+pub use recent::Recent;
 pub use secret_stores::{AwsAccess, AwsItem, KvEngine, SealedKey, SecretQuery};
 pub use shared_steps::{SharedSteps, report_steps};
 pub use source::{Place, Source, SourceId, Span};

@@ -3,6 +3,7 @@
 //! No thread is started before it has work, and none steals any: that deadlocks when a task that is filling a
 //! [`Memo`](super::Memo) picks up another task that waits for the same entry.
 
+use std::cmp::Reverse;
 use std::panic;
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
@@ -119,6 +120,20 @@ pub fn map_if<T: Sync, R: Send>(is_worth_a_thread: bool, items: &[T], task: impl
     if is_worth_a_thread { map(items, task) } else { items.iter().map(task).collect() }
 }
 
+/// [`map`] for tasks of very different sizes. The largest start first, so that no core is left alone with one at the end.
+pub fn map_largest_first<T: Sync, R: Send>(
+    items: &[T],
+    size_of: impl Fn(&T) -> usize,
+    task: impl Fn(&T) -> R + Sync,
+) -> Vec<R> {
+    let mut order: Vec<usize> = (0..items.len()).collect();
+    order.sort_by_cached_key(|index| Reverse(size_of(&items[*index])));
+
+    let mut done = map(&order, |index| (*index, task(&items[*index])));
+    done.sort_unstable_by_key(|(index, _)| *index);
+    done.into_iter().map(|(_, result)| result).collect()
+}
+
 /// Runs `own` on this thread, and `other` on a spare one or else on this one too.
 pub fn beside<A, B: Send>(own: impl FnOnce() -> A, other: impl Fn() -> B + Sync) -> (A, B) {
     thread::scope(|scope| match start_helper(scope, &other) {
@@ -158,6 +173,12 @@ mod tests {
     fn the_first_match_is_found() {
         let numbers: Vec<usize> = (1..500).collect();
         assert!((1..600).all(|by| super::find(&numbers, |n| n % by == 0) == numbers.iter().find(|n| *n % by == 0)));
+    }
+
+    #[test]
+    fn results_keep_input_order_when_the_largest_go_first() {
+        let numbers: Vec<usize> = (0..50).map(|n| n * 7 % 11).collect();
+        assert_eq!(super::map_largest_first(&numbers, |n| *n, |n| *n), numbers);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use crate::argocd::Application;
 use crate::fleet::facts::{Facts, Origin};
 use crate::fleet::{Cluster, LeftOut, Reach, Selection, Skips, entry_named, is_true, members, scalar_text};
 use crate::formats::json;
-use crate::model::{Annotate, Map, Result, Value, error};
+use crate::model::{Annotate, Map, Result, Value, error, tracing};
 use crate::templating::cells::{Dict, Val};
 use crate::templating::functions::{Function, functions};
 use crate::templating::{Machine, MissingKey};
@@ -91,7 +91,9 @@ impl PatternLayout {
         let hub =
             self.pattern.unmanaged_cluster(Selection { group: Some(group), stated: facts, ..Selection::default() })?;
         let root = self.pattern.operator_application(&hub)?;
-        let walked = self.walk(&hub, &root, &Skips::default(), Reach::Until(&[ACM.to_owned()]))?;
+        // Only the text of the policies is used, so nobody could ask for their traces.
+        let walk = || self.walk(&hub, &root, &Skips::default(), Reach::Until(&[ACM.to_owned()]));
+        let walked = tracing::with_traces(Some(false), walk)?;
 
         let mut left_out = LeftOut::default();
         walked.visited.iter().for_each(|visited| left_out.add(&hub.name, &visited.render));

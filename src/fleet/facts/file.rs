@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{Fact, Facts, Origin};
-use crate::argocd::output::comment;
 use crate::formats::yaml::{self, Dialect, Emitter, Reader};
+use crate::manifests::documents::comment;
 use crate::manifests::scalar;
 use crate::model::{Error, Limits, Map, Result, Source, Value, error};
 

@@ -20,7 +20,7 @@ use crate::fleet::{AppRender, ClusterRender, Repository};
 use crate::kube::{ApiServer, Cause, Current, Definition, Minor, Policies, Scope, Verdict, group_of};
 use crate::manifests::documents::Document;
 use crate::manifests::{files, placeholders};
-use crate::model::{Annotate, FastMap, Limits, Result, Source, Text, Value, error, locked, stand_ins};
+use crate::model::{Annotate, FastMap, Limits, Recent, Result, Source, Text, Value, error, locked, stand_ins};
 
 /// The parsed objects are dropped when their texts together reach this many bytes.
 const MOST_CACHED_BYTES: usize = 32 << 20;
@@ -30,13 +30,7 @@ pub struct Examiner<'a> {
     limits: &'a Limits,
     /// From the setting `crds`, or from `--live`.
     definitions: Vec<Arc<Definition>>,
-    cache: Mutex<Cache>,
-}
-
-#[derive(Default)]
-struct Cache {
-    by_text: FastMap<Text, Arc<Parsed>>,
-    bytes: usize,
+    parsed: Recent<Text, Arc<Parsed>, MOST_CACHED_BYTES>,
 }
 
 /// One document, and what has been worked out about it.
@@ -118,12 +112,12 @@ impl<'a> Examiner<'a> {
             definitions
                 .extend(read().at_span(repository.settings.written.origin("crds")).within(|| "the setting `crds`")?);
         }
-        Ok(Examiner { limits, definitions, cache: Mutex::default() })
+        Ok(Examiner { limits, definitions, parsed: Recent::default() })
     }
 
     fn parse(&self, document: &Document) -> Arc<Parsed> {
-        if let Some(known) = locked(&self.cache).by_text.get(&document.text) {
-            return known.clone();
+        if let Some(known) = self.parsed.get(&document.text) {
+            return known;
         }
         let parsed = Arc::new(Parsed {
             object: document.object(self.limits).unwrap_or_default(),
@@ -131,13 +125,7 @@ impl<'a> Examiner<'a> {
             definition: OnceLock::new(),
             verdicts: Mutex::default(),
         });
-
-        let mut cache = locked(&self.cache);
-        if cache.bytes > MOST_CACHED_BYTES {
-            *cache = Cache::default();
-        }
-        cache.bytes += document.text.len();
-        cache.by_text.insert(document.text.clone(), parsed.clone());
+        self.parsed.insert(document.text.clone(), parsed.clone(), document.text.len());
         parsed
     }
 

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use bstr::ByteSlice;
+
 use super::print::{FAINT, PLAIN, STRONG, brief, short_path, table};
 use super::{Inquiry, Subject};
 use crate::fleet::{AppRender, ClusterRender, LeftOut, Outcome};
@@ -12,7 +14,7 @@ use crate::inspect::key::{Key, Step};
 use crate::inspect::mask;
 use crate::inspect::reporting::with_place;
 use crate::manifests::documents::Document;
-use crate::manifests::trace::{Edit, FieldTrace, Inner, Test, ValueOrigin};
+use crate::manifests::trace::{Edit, FieldTrace, Inner, Omission, Test, ValueOrigin};
 use crate::model::{Error, Map, Place, Result, Value, Warnings, error, warning};
 
 /// The story fits a screen. `-o json` has everything.
@@ -40,6 +42,8 @@ pub struct Story {
     /// `None` if the object lacks the field. The trace is then that of the nearest field above it.
     value: Option<Value>,
     trace: Arc<FieldTrace>,
+    /// For a field that the object lacks: the branches that did not run, and may have written it.
+    omissions: Vec<Omission>,
     /// The field is the data of a Secret, so neither the lines nor the values behind it are shown.
     is_masked: bool,
     /// The values of the application's chart, if it has one.
@@ -133,16 +137,41 @@ impl Inquiry<'_> {
         let path = question.path_in(&object)?;
         let value = path.find(&object);
         let has_chart = !app.uses.charts.is_empty();
+        let whole = document.trace.as_deref().cloned().unwrap_or_default();
+        let (trace, missing) = whole.descend(&path.0);
+        let omissions = match missing.first() {
+            Some(Step::Key(name)) if value.is_none() => omissions_of(name, &trace.omissions),
+            _ => Vec::new(),
+        };
         Ok(Story {
             application: app.name().to_owned(),
             title: title_of(document),
-            trace: document.trace.as_deref().cloned().unwrap_or_default().nearest(&path.0).clone(),
+            trace: trace.clone(),
+            omissions,
             is_masked: value != path.find(&unmasked),
             value: value.cloned(),
             subject: has_chart.then(|| self.of_rendered(render, app, &mut Warnings::new())).transpose()?,
             path,
         })
     }
+}
+
+/// The branches that spell out an entry with this name. If none does, those whose entries an action would have made.
+fn omissions_of(name: &[u8], all: &[Omission]) -> Vec<Omission> {
+    let text_of = |omission: &Omission| omission.text.source.bytes.slice(omission.text.range.clone());
+    let indent_of = |line: &[u8]| line.len() - line.trim_ascii_start().len();
+    let spells_it_out = |omission: &&Omission| {
+        let text = text_of(omission);
+        // The first line that has content has the indentation of the map's entries.
+        let mut lines = text.lines().filter(|line| !line.trim_ascii().is_empty()).peekable();
+        let indent = lines.peek().map(|first| indent_of(first));
+        let mut keys = lines.filter(|line| Some(indent_of(line)) == indent).filter_map(|line| line.split_once_str(":"));
+        keys.any(|(key, _)| key.trim_with(|character| " \"'".contains(character)) == name)
+    };
+    let starts_with_action = |omission: &&Omission| text_of(omission).trim_ascii_start().starts_with(b"{{");
+
+    let exact: Vec<Omission> = all.iter().filter(spells_it_out).cloned().collect();
+    if exact.is_empty() { all.iter().filter(starts_with_action).cloned().collect() } else { exact }
 }
 
 /// `file:line`, or a word for what no file holds.
@@ -216,8 +245,14 @@ impl Story {
         tests
     }
 
-    fn condition_rows(&self) -> Rows {
-        let tests = self.tests();
+    /// The tests of the branches that may have written a field which is absent, each once.
+    fn omitting_tests(&self) -> Vec<&Test> {
+        let mut tests: Vec<&Test> = self.omissions.iter().map(|omission| &*omission.test).collect();
+        tests.dedup_by_key(|test| test.place.as_ref().map(|place| (place.source.name.clone(), place.range.start)));
+        tests
+    }
+
+    fn test_rows(&self, tests: &[&Test]) -> Rows {
         let mut rows = Rows::new();
         for test in tests.iter().take(MOST_TESTS) {
             let verdict = if test.holds { "holds" } else { "does not hold" };
@@ -229,6 +264,12 @@ impl Story {
         if tests.len() > MOST_TESTS {
             rows.push(row_for_the_rest(tests.len() - MOST_TESTS));
         }
+        rows
+    }
+
+    fn condition_rows(&self) -> Rows {
+        let tests = self.tests();
+        let mut rows = self.test_rows(&tests);
 
         // `default` and its kin choose without a block.
         let is_tested =
@@ -301,7 +342,15 @@ impl Story {
     pub fn body(&self) -> String {
         let trace = &self.trace;
         let mut out = String::new();
-        let mut written = vec![(PLAIN, vec![location(trace.place.as_ref()), self.line(trace.place.as_ref())])];
+        table(&mut out, "A branch that may write it did not run:", self.test_rows(&self.omitting_tests()));
+
+        // A field that a patch has added is written by that patch.
+        let is_its_start =
+            |edit: &&Edit| trace.place.is_some() && location(edit.place.as_ref()) == location(trace.place.as_ref());
+        let adding_patch = trace.edits.first().filter(is_its_start);
+        let mut first_row = vec![location(trace.place.as_ref()), self.line(trace.place.as_ref())];
+        first_row.extend(adding_patch.map(|edit| edit.what.to_string()));
+        let mut written = vec![(PLAIN, first_row)];
         if let Some(caller) = &trace.caller {
             written.push((FAINT, vec![location(Some(caller)), self.line(Some(caller)), "brings it in".into()]));
         }
@@ -316,7 +365,11 @@ impl Story {
         let row = |edit: &Edit| {
             (PLAIN, vec![location(edit.place.as_ref()), self.line(edit.place.as_ref()), edit.what.to_string()])
         };
-        table(&mut out, "Then changed by, in order:", trace.edits.iter().map(row).collect());
+        table(
+            &mut out,
+            "Then changed by, in order:",
+            trace.edits.iter().skip(adding_patch.iter().len()).map(row).collect(),
+        );
         out
     }
 
@@ -362,6 +415,7 @@ impl Story {
                 trace.caller.as_ref().map_or(Value::Null, |caller| with_place(Map::for_struct(), Some(caller)).into()),
             )
             .with("tests", self.tests().into_iter().map(test).collect::<Value>())
+            .with("omittedBy", self.omitting_tests().into_iter().map(test).collect::<Value>())
             .with("conditions", keys(&trace.reasons.conditions))
             .with("values", keys(&trace.reasons.values))
             .with("patches", trace.edits.iter().map(edit_as_json).collect::<Value>())

@@ -33,7 +33,7 @@ use crate::fleet::{ClusterRender, Fleet, LayoutKind, LeftOut, Member, Reason, Re
 use crate::helm::Variation;
 use crate::inspect::cluster::Examiner;
 use crate::inspect::cluster::rules::{self, TeamRule};
-use crate::model::{Code, Error, FastSet, Memo, OrderedMap, Result, Source, TreePath, Warnings};
+use crate::model::{Code, Error, FastSet, Memo, OrderedMap, Result, Source, TreePath, Warnings, parallel};
 
 pub struct Linter<'a> {
     fleet: &'a Fleet,
@@ -161,6 +161,17 @@ impl<'a> Linter<'a> {
         self.survey_render(&self.fleet.render(member, None))
     }
 
+    /// The same for a cluster that a file is there for, and that nobody has described.
+    fn survey_possible(&self, possible: &files::PossibleCluster) -> Survey {
+        let mut selection = Member::named(&possible.like).selection(&self.fleet.given);
+        possible.facts.iter().for_each(|(name, text)| selection.stated.replace(name, text, Origin::Flag));
+        let mut render = self.fleet.render_selected(&possible.like, &selection, None);
+
+        let survey = self.survey_render(&render);
+        render.cluster.name = possible.name();
+        Survey { left_out: LeftOut::of(&render), ..survey }
+    }
+
     fn survey_render(&self, render: &ClusterRender) -> Survey {
         let mut survey = Survey { left_out: LeftOut::of(render), ..Survey::default() };
         if let Err(failure) = self.fill(render, &mut survey) {
@@ -227,16 +238,10 @@ impl<'a> Linter<'a> {
             .map(|values| tally.usage.files.candidates(self.repository, values))
             .transpose()?
             .unwrap_or_default();
-        for possible in tally.usage.files.possible_clusters(&candidates).into_iter().filter(|_| is_whole_fleet) {
-            let mut selection = Member::named(&possible.like).selection(&self.fleet.given);
-            possible.facts.iter().for_each(|(name, text)| selection.stated.replace(name, text, Origin::Flag));
-            let mut render = self.fleet.render_selected(&possible.like, &selection, None);
-            let name = possible.name();
-
-            let mut survey = self.survey_render(&render);
-            render.cluster.name.clone_from(&name);
-            survey.left_out = LeftOut::of(&render);
-            tally.add(&name, survey);
+        if is_whole_fleet {
+            let possible = tally.usage.files.possible_clusters(&candidates);
+            let surveys = parallel::map(&possible, |one| self.survey_possible(one));
+            possible.iter().zip(surveys).for_each(|(one, survey)| tally.add(&one.name(), survey));
         }
 
         // One cause is one finding, however many applications it leaves out.

@@ -1,7 +1,7 @@
 //! Writes traces as the JSON of `--trace`, one field a line.
 //!
 //! A trace is many times as long as its objects, and most of it repeats. So it is written straight to bytes, and
-//! what repeats is spelled once.
+//! what repeats is spelled once. Each core writes a part of it.
 
 use std::sync::Arc;
 
@@ -9,18 +9,80 @@ use super::{FieldTrace, Inner, Reasons, Step, Test, ValueOrigin};
 use crate::formats::json;
 use crate::manifests::documents::Document;
 use crate::model::secrets::{self, Scrubber};
-use crate::model::{FastMap, Place, Source};
+use crate::model::{FastMap, Place, Source, parallel};
 use crate::templating::observer::Coverage;
 
 const FORMAT_VERSION: u32 = 1;
+/// The objects that are added together are cut into about this many parts.
+const PARTS: usize = 8;
+/// No part is worth a thread of its own unless its objects take this much.
+const FEWEST_BYTES_IN_PART: usize = 16 << 10;
+/// How many times as long as its objects a trace mostly is.
+const USUAL_GROWTH: usize = 6;
+
+/// An object, with further keys for its entry, such as the application that it belongs to.
+pub type Labelled<'a> = (&'a Document, Vec<(&'a str, &'a str)>);
 
 /// The JSON of a trace, while objects are added to it.
-pub struct TraceWriter {
-    out: Vec<u8>,
-    has_objects: bool,
+pub struct TraceFile {
+    /// They are never joined, since together they can be very large.
+    parts: Vec<Vec<u8>>,
+}
+
+impl TraceFile {
+    pub fn new() -> TraceFile {
+        TraceFile { parts: vec![format!("{{\"formatVersion\":{FORMAT_VERSION},\"objects\":[").into_bytes()] }
+    }
+
+    /// Adds objects, in their order.
+    pub fn add(&mut self, objects: &[Labelled<'_>]) {
+        let write = |objects: &&[Labelled<'_>]| Writer::new().objects(objects);
+        for part in parallel::map_largest_first(&in_parts(objects), |objects| bytes_of(objects), write) {
+            if self.parts.len() > 1 {
+                self.parts.push(b",".into());
+            }
+            self.parts.push(part);
+        }
+    }
+
+    /// The whole JSON, in parts. For a single chart it also tells what ran of its `templates`, as
+    /// [`TraceFile::templates`] has written that.
+    pub fn finish(mut self, templates: Option<Vec<u8>>) -> Vec<Vec<u8>> {
+        self.parts.push(b"]".into());
+        if let Some(templates) = templates {
+            self.parts.extend([b",\n\"templates\":".into(), templates]);
+        }
+        self.parts.push(b"}\n".into());
+        self.parts
+    }
+
+    /// The JSON of what ran of a chart's templates.
+    pub fn templates(coverage: &[Coverage]) -> Vec<u8> {
+        Writer::new().templates(coverage)
+    }
+}
+
+fn bytes_of(objects: &[Labelled<'_>]) -> usize {
+    objects.iter().map(|(document, _)| document.text.len()).sum()
+}
+
+/// Cuts the objects into runs of about the same size.
+fn in_parts<'a, 'o>(objects: &'a [Labelled<'o>]) -> Vec<&'a [Labelled<'o>]> {
+    let bytes_in_part = (bytes_of(objects) / PARTS).max(FEWEST_BYTES_IN_PART);
+    let mut bytes = 0;
+    let fills_part = |(document, _): &Labelled<'_>| {
+        bytes += document.text.len();
+        let is_full = bytes >= bytes_in_part;
+        bytes = if is_full { 0 } else { bytes };
+        is_full
+    };
+    objects.split_inclusive(fills_part).collect()
+}
+
+/// Writes one part of a trace.
+struct Writer {
     /// Names and keys may be made from secrets.
     scrubber: Option<Scrubber>,
-    known_secrets: usize,
     /// By their address. Holding each keeps its address its own.
     files: FastMap<usize, File>,
     origins: FastMap<usize, Written<Arc<ValueOrigin>>>,
@@ -35,6 +97,22 @@ struct File {
     /// As a JSON string.
     name: Vec<u8>,
     line_breaks: Vec<usize>,
+    /// How many of those come before the place that was asked for last.
+    passed: usize,
+}
+
+impl File {
+    /// The number of the line that holds an offset. Mostly that is the last one again, or one just below it.
+    fn line_at(&mut self, offset: usize) -> usize {
+        const NEAR: usize = 8;
+        let ahead = &self.line_breaks[self.passed..];
+        let is_ahead = self.line_breaks[..self.passed].last().is_none_or(|at| *at < offset);
+        let near = ahead.iter().take(NEAR).position(|at| *at >= offset).filter(|_| is_ahead);
+
+        self.passed =
+            near.map_or_else(|| self.line_breaks.partition_point(|at| *at < offset), |more| self.passed + more);
+        self.passed + 1
+    }
 }
 
 fn number(out: &mut Vec<u8>, number: usize) {
@@ -53,46 +131,44 @@ fn list<T>(out: &mut Vec<u8>, items: impl IntoIterator<Item = T>, mut write: imp
     out.push(b']');
 }
 
-impl TraceWriter {
-    pub fn new() -> TraceWriter {
-        TraceWriter {
-            out: format!("{{\"formatVersion\":{FORMAT_VERSION},\"objects\":[").into_bytes(),
-            has_objects: false,
-            scrubber: None,
-            known_secrets: 0,
+impl Writer {
+    fn new() -> Writer {
+        Writer {
+            scrubber: (secrets::count() > 0).then(Scrubber::of_remembered),
             files: FastMap::default(),
             origins: FastMap::default(),
             reasons: FastMap::default(),
         }
     }
 
-    /// Adds an object. `labels` are further keys of its entry, such as the application that it belongs to.
-    pub fn add(&mut self, document: &Document, labels: &[(&str, &str)]) {
-        // A fleet's later clusters may bring further secrets.
-        if self.known_secrets != secrets::count() {
-            self.known_secrets = secrets::count();
-            self.scrubber = Some(Scrubber::of_remembered());
+    /// The entries of some objects, with commas between them.
+    fn objects(mut self, objects: &[Labelled<'_>]) -> Vec<u8> {
+        let mut out = Vec::with_capacity(USUAL_GROWTH * bytes_of(objects));
+        for (document, labels) in objects {
+            out.extend_from_slice(if out.is_empty() { b"\n" } else { b",\n" });
+            self.object(&mut out, document, labels);
         }
+        out
+    }
 
-        let mut out = std::mem::take(&mut self.out);
-        out.extend_from_slice(if std::mem::replace(&mut self.has_objects, true) { b",\n{" } else { b"\n{" });
+    fn object(&mut self, out: &mut Vec<u8>, document: &Document, labels: &[(&str, &str)]) {
+        out.push(b'{');
         let names = [("kind", "kind"), ("name", "metadata.name"), ("namespace", "metadata.namespace")];
         for (key, text) in names.map(|(key, path)| (key, document.field(path))).iter().chain(labels) {
-            json::write_string(&mut out, key.as_bytes(), false);
+            json::write_string(out, key.as_bytes(), false);
             out.push(b':');
-            self.string(&mut out, text.as_bytes());
+            self.string(out, text.as_bytes());
             out.push(b',');
         }
 
         let trace = document.trace.as_deref().cloned().unwrap_or_default();
         out.extend_from_slice(b"\"conditions\":");
-        list(&mut out, &trace.reasons.conditions, |out, origin| self.origin(out, origin));
+        list(out, &trace.reasons.conditions, |out, origin| self.origin(out, origin));
         out.extend_from_slice(b",\"tests\":");
-        list(&mut out, &trace.reasons.tests, |out, test| self.test(out, test));
+        list(out, &trace.reasons.tests, |out, test| self.test(out, test));
         out.extend_from_slice(b",\"fields\":[");
-        self.fields(&mut out, &mut Vec::new(), &trace);
+        self.fields(out, &mut Vec::new(), &trace);
         out.extend_from_slice(b"]}");
-        self.out = out;
     }
 
     /// Writes each leaf at or below a field, whose JSON pointer is given. The top of an object is no field.
@@ -122,14 +198,8 @@ impl TraceWriter {
         }
     }
 
-    /// The whole JSON. For a single chart it also tells what ran of its `templates`.
-    pub fn finish(mut self, templates: Option<&[Coverage]>) -> Vec<u8> {
-        let mut out = std::mem::take(&mut self.out);
-        let Some(templates) = templates else {
-            out.extend_from_slice(b"]}\n");
-            return out;
-        };
-        out.extend_from_slice(b"],\n\"templates\":");
+    fn templates(&self, templates: &[Coverage]) -> Vec<u8> {
+        let mut out = Vec::new();
         list(&mut out, templates, |out, template| {
             out.extend_from_slice(b"\n{\"file\":");
             json::write_string(out, template.source.name.as_bytes(), false);
@@ -152,7 +222,6 @@ impl TraceWriter {
             });
             out.push(b'}');
         });
-        out.extend_from_slice(b"}\n");
         out
     }
 
@@ -175,12 +244,12 @@ impl TraceWriter {
         let file = self.files.entry(Arc::as_ptr(source).addr()).or_insert_with(|| {
             let mut name = Vec::new();
             json::write_string(&mut name, source.name.as_bytes(), false);
-            File { _source: source.clone(), name, line_breaks: source.line_breaks().collect() }
+            File { _source: source.clone(), name, line_breaks: source.line_breaks().collect(), passed: 0 }
         });
         out.extend_from_slice(b"\"file\":");
         out.extend_from_slice(&file.name);
         out.extend_from_slice(b",\"line\":");
-        number(out, file.line_breaks.partition_point(|at| *at < range.start) + 1);
+        number(out, file.line_at(range.start));
     }
 
     fn origin(&mut self, out: &mut Vec<u8>, origin: &Arc<ValueOrigin>) {
@@ -252,6 +321,24 @@ fn push_key(pointer: &mut Vec<u8>, name: &[u8]) {
             b'~' => pointer.extend_from_slice(b"~0"),
             b'/' => pointer.extend_from_slice(b"~1"),
             _ => pointer.push(*byte),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_is_found_from_wherever_the_last_one_was() {
+        let source = Source::new("lines", "a\n\nbc\n".repeat(8));
+        let line_breaks = source.line_breaks().collect();
+        let mut file = File { _source: source.clone(), name: Vec::new(), line_breaks, passed: 0 };
+        for last in 0..=source.bytes.len() {
+            for offset in 0..=source.bytes.len() {
+                file.line_at(last);
+                assert_eq!(file.line_at(offset), source.place(offset..offset).line(), "{offset} after {last}");
+            }
         }
     }
 }

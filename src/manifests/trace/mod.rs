@@ -37,6 +37,15 @@ pub struct Test {
     pub reads: Vec<Arc<ValueOrigin>>,
 }
 
+/// A branch of a template that did not run, and that would have written more entries of a map.
+#[derive(Clone, Debug)]
+pub struct Omission {
+    /// What the branch would have written, as its template has it.
+    pub text: Place,
+    /// The test that went the other way.
+    pub test: Arc<Test>,
+}
+
 /// What a field depends on.
 #[derive(Debug, Default)]
 pub struct Reasons {
@@ -60,6 +69,8 @@ pub struct FieldTrace {
     pub shift: Arc<Reasons>,
     /// The patches and transformers that touched it since, in order. For a map or a list, those that took from it.
     pub edits: Vec<Edit>,
+    /// For a map, the branches that would have given it more entries.
+    pub omissions: Box<[Omission]>,
     pub inner: Inner<Arc<FieldTrace>>,
 }
 
@@ -120,6 +131,7 @@ impl FieldTrace {
             reasons: self.reasons.clone(),
             shift: self.shift.clone(),
             edits: self.edits.clone(),
+            omissions: self.omissions.clone(),
             inner: Inner::Leaf,
         }
     }
@@ -142,9 +154,14 @@ impl FieldTrace {
 
     /// The field at a path, or the last one on the way to it that the object has.
     pub fn nearest<'a>(self: &'a Arc<Self>, path: &[Step]) -> &'a Arc<FieldTrace> {
+        self.descend(path).0
+    }
+
+    /// The same, with the steps that are left from there.
+    pub fn descend<'a, 'p>(self: &'a Arc<Self>, path: &'p [Step]) -> (&'a Arc<FieldTrace>, &'p [Step]) {
         match path.split_first().and_then(|(step, rest)| Some((self.child(step)?, rest))) {
-            Some((field, rest)) => field.nearest(rest),
-            None => self,
+            Some((field, rest)) => field.descend(rest),
+            None => (self, path),
         }
     }
 

@@ -220,12 +220,12 @@ pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
     let is_stream = is_stream(path);
     let name = real.file_name().and_then(|name| name.to_str());
     let (Some(name), false) = (name, is_stream || real.is_symlink()) else {
-        return write_in_place(path, bytes, is_stream);
+        return write_in_place(path, &[bytes], is_stream);
     };
 
     let folder = real.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     if real.is_file() && !can_be_replaced(&real, folder) {
-        return write_in_place(path, bytes, false);
+        return write_in_place(path, &[bytes], false);
     }
     let changes = Changes::in_folder(folder)?;
     changes.write(name, bytes)?;
@@ -233,9 +233,9 @@ pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 /// The same for a file that the caller of this program may hold open, and that must therefore stay the same file.
-pub fn overwrite_file(path: &Path, bytes: &[u8]) -> Result<()> {
+pub fn overwrite_file(path: &Path, parts: &[Vec<u8>]) -> Result<()> {
     links::refuse_committed_exit(path)?;
-    write_in_place(path, bytes, is_stream(path))
+    write_in_place(path, parts, is_stream(path))
 }
 
 /// Whether it is a pipe, a device, or whatever one of this process's descriptors leads to.
@@ -251,7 +251,7 @@ fn can_be_replaced(file: &Path, folder: &Path) -> bool {
     })
 }
 
-fn write_in_place(path: &Path, bytes: &[u8], is_stream: bool) -> Result<()> {
+fn write_in_place(path: &Path, parts: &[impl AsRef<[u8]>], is_stream: bool) -> Result<()> {
     if rehearsal::is_on() {
         return Ok(());
     }
@@ -260,7 +260,7 @@ fn write_in_place(path: &Path, bytes: &[u8], is_stream: bool) -> Result<()> {
         if !is_stream {
             protect_secrets(path)?;
         }
-        file.write_all(bytes)
+        parts.iter().try_for_each(|part| file.write_all(part.as_ref()))
     };
     write().map_err(|cause| failure("write", path, &cause))
 }

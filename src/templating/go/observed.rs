@@ -6,6 +6,8 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::syntax::{BlockKind, Node, Slot, Stretch, Template, TermId, TermKind};
 use crate::templating::Machine;
 use crate::templating::cells::Val;
@@ -17,7 +19,8 @@ const LONGEST_LEAD: usize = 4 << 10;
 /// What a run of nodes may do.
 #[derive(Default)]
 pub(in crate::templating) struct Effects {
-    writes: bool,
+    /// The part of the template from the first to the last thing that it writes, if it writes anything.
+    output: Option<Range<usize>>,
     /// The indentation of the first line that it writes, if it surely starts a new one.
     indent: Option<u16>,
     assigned: Vec<Slot>,
@@ -58,15 +61,16 @@ impl Template {
         let mut inner_loop_end = 0;
         for index in nodes.range() {
             match self.nodes[index] {
-                Node::Text(text) if self.text(text).trim_ascii().is_empty() && !effects.writes => {
+                Node::Text(text) if self.text(text).trim_ascii().is_empty() && effects.output.is_none() => {
                     effects.indent = indent_after_break(self.text(text)).or(effects.indent);
                 }
-                Node::Text(text) => effects.note_output(indent_after_break(self.text(text))),
+                Node::Text(text) => effects.note_output(text.range(), indent_after_break(self.text(text))),
                 Node::Print(term) => {
-                    effects.note_output(self.nindent_of(term));
+                    let range = if effects.output.is_none() { self.action(term) } else { self.term(term).text.range() };
+                    effects.note_output(range, self.nindent_of(term));
                     self.add_effects(term, &mut effects);
                 }
-                Node::Invoke { .. } => effects.note_output(None),
+                Node::Invoke { name, .. } => effects.note_output(self.action(name), None),
                 Node::Silent(term) => self.add_effects(term, &mut effects),
                 Node::Block { kind, subject, otherwise, .. } => {
                     if matches!(kind, BlockKind::Range(_)) {
@@ -92,7 +96,7 @@ impl Template {
     }
 
     fn add_effects(&self, term: TermId, effects: &mut Effects) {
-        let mut waiting = vec![term];
+        let mut waiting: SmallVec<[TermId; 16]> = smallvec![term];
         while let Some(term) = waiting.pop() {
             match self.term(term).kind {
                 TermKind::Store { slot, value } => {
@@ -100,14 +104,14 @@ impl Template {
                     waiting.push(value);
                 }
                 TermKind::Group(inner) => waiting.push(inner),
-                TermKind::ShortCircuit { arguments, .. } => waiting.extend(self.arguments(arguments)),
+                TermKind::ShortCircuit { arguments, .. } => waiting.extend_from_slice(self.arguments(arguments)),
                 TermKind::Call { function, arguments } => {
                     match (function.name(), self.arguments(arguments)) {
                         ("set" | "unset", [map, key, ..]) => effects.changed.push((*map, Some(*key))),
                         ("merge" | "mergeOverwrite", [map, ..]) => effects.changed.push((*map, None)),
                         _ => {}
                     }
-                    waiting.extend(self.arguments(arguments));
+                    waiting.extend_from_slice(self.arguments(arguments));
                 }
                 _ => {}
             }
@@ -116,9 +120,13 @@ impl Template {
 }
 
 impl Effects {
-    fn note_output(&mut self, indent: Option<u16>) {
-        if !std::mem::replace(&mut self.writes, true) {
-            self.indent = indent.or(self.indent);
+    fn note_output(&mut self, range: Range<usize>, indent: Option<u16>) {
+        match &mut self.output {
+            Some(output) => output.end = range.end,
+            None => {
+                self.output = Some(range);
+                self.indent = indent.or(self.indent);
+            }
         }
     }
 }
@@ -156,12 +164,12 @@ impl Machine {
 
     /// Whether a `break` or a `continue` among the nodes leaves a loop around them.
     pub(super) fn may_exit(&mut self, template: &Template, nodes: Stretch) -> bool {
-        !nodes.range().is_empty() && self.effects(template, nodes).exits
+        template.has_exits && !nodes.range().is_empty() && self.effects(template, nodes).exits
     }
 
     /// Whether a loop's body has a `break` for that loop.
     pub(super) fn may_break(&mut self, template: &Template, body: Stretch) -> bool {
-        self.effects(template, body).breaks
+        template.has_exits && self.effects(template, body).breaks
     }
 
     /// Notes that under other `conditions` these nodes would have run here, or run more often.
@@ -171,8 +179,8 @@ impl Machine {
         }
         let effects = self.effects(template, nodes);
         let (offset, frame) = (self.out.len(), self.frame);
-        if effects.writes {
-            self.observing().skip(offset, effects.indent, conditions);
+        if let Some(output) = &effects.output {
+            self.observing().skip(offset, output.clone(), effects.indent, conditions);
         }
 
         for (map, key) in &effects.changed {

@@ -69,6 +69,7 @@ impl Template {
             terms: Vec::with_capacity(actions * 3),
             arguments: Vec::with_capacity(actions * 2),
             strings: Vec::new(),
+            has_exits: false,
             main: Body::default(),
             defines: Vec::new(),
         };
@@ -260,8 +261,10 @@ impl<'a> Parser<'a> {
             b"break" | b"continue" if !self.in_loop() => {
                 return Err(self.locate(error!("`{}` stands outside a `range`", keyword.escape_ascii()), opening));
             }
-            b"break" => self.template.nodes.push(Node::Break),
-            b"continue" => self.template.nodes.push(Node::Continue),
+            b"break" | b"continue" => {
+                self.template.has_exits = true;
+                self.template.nodes.push(if keyword == b"break" { Node::Break } else { Node::Continue });
+            }
             _ => {
                 let (term, variables) = self.pipeline(1)?;
                 self.template.nodes.push(if variables == 0 { Node::Print(term) } else { Node::Silent(term) });

@@ -15,6 +15,8 @@ pub struct Template {
     pub(super) arguments: Vec<TermId>,
     /// The string literals that had escapes.
     pub(super) strings: Vec<Text>,
+    /// Whether it has a `break` or a `continue` anywhere.
+    pub(super) has_exits: bool,
     /// What stands outside every `define`.
     pub main: Body,
     pub defines: Vec<(Text, Body)>,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Atom, Cause, Causes, Observer, Record, Spot, Step};
+use super::{Cause, Observer, Spot, Step};
 use crate::model::{FastMap, Source};
 
 /// A part of a template that runs as one: a text, an action or a test.
@@ -16,7 +16,7 @@ pub struct Point {
 }
 
 /// Lists the points of a file. Only a report of coverage needs them.
-type Points = Box<dyn Fn() -> Vec<Point> + Send>;
+type Points = Box<dyn Fn() -> Vec<Point> + Send + Sync>;
 
 #[derive(Default)]
 pub(super) struct Counts {
@@ -58,7 +58,7 @@ impl Observer {
     pub(in crate::templating) fn add_file(
         &mut self,
         source: &Arc<Source>,
-        points: impl Fn() -> Vec<Point> + Send + 'static,
+        points: impl Fn() -> Vec<Point> + Send + Sync + 'static,
     ) {
         let index = self.index_of(source) as usize;
         self.counts[index].points.get_or_insert_with(|| Box::new(points));
@@ -86,22 +86,36 @@ impl Observer {
 
     /// What ran of each template file.
     pub fn coverage(&self) -> Vec<Coverage> {
-        coverage(&self.sources, &self.counts, &self.causes)
+        coverage(&self.sources, &self.counts, &|reads| self.causes.paths_of_conditions(reads))
     }
 }
 
-impl Record {
+/// Gives the paths of the keys that a test has read.
+type PathsOf<'a> = &'a dyn Fn(Cause) -> Vec<Vec<Step>>;
+
+/// How often each part of each text has run.
+pub struct Runs {
+    pub(super) sources: Vec<Arc<Source>>,
+    pub(super) counts: Vec<Counts>,
+}
+
+impl Runs {
+    /// What each test that has run has read.
+    pub fn reads(&self) -> impl Iterator<Item = Cause> {
+        self.counts.iter().flat_map(|counts| counts.tests.values()).map(|outcomes| outcomes.reads)
+    }
+
     /// What ran of each template file.
-    pub fn coverage(&self) -> Vec<Coverage> {
-        coverage(&self.sources, &self.counts, &self.causes)
+    pub fn coverage(&self, paths_of: PathsOf<'_>) -> Vec<Coverage> {
+        coverage(&self.sources, &self.counts, paths_of)
     }
 }
 
-fn coverage(sources: &[Arc<Source>], counts: &[Counts], causes: &Causes) -> Vec<Coverage> {
-    sources.iter().zip(counts).filter_map(|(source, counts)| coverage_of(source, counts, causes)).collect()
+fn coverage(sources: &[Arc<Source>], counts: &[Counts], paths_of: PathsOf<'_>) -> Vec<Coverage> {
+    sources.iter().zip(counts).filter_map(|(source, counts)| coverage_of(source, counts, paths_of)).collect()
 }
 
-fn coverage_of(source: &Arc<Source>, counts: &Counts, causes: &Causes) -> Option<Coverage> {
+fn coverage_of(source: &Arc<Source>, counts: &Counts, paths_of: PathsOf<'_>) -> Option<Coverage> {
     let points = counts.points.as_ref()?();
     let breaks: Vec<usize> = memchr::memchr_iter(b'\n', &source.bytes).collect();
 
@@ -123,8 +137,7 @@ fn coverage_of(source: &Arc<Source>, counts: &Counts, causes: &Causes) -> Option
 
         if is_test {
             let Outcomes { held, failed, reads } = counts.tests.get(&index).copied().unwrap_or_default();
-            let path = |atom: &Atom| if let Atom::Condition(key) = atom { Some(causes.keys.path(*key)) } else { None };
-            let reads = causes.atoms(reads).iter().filter_map(path).collect();
+            let reads = if reads == Cause::NONE { Vec::new() } else { paths_of(reads) };
             coverage.branches.push(Branch { line: lines_before + 1, held, failed, reads });
         }
     }

@@ -44,7 +44,7 @@ impl Observer {
             let reads_content = is_comparison || place.as_ref().is_some_and(is_jinja_comparison);
             for atom in self.causes.atoms(cause) {
                 let key = match (atom, is_comparison) {
-                    (Atom::Value(key), _) | (Atom::Condition(key), false) => *key,
+                    (Atom::Value(key), _) | (Atom::Condition(key), false) => key,
                     _ => continue,
                 };
                 let path = self.causes.keys.path(key).into_iter();

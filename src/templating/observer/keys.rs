@@ -24,7 +24,7 @@ impl Step {
 
 /// A path from the root chart's values. It need not be set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct KeyId(u32);
+pub struct KeyId(pub(super) u32);
 
 impl KeyId {
     pub const ROOT: KeyId = KeyId(0);

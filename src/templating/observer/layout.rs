@@ -20,6 +20,16 @@ pub struct WrittenField {
     /// What decided about earlier items in the lists around it, and so about its position.
     pub shift: Cause,
     pub inner: Inner<WrittenField>,
+    /// For a map, the branches that would have given it more entries.
+    pub omitted: Box<[Omitted]>,
+}
+
+/// A branch that did not run.
+pub struct Omitted {
+    /// What it would have written.
+    pub text: Spot,
+    /// The conditions that kept it from running.
+    pub cause: Cause,
 }
 
 /// The fields below a field. An empty map or list is a leaf.
@@ -108,6 +118,15 @@ fn first_offset(node: &Value) -> usize {
     }
 }
 
+/// The offset of the token after a node, in the same text.
+fn end_offset(node: &Value) -> usize {
+    match node {
+        Value::Map(map) => map.iter().next_back().map_or(0, |(_, last)| end_offset(last)),
+        Value::List(items) => items.last().map_or(0, end_offset),
+        leaf => range_of(leaf).end,
+    }
+}
+
 /// Where the content of a scalar ends, given the range up to the next token.
 pub fn content_end(text: &[u8], range: Range<usize>) -> usize {
     let is_block = matches!(text.get(range.start), Some(b'|' | b'>'));
@@ -160,8 +179,10 @@ impl Fields<'_> {
         };
         let mut cause = self.causes.union(above, own);
 
+        let mut omitted = Box::default();
         let inner = match node {
             Value::Map(map) => {
+                omitted = self.omitted_entries(node, key.map_or(0, |_| start + 1).max(self.base));
                 let entries = map.entries().map(|(name, entry, origin)| {
                     (name.clone(), self.field(entry, Some(self.base + origin.offset()), cause, shift))
                 });
@@ -176,7 +197,22 @@ impl Fields<'_> {
                 Inner::Leaf
             }
         };
-        WrittenField { spot: opening.spot_at(start), caller: opening.caller, cause, shift, inner }
+        WrittenField { spot: opening.spot_at(start), caller: opening.caller, cause, shift, inner, omitted }
+    }
+
+    /// The branches from `start` to the end of a map that would have written at the indentation of its entries.
+    fn omitted_entries(&self, map: &Value, start: usize) -> Box<[Omitted]> {
+        let pieces = &self.pieces[self.pieces.partition_point(|piece| piece.start() < start)..];
+        let Some(first) = pieces.first() else { return Box::default() };
+        let end = self.base + end_offset(map);
+        if first.start() > end {
+            return Box::default();
+        }
+
+        let indent = u16::try_from(self.column((self.base + first_offset(map)).min(self.text.len()))).ok();
+        let inside = pieces.iter().take_while(|piece| piece.start() <= end);
+        let skipped = inside.filter(|piece| piece.kind == PieceKind::Skipped { indent });
+        skipped.map(|piece| Omitted { text: piece.spot, cause: piece.cause }).collect()
     }
 
     fn items(&mut self, items: &[Value], mut previous: usize, above: Cause, mut shift: Cause) -> Vec<WrittenField> {

@@ -20,10 +20,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 pub use causes::{Atom, Cause, Causes, TestId};
-pub use coverage::{Coverage, Point};
+pub use coverage::{Coverage, Point, Runs};
 pub use decisions::Decision;
 pub use keys::{ITEM, KeyId, Reads, Step};
-pub use layout::{Inner, Outline, WrittenField, layout_of_file};
+pub use layout::{Inner, Omitted, Outline, WrittenField, layout_of_file};
 pub use lineage::{Lineage, Piece, PieceKind, Spot};
 pub use text::reshaped;
 pub use unsettled::{Call, Unsettled};
@@ -209,9 +209,10 @@ impl Observer {
         *trace = self.end_file(&[]);
     }
 
-    /// What is still needed once the templates have run. Unlike the observer, it can go to another thread.
-    pub fn into_record(self) -> Record {
-        Record { causes: self.causes, calls: self.calls, sources: self.sources, counts: self.counts }
+    /// What is still needed once the templates have run. Unlike the observer, both can go to another thread.
+    pub fn into_record(self) -> (Record, Runs) {
+        let runs = Runs { sources: self.sources.clone(), counts: self.counts };
+        (Record { causes: self.causes, calls: self.calls, sources: self.sources }, runs)
     }
 }
 
@@ -220,7 +221,6 @@ pub struct Record {
     pub causes: Causes,
     pub calls: Vec<Call>,
     sources: Vec<Arc<Source>>,
-    counts: Vec<Counts>,
 }
 
 impl Record {

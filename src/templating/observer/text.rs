@@ -64,9 +64,15 @@ impl Observer {
         }
     }
 
-    /// Notes that under other `conditions` a branch would have written to `offset` of the output.
-    pub(in crate::templating) fn skip(&mut self, offset: usize, indent: Option<u16>, conditions: Cause) {
-        self.pieces.push(Piece::new(offset, PieceKind::Skipped { indent }, Spot::NONE, conditions));
+    /// Notes that under other `conditions` the branch at `range` would have written to `offset` of the output.
+    pub(in crate::templating) fn skip(
+        &mut self,
+        offset: usize,
+        range: Range<usize>,
+        indent: Option<u16>,
+        conditions: Cause,
+    ) {
+        self.pieces.push(Piece::new(offset, PieceKind::Skipped { indent }, self.spot(range), conditions));
     }
 
     /// How many pieces have been written, for [`Observer::capture`] and [`Observer::called_by`].
