@@ -59,6 +59,7 @@ impl Pattern {
         let member = filter.one(&self.fleet, None, &mut warnings)?;
         let render = self.fleet.render(&member, None);
         LeftOut::of(&render).check(false)?;
+        render.check_no_stand_ins()?;
 
         warnings.extend(self.fleet.remarks());
         warnings.extend(render.all_warnings());

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::diff::{GLOBAL, assert_holds, shop};
 use crate::sandbox::{Sandbox, commit_all};
-use crate::trace_patches::{FLAGS, repository};
+use crate::trace_patches::{FLAGS, application, repository};
 
 /// Each change as `KIND FILE:LINE…`, with a minus before a line that is gone. Applications are left out.
 fn causes(sandbox: &Sandbox, flags: &str) -> Vec<String> {
@@ -76,4 +76,22 @@ fn an_edit_that_a_patch_overrides_is_no_cause() {
     sandbox.edit("base/web.yaml", "replicas: 1", "replicas: 2");
     sandbox.edit("prod/kustomization.yaml", "newTag: '2'", "newTag: '3'");
     assert_eq!(causes(&sandbox, FLAGS), ["Deployment prod/kustomization.yaml:4"]);
+}
+
+#[test]
+fn an_edit_is_followed_through_each_application_that_passes_it_on() {
+    let passes_on = |name: &str, path: &str| {
+        let source = "    helm:\n      valuesObject:\n        a: {{ .Values.a }}\n";
+        application(path, source).replace("name: app", &format!("name: {name}"))
+    };
+    let sandbox = repository("outer", "");
+    for (chart, template) in [("outer", passes_on("second", "inner")), ("inner", passes_on("third", "chart"))] {
+        sandbox.write(&format!("{chart}/Chart.yaml"), "{apiVersion: v2, name: c, version: 1.0.0}\n");
+        sandbox.write(&format!("{chart}/templates/app.yaml"), template);
+    }
+    sandbox.write("outer/values.yaml", "# The text.\na: first\n");
+    commit_all(sandbox.path());
+
+    sandbox.edit("outer/values.yaml", "first", "later");
+    assert_eq!(causes(&sandbox, FLAGS), ["ConfigMap outer/values.yaml:2"]);
 }

@@ -48,6 +48,17 @@ fn the_example_runs() {
     assert_eq!(found, [&["api", "reports", "web"][..], &["api", "web"]]);
 }
 
+#[test]
+#[cfg(unix)]
+fn a_control_character_in_the_name_of_a_manifest_stays_out_of_the_output() {
+    let manifest = "{apiVersion: v1, kind: ConfigMap, metadata: {name: odd}}\n";
+    let state = "releases: [{name: a, chart: ./manifests}]\n";
+    for name in ["manifests/a\u{c}b.yaml", "manifests/a\nkind: Secret\n#.yaml"] {
+        let run = Sandbox::with(&[("helmfile.yaml", state), (name, manifest)]).run("helmfile template");
+        assert_eq!(run.objects()[0]["kind"], "ConfigMap", "{name:?}");
+    }
+}
+
 fn run_state(state: &str) -> Run {
     with_echo_chart(&[("helmfile.yaml.gotmpl", state)]).run("PATTERN_OFFLINE=1 helmfile template")
 }

@@ -51,6 +51,70 @@ fn a_field_that_a_patch_removed_names_that_patch() {
     assert_holds(&text, &["has no spec.paused", "prod/kustomization.yaml:9"]);
 }
 
+const OPTIONAL_PARTS: &str = "\
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+  {{- with .Values.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+spec:
+  {{- if not .Values.autoscaling }}
+  replicas: 1
+  {{- end }}
+  {{- if .Values.fast }}
+  minReadySeconds: 0
+  {{- else }}
+  paused: true
+  {{- end }}
+  template:
+    spec:
+      hostname: web
+      {{- include \"c.pod\" . | nindent 6 }}
+      {{- with .Values.podSpec }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+  {{- if .Values.strategy }}
+  strategy:
+    type: Recreate
+  {{- end }}
+";
+
+#[test]
+fn an_absent_field_names_the_test_that_left_it_out() {
+    let sandbox = repository("chart", "");
+    sandbox.write("chart/values.yaml", "autoscaling: true\nfast: true\n");
+    sandbox.write("chart/templates/c.yaml", OPTIONAL_PARTS);
+    let pod = "{{ define \"c.pod\" -}}\ndnsPolicy: None\n{{- if .Values.account }}\nserviceAccountName: web\n{{- end }}\n{{- end }}\n";
+    sandbox.write("chart/templates/_pod.tpl", pod);
+
+    let omitted_by = |field: &str| {
+        let answer = &answers(&sandbox, &format!("Deployment/web {field} . {FLAGS}"))[0];
+        let test = |test: &Value| format!("{} {} {}", test["line"], test["holds"], test["reads"][0].as_str().unwrap());
+        answer["omittedBy"].as_array().unwrap().iter().map(test).collect::<Vec<_>>()
+    };
+    assert_eq!(omitted_by("spec.replicas"), ["9 false autoscaling"]);
+    assert_eq!(omitted_by("spec.paused"), ["12 true fast"]);
+    assert_eq!(omitted_by("spec.strategy.type"), ["24 false strategy"]);
+    assert_eq!(omitted_by("metadata.annotations"), ["5 false annotations"]);
+    assert_eq!(omitted_by("spec.template.spec.serviceAccountName"), ["3 false account"]);
+    assert_eq!(omitted_by("spec.template.spec.nodeName"), ["21 false podSpec"]);
+    // No branch writes the first two there, and the last one is not absent.
+    for field in ["spec.type", "metadata.replicas", "spec.minReadySeconds"] {
+        assert_eq!(omitted_by(field), [""; 0], "{field}");
+    }
+
+    let text = sandbox.run(&format!("why Deployment/web spec.replicas . {FLAGS}")).output();
+    assert_holds(&text, &["has no spec.replicas", "c.yaml:9", "if not .Values.autoscaling", "autoscaling = true"]);
+}
+
+#[test]
+fn a_patch_that_adds_a_field_is_named_once() {
+    let text = shop().run("why Deployment/storefront spec.strategy.type --cluster oslo").output();
+    assert_eq!((text.matches("values-edge.yaml:20").count(), text.matches("one-at-a-time").count()), (1, 1), "{text}");
+}
+
 #[test]
 fn an_unknown_object_is_refused_with_the_nearest_one() {
     shop().run("why Deployment/storefrnt --cluster hub").refused(&["no object", "Deployment/storefront"]);

@@ -56,6 +56,8 @@ struct Written {
     /// With `--trace`: each object, with the name of its application.
     traced: Vec<(String, Document)>,
     left_out: LeftOut,
+    /// See [`crate::fleet::ClusterRender::check_no_stand_ins`].
+    stand_ins: Option<Error>,
     warnings: Warnings,
     has_applications: bool,
 }
@@ -64,6 +66,8 @@ struct Written {
 #[derive(Default)]
 struct Totals {
     left_out: LeftOut,
+    /// The first cluster's whose objects hold stand-ins.
+    stand_ins: Option<Error>,
     /// The clusters of which no application failed.
     whole_clusters: Vec<String>,
     has_applications: bool,
@@ -103,6 +107,7 @@ impl RenderArgs {
                 totals.whole_clusters.push(member.name.clone());
             }
             totals.left_out.merge(written.left_out);
+            totals.stand_ins = totals.stand_ins.take().or(written.stand_ins);
             if let Some((_, writer)) = &mut trace {
                 let objects: Vec<Labelled<'_>> = written
                     .traced
@@ -126,10 +131,7 @@ impl RenderArgs {
             warnings.extend(other_clusters_warning(fleet, &members[0])?);
         }
 
-        // Such output is a preview. Applied to a cluster, it would overwrite real secrets.
-        let stand_ins = warnings.iter().any(|warning| warning.code() == Code::SecretUnavailable).then(|| {
-            error!("the output holds stand-ins for encrypted values").hint("give the key to get output for deploying")
-        });
+        let stand_ins = totals.stand_ins.take();
         if let Some(stand_ins) = stand_ins.as_ref().filter(|_| folder.is_some() && !self.keep_going) {
             return Err(stand_ins.clone().hint("`--keep-going` writes the files as they are"));
         }
@@ -203,7 +205,14 @@ impl RenderArgs {
         for app in render.deployed().filter(|_| self.trace.is_some()) {
             traced.extend(app.documents().iter().map(|document| (app.name().to_owned(), document.clone())));
         }
-        Ok(Written { text, traced, left_out: LeftOut::of(&render), warnings: render.all_warnings(), has_applications })
+        Ok(Written {
+            text,
+            traced,
+            left_out: LeftOut::of(&render),
+            stand_ins: render.check_no_stand_ins().err(),
+            warnings: render.all_warnings(),
+            has_applications,
+        })
     }
 
     /// Ends the report with the count of what was left out, or with how to see the rest.

@@ -6,7 +6,7 @@ use super::reuse::Offer;
 use super::{Cluster, Entry, Repository};
 use crate::argocd::{Application, Uses};
 use crate::manifests::documents::Document;
-use crate::model::{Code, Error, OwnRepository, Source, Warnings};
+use crate::model::{Code, Error, OwnRepository, Result, Source, Warnings, error};
 use crate::values::Stack;
 
 /// The name of what is applied by hand. No Application can have it, because of the capital letter.
@@ -280,6 +280,16 @@ impl ClusterRender {
     /// The objects of all applications.
     pub fn documents(&self) -> impl Iterator<Item = &Document> {
         self.applications.iter().flat_map(|app| app.documents())
+    }
+
+    /// Fails if an object was made from stand-ins, because an encrypted file had no key. Such objects are a preview:
+    /// applied to a cluster, they would overwrite real secrets.
+    pub fn check_no_stand_ins(&self) -> Result<()> {
+        if self.rendered().flat_map(|app| &app.warnings).any(|warning| warning.code() == Code::SecretUnavailable) {
+            return Err(error!("the output holds stand-ins for encrypted values")
+                .hint("give the key to get output for deploying"));
+        }
+        Ok(())
     }
 
     /// The cluster's own warnings, then those of each application.

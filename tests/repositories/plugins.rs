@@ -27,6 +27,13 @@ fn change_password(repo: &Repo) {
 }
 
 #[test]
+fn the_library_gives_no_manifests_with_stand_ins() {
+    let repo = with_chart(".Values.database.password", "helm: {valueFiles: ['secrets://../secrets/web.yaml']}");
+    let failure = pattern::Pattern::open(repo.path()).unwrap().render_cluster("in-cluster").err().unwrap();
+    assert!(failure.to_string().contains("holds stand-ins"), "{failure}");
+}
+
+#[test]
 fn every_address_of_helm_secrets_is_decrypted_or_gets_stand_ins() {
     for start in [
         "secrets://",

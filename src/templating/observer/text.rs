@@ -233,7 +233,8 @@ pub fn delete(pieces: &mut [Piece], deleted: &[Range<usize>]) {
 pub fn reshaped(old: &[u8], pieces: &[Piece], new: &[u8], causes: &mut Causes) -> Option<Vec<Piece>> {
     let breaks = |text: &[u8]| memchr::memchr_iter(b'\n', text).count();
     let (before, after) = (breaks(old), breaks(new));
-    if after == before || (after == before + 1 && new.starts_with(b"\n") && !new.ends_with(old)) {
+    let has_line_in_front = after == before + 1 && new.starts_with(b"\n") && (before == 0 || !new.ends_with(old));
+    if after == before || has_line_in_front {
         return Some(line_by_line(old, pieces, new, after - before, causes));
     }
     if let Some(start) = new.find(old) {
