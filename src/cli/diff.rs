@@ -12,7 +12,7 @@ use super::{Outcome, report, usage_error};
 use crate::argocd::WhatIf;
 use crate::fleet::{ClusterFilter, Fleet, FleetLabels, LeftOut, Member, Selection, Sides, Skips};
 use crate::inspect::cluster::Examiner;
-use crate::inspect::diff::{ClusterDiff, EditedFiles, Ignored, Kind, Options, Report, Sharing, TracedChanges};
+use crate::inspect::diff::{ClusterDiff, EditedFiles, Ignored, Kind, Options, Report, Sample, Sharing, TracedChanges};
 use crate::model::{Annotate, Code, Result, Warnings, error, other_side, parallel};
 use crate::system::Host;
 use crate::system::workspace::{Comparison, Opening, Workspace};
@@ -231,27 +231,31 @@ impl DiffArgs {
     /// Finds the edited lines behind the changes. That takes a render with traces, which is slower, so it is made
     /// only of the applications that have something to explain.
     fn add_causes(&self, sides: &Sides<'_>, changed_files: &[String], report: &mut Report) -> Result<()> {
-        let (clusters, applications) = report.places_to_trace();
+        let applications = report.applications_to_trace();
         let fleets = sides.fleets();
         let [after, before] = fleets[..] else { return Ok(()) };
-        if clusters.is_empty() || changed_files.is_empty() {
+        if applications.is_empty() || changed_files.is_empty() {
             return Ok(());
         }
-
-        let args = &self.compared;
-        let mut members = args.fleet.filter().members(&fleets, &[])?;
-        members.retain(|member| clusters.contains(&member.name));
         fleets.iter().for_each(|fleet| fleet.repository.trace_from_now_on(&applications));
 
+        let args = &self.compared;
         let edited = EditedFiles::of(&before.repository.root, &after.repository.root, changed_files);
         let options = self.options(after)?;
         let task = |member: &Member| {
             TracedChanges::of(&sides.renders(member, args.app.as_deref())?, &applications, &edited, &options)
         };
-        with_progress(&members, task, |member, diff| {
-            report.add_causes(&member.name, diff);
-            Ok(())
-        })
+
+        let mut untraced = args.fleet.filter().members(&fleets, &[])?;
+        for sample in [Sample::First, Sample::Further(&edited)] {
+            let clusters = report.clusters_to_trace(sample);
+            let members: Vec<Member> = untraced.extract_if(.., |member| clusters.contains(&member.name)).collect();
+            with_progress(&members, task, |member, changes| {
+                report.add_causes(&member.name, changes);
+                Ok(())
+            })?;
+        }
+        Ok(())
     }
 
     /// `-f` and `--set` ask what would change, so the old side goes without them. Its warnings are history.

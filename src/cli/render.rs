@@ -138,7 +138,7 @@ impl RenderArgs {
         let failure = failure.or(stand_ins);
 
         if let Some((file, writer)) = trace {
-            changes::overwrite_file(file, &writer.finish(None))?;
+            changes::overwrite_file(file, &writer.finish())?;
         }
         let output = match folder {
             Some(folder) => {

@@ -14,9 +14,9 @@ use super::world_args::{WorldArgs, helm_version};
 use crate::formats::repository_url::has_scheme;
 use crate::helm::{self, Capabilities, Chart, Helm, Hooks, JinjaScope, KubeVersion, Release, Rendered, Versions};
 use crate::manifests::documents::{self, Document};
-use crate::manifests::trace::json::{Labelled, TraceFile};
+use crate::manifests::trace::json::TraceFile;
 use crate::manifests::{placeholders, trace};
-use crate::model::{HelmVersion, Map, MemoryTree, OrderedMap, Result, Warnings, World, bail, parallel, paths};
+use crate::model::{HelmVersion, Map, MemoryTree, OrderedMap, Result, Warnings, World, bail, paths};
 use crate::system::changes::{self, Changes};
 use crate::system::disk;
 use crate::system::file_names::typed_path;
@@ -173,7 +173,8 @@ pub fn run(args: &TemplateArgs, warnings: &mut Warnings) -> Result<Vec<u8>> {
         }
         (_, Some(_), _) => bail!("`--show-only` finds nothing to show when `--output-dir` takes all the output"),
     };
-    let unfinished = args.trace.as_ref().map(|_| stream.clone());
+    let has_last_steps = args.images.pin_images || placeholders::is_wanted(&*helm.world)?;
+    let unfinished = (args.trace.is_some() && has_last_steps).then(|| stream.clone());
     let stream = args.images.apply(placeholders::fill_stream(stream, &*helm.world)?, &*helm.world)?;
     if unfinished.is_some_and(|unfinished| unfinished != stream) {
         let limits = helm.world.limits();
@@ -197,11 +198,7 @@ impl TemplateArgs {
 
     fn write_trace(&self, documents: &[Document], rendered: &Rendered) -> Result<()> {
         let (Some(file), Some(observed)) = (&self.trace, &rendered.observed) else { return Ok(()) };
-        let objects: Vec<Labelled<'_>> = documents.iter().map(|document| (document, Vec::new())).collect();
-
-        let mut trace = TraceFile::new();
-        let ((), templates) = parallel::beside(|| trace.add(&objects), || TraceFile::templates(&observed.coverage()));
-        changes::overwrite_file(Path::new(file), &trace.finish(Some(templates)))
+        changes::overwrite_file(Path::new(file), &TraceFile::of_chart(documents, || observed.coverage()))
     }
 
     fn user_values(&self, helm: &Helm, release: &Release) -> Result<Map> {

@@ -3,6 +3,7 @@
 
 mod diagnostic;
 mod helm_version;
+mod keyed;
 pub mod large_stacks;
 mod limits;
 mod memo;
@@ -33,6 +34,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use diagnostic::{Annotate, Code, Diagnostic, Error, Result, Severity, Warnings, nearest};
 pub(crate) use diagnostic::{Frame, bail, error, warning};
 pub use helm_version::HelmVersion;
+pub use keyed::Keyed;
 pub use limits::{Limit, Limits, with_stack};
 pub use memo::{Memo, MemoCell};
 pub use memory_tree::MemoryTree;

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::{OrderedMap, Span, Text};
+use super::{Keyed, Span, Text};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Value {
@@ -167,7 +167,7 @@ struct Entry {
 
 /// Keys in the order they came, each with the place where it was written. Equality ignores both.
 #[derive(Clone, Debug, Default)]
-pub struct Map(Arc<OrderedMap<Text, Entry>>, Shape);
+pub struct Map(Arc<Keyed<Entry>>, Shape);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Shape {
@@ -207,7 +207,7 @@ impl Map {
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.0.entries().len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -236,12 +236,12 @@ impl Map {
 
     /// The value of a key, with the key's position.
     pub fn get_indexed(&self, key: &[u8]) -> Option<(usize, &Value)> {
-        self.0.get_full(key).map(|(index, _, entry)| (index, &entry.value))
+        self.0.position(key).map(|index| (index, &self.0.entries()[index].1.value))
     }
 
     pub fn get_mut(&mut self, key: impl AsRef<[u8]>) -> Option<&mut Value> {
         let (index, _) = self.get_indexed(key.as_ref())?;
-        Some(&mut Arc::make_mut(&mut self.0)[index].value)
+        Some(&mut Arc::make_mut(&mut self.0).value_mut(index).value)
     }
 
     /// The value at a dotted path of keys; null if there is none.
@@ -287,7 +287,7 @@ impl Map {
     /// Keeps the order of the other keys.
     pub fn remove(&mut self, key: impl AsRef<[u8]>) -> Option<Value> {
         let (index, _) = self.get_indexed(key.as_ref())?;
-        Arc::make_mut(&mut self.0).shift_remove_index(index).map(|(_, entry)| entry.value)
+        Some(Arc::make_mut(&mut self.0).remove(index).value)
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&Text, &mut Value) -> bool) {
@@ -295,7 +295,7 @@ impl Map {
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Text, &Value)> + DoubleEndedIterator + Clone {
-        self.0.iter().map(|(key, entry)| (key, &entry.value))
+        self.0.entries().iter().map(|(key, entry)| (key, &entry.value))
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (&Text, &mut Value)> {
@@ -303,7 +303,7 @@ impl Map {
     }
 
     pub fn entries(&self) -> impl ExactSizeIterator<Item = (&Text, &Value, Span)> {
-        self.0.iter().map(|(key, entry)| (key, &entry.value, entry.origin))
+        self.0.entries().iter().map(|(key, entry)| (key, &entry.value, entry.origin))
     }
 
     pub fn entries_mut(&mut self) -> impl Iterator<Item = (&Text, &mut Value, Span)> {
@@ -311,11 +311,11 @@ impl Map {
     }
 
     pub fn keys(&self) -> impl ExactSizeIterator<Item = &Text> {
-        self.0.keys()
+        self.0.entries().iter().map(|(key, _)| key)
     }
 
     pub fn values(&self) -> impl ExactSizeIterator<Item = &Value> {
-        self.0.values().map(|entry| &entry.value)
+        self.0.entries().iter().map(|(_, entry)| &entry.value)
     }
 }
 

@@ -8,16 +8,24 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::git::blob_id;
-use crate::model::{Kind, ObjectId, Result, Tree, TreePath, other_side};
+use crate::model::{Kind, Memo, ObjectId, Result, Tree, TreePath, other_side};
 
 struct ComparedTree {
     new: Arc<dyn Tree>,
     old: Arc<dyn Tree>,
+    /// Each application on each cluster asks about the same few paths.
+    kinds: Memo<String, Result<Option<Kind>>>,
+    listings: Memo<String, Result<Vec<(String, Kind)>>>,
 }
 
 /// The tree of `new`, compared with that of `old`. Both are roots.
 pub fn compared(new: &TreePath, old: &TreePath) -> TreePath {
-    TreePath::root_of(Arc::new(ComparedTree { new: new.tree().clone(), old: old.tree().clone() }))
+    TreePath::root_of(Arc::new(ComparedTree {
+        new: new.tree().clone(),
+        old: old.tree().clone(),
+        kinds: Memo::default(),
+        listings: Memo::default(),
+    }))
 }
 
 /// Gives the new side's answer. A failure on either side counts as a difference.
@@ -36,11 +44,12 @@ fn sorted(listing: Result<Vec<(String, Kind)>>) -> Result<Vec<(String, Kind)>> {
 
 impl Tree for ComparedTree {
     fn kind(&self, path: &str) -> Result<Option<Kind>> {
-        noting(self.new.kind(path), |kind| Ok(self.old.kind(path)? == *kind))
+        self.kinds.get_by(path, || noting(self.new.kind(path), |kind| Ok(self.old.kind(path)? == *kind)))
     }
 
     fn list(&self, path: &str) -> Result<Vec<(String, Kind)>> {
-        noting(sorted(self.new.list(path)), |entries| Ok(sorted(self.old.list(path))? == *entries))
+        let compare = || noting(sorted(self.new.list(path)), |entries| Ok(sorted(self.old.list(path))? == *entries));
+        self.listings.get_by(path, compare)
     }
 
     fn read(&self, path: &str) -> Result<Bytes> {

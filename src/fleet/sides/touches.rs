@@ -7,7 +7,7 @@ use crate::argocd::Standing;
 use crate::fleet::footprint::Footprint;
 use crate::fleet::{AppRender, Fleet, LayoutKind, Role, SETTINGS_FILE};
 use crate::kustomize;
-use crate::model::{FastSet, TreePath, Value, locked, paths};
+use crate::model::{FastSet, TreePath, Value, locked, other_side, paths};
 
 /// The facts that reach an application without showing in its Application.
 const FACTS_FOR_HELM: [&str; 2] = ["kubeVersion", "apiVersions"];
@@ -28,7 +28,9 @@ impl<'a> Sides<'a> {
             return Some(format!("its cluster's `{fact}`"));
         }
 
-        let footprints = [old.footprint(was), new.footprint(is)];
+        let on_new_side = other_side::watch(|| new.footprint(is));
+        let on_old_side = (!was.is_same_render(is) || !on_new_side.holds_on_other_side()).then(|| old.footprint(was));
+        let footprints: Vec<Footprint> = on_old_side.into_iter().chain([on_new_side.into_inner()]).collect();
         let is_read = |path: &&String| {
             footprints.iter().any(|footprint| footprint.is_touched_by(path)) || self.may_be_read_by_plugin(is, path)
         };

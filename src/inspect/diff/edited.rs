@@ -1,6 +1,7 @@
 //! Names the edited lines behind a change: of all the lines that the traces of its fields lead to, those that differ
 //! between the two sides.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use bstr::ByteSlice;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::objects::{ApplicationDiff, Manifests};
+use super::sharing::Shared;
 use super::{Options, Report};
 use crate::fleet::{App, Cluster, ClusterRender};
 use crate::manifests::documents::Document;
@@ -36,6 +38,15 @@ pub struct EditedFiles {
     new: FastMap<String, Vec<Hunk>>,
 }
 
+/// Which places of the changes to trace.
+#[derive(Clone, Copy)]
+pub enum Sample<'a> {
+    /// The first of each change.
+    First,
+    /// Further ones, for each change whose causes so far are not all the lines that were edited.
+    Further(&'a EditedFiles),
+}
+
 /// One edited line, by its bytes on one side.
 struct Hunk {
     bytes: Range<usize>,
@@ -52,6 +63,11 @@ impl EditedFiles {
             files.add(path, &old, &new);
         }
         files
+    }
+
+    /// Each line that can be named as a cause, once.
+    fn lines(&self) -> BTreeSet<&EditedLine> {
+        self.old.values().chain(self.new.values()).flatten().map(|hunk| &hunk.line).collect()
     }
 
     fn add(&mut self, path: &str, old: &Source, new: &Source) {
@@ -286,18 +302,26 @@ impl TracedChanges {
 }
 
 impl Report {
-    /// The names of the clusters, and of the applications on them, whose traces explain all the changes.
-    pub fn places_to_trace(&self) -> (FastSet<String>, FastSet<String>) {
-        let samples = self
-            .pool
-            .changes
-            .iter()
-            .flat_map(|shared| shared.places.iter().step_by(shared.places.len().div_ceil(MOST_TRACED)));
-        let positions: FastSet<usize> = samples.map(|place| place.cluster).collect();
+    /// The names of the applications whose traces explain the changes, on all the clusters that may be traced.
+    pub fn applications_to_trace(&self) -> FastSet<String> {
+        let clusters: FastSet<usize> = self.pool.changes.iter().flat_map(spread_over_places).collect();
+        clusters.into_iter().flat_map(|cluster| &self.clusters[cluster].behind_changes).cloned().collect()
+    }
 
-        let rows = || positions.iter().map(|position| &self.clusters[*position]);
-        let applications = rows().flat_map(|row| &row.behind_changes).cloned().collect();
-        (rows().map(|row| row.name.clone()).collect(), applications)
+    /// The names of the clusters on which to look for causes.
+    pub fn clusters_to_trace(&self, sample: Sample<'_>) -> FastSet<String> {
+        let changes = self.pool.changes.iter();
+        let clusters: FastSet<usize> = match sample {
+            Sample::First => changes.map(|shared| shared.places[0].cluster).collect(),
+            Sample::Further(edited) => {
+                let edited_lines = edited.lines().len();
+                changes
+                    .filter(|shared| shared.change.causes.len() < edited_lines)
+                    .flat_map(spread_over_places)
+                    .collect()
+            }
+        };
+        clusters.into_iter().map(|cluster| self.clusters[cluster].name.clone()).collect()
     }
 
     /// Takes the causes from a second comparison of a cluster, which was traced.
@@ -313,6 +337,11 @@ impl Report {
             }
         }
     }
+}
+
+/// The clusters of at most [`MOST_TRACED`] of a change's places, from the first on.
+fn spread_over_places(shared: &Shared) -> impl Iterator<Item = usize> {
+    shared.places.iter().step_by(shared.places.len().div_ceil(MOST_TRACED)).map(|place| place.cluster)
 }
 
 /// The first few of the lines, each once.

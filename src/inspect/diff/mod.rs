@@ -25,7 +25,7 @@ use std::cmp::Reverse;
 pub use consequences::Kind;
 use consequences::{Consequence, Effects};
 use edited::Causes;
-pub use edited::{EditedFiles, TracedChanges};
+pub use edited::{EditedFiles, Sample, TracedChanges};
 pub use ignore::Ignored;
 use left_out::Uncomparable;
 use objects::Action;

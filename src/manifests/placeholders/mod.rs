@@ -55,7 +55,8 @@ pub fn has_own_path(object: &Value) -> bool {
     object.dig("metadata.annotations").get(format!("{ANNOTATION}path")).is_some()
 }
 
-fn is_wanted(world: &dyn World) -> Result<bool> {
+/// Whether the user has asked for placeholders to be filled in.
+pub fn is_wanted(world: &dyn World) -> Result<bool> {
     match world.variable("AVP_TYPE").as_deref() {
         None | Some("") => Ok(false),
         Some("vault" | store::AWS_TYPE) => Ok(world.reveals_secrets()),

@@ -37,7 +37,11 @@ impl TraceFile {
     /// Adds objects, in their order.
     pub fn add(&mut self, objects: &[Labelled<'_>]) {
         let write = |objects: &&[Labelled<'_>]| Writer::new().objects(objects);
-        for part in parallel::map_largest_first(&in_parts(objects), |objects| bytes_of(objects), write) {
+        self.append(parallel::map_largest_first(&in_parts(objects), |objects| bytes_of(objects), write));
+    }
+
+    fn append(&mut self, parts: Vec<Vec<u8>>) {
+        for part in parts {
             if self.parts.len() > 1 {
                 self.parts.push(b",".into());
             }
@@ -45,20 +49,32 @@ impl TraceFile {
         }
     }
 
-    /// The whole JSON, in parts. For a single chart it also tells what ran of its `templates`, as
-    /// [`TraceFile::templates`] has written that.
-    pub fn finish(mut self, templates: Option<Vec<u8>>) -> Vec<Vec<u8>> {
-        self.parts.push(b"]".into());
-        if let Some(templates) = templates {
-            self.parts.extend([b",\n\"templates\":".into(), templates]);
-        }
-        self.parts.push(b"}\n".into());
+    /// The whole JSON, in parts.
+    pub fn finish(mut self) -> Vec<Vec<u8>> {
+        self.parts.push(b"]}\n".into());
         self.parts
     }
 
-    /// The JSON of what ran of a chart's templates.
-    pub fn templates(coverage: &[Coverage]) -> Vec<u8> {
-        Writer::new().templates(coverage)
+    /// The whole JSON for a single chart, in parts. It also tells what ran of the chart's templates.
+    pub fn of_chart(documents: &[Document], coverage: impl Fn() -> Vec<Coverage> + Sync) -> Vec<Vec<u8>> {
+        enum Task<'a> {
+            Objects(&'a [Labelled<'a>]),
+            Templates,
+        }
+
+        let objects: Vec<Labelled<'_>> = documents.iter().map(|document| (document, Vec::new())).collect();
+        let tasks: Vec<Task<'_>> = in_parts(&objects).into_iter().map(Task::Objects).chain([Task::Templates]).collect();
+        let size_of = |task: &Task<'_>| if let Task::Objects(objects) = task { bytes_of(objects) } else { usize::MAX };
+        let mut written = parallel::map_largest_first(&tasks, size_of, |task| match task {
+            Task::Objects(objects) => Writer::new().objects(objects),
+            Task::Templates => Writer::new().templates(&coverage()),
+        });
+        let templates = written.pop().expect("the last task has written them");
+
+        let mut file = TraceFile::new();
+        file.append(written);
+        file.parts.extend([b"],\n\"templates\":".into(), templates, b"}\n".into()]);
+        file.parts
     }
 }
 

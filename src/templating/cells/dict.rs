@@ -4,7 +4,7 @@ use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
 use super::{Val, drop_nested};
-use crate::model::{HelmVersion, Map, OrderedMap, Text, Value};
+use crate::model::{HelmVersion, Keyed, Map, Text, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DictKind {
@@ -60,21 +60,21 @@ enum State {
         base: Map,
         children: Vec<Option<Val>>,
     },
-    Owned(OrderedMap<Text, Val>),
+    Owned(Keyed<Val>),
     /// Made when first needed.
     Deferred(Box<dyn FnOnce() -> Vec<(Text, Val)>>),
 }
 
 impl Drop for Cell {
     fn drop(&mut self) {
-        drop_nested(self.0.replace(State::Owned(OrderedMap::default())));
+        drop_nested(self.0.replace(State::Owned(Keyed::default())));
     }
 }
 
 impl State {
     #[inline(never)]
     fn take_ownership(&mut self) {
-        let entries = match std::mem::replace(self, State::Owned(OrderedMap::default())) {
+        let entries = match std::mem::replace(self, State::Owned(Keyed::default())) {
             State::Deferred(make) => make(),
             mut other => other.entries(),
         };
@@ -87,7 +87,7 @@ impl State {
                 let entries = base.iter().enumerate();
                 entries.map(|(index, (key, value))| (key.clone(), child(children, base.len(), index, value))).collect()
             }
-            State::Owned(table) => table.iter().map(|(key, value)| (key.clone(), value.clone())).collect(),
+            State::Owned(table) => table.entries().to_vec(),
             State::Deferred(_) => unreachable!("`Dict::state` has made the entries"),
         }
     }
@@ -114,7 +114,7 @@ impl Dict {
     }
 
     pub fn with_capacity(capacity: usize) -> Dict {
-        Dict::of(State::Owned(OrderedMap::with_capacity_and_hasher(capacity, Default::default())))
+        Dict::of(State::Owned(Keyed::with_capacity(capacity)))
     }
 
     /// A map of its own that starts out equal to `base`. It costs nothing to make, so it serves as a deep copy.
@@ -160,7 +160,7 @@ impl Dict {
     }
 
     #[inline]
-    fn writable(&self) -> RefMut<'_, OrderedMap<Text, Val>> {
+    fn writable(&self) -> RefMut<'_, Keyed<Val>> {
         let mut state = self.cell.0.borrow_mut();
         if !matches!(*state, State::Owned(_)) {
             state.take_ownership();
@@ -174,7 +174,7 @@ impl Dict {
     pub fn len(&self) -> usize {
         match &*self.state() {
             State::View { base, .. } => base.len(),
-            State::Owned(table) => table.len(),
+            State::Owned(table) => table.entries().len(),
             State::Deferred(_) => 0,
         }
     }
@@ -206,7 +206,8 @@ impl Dict {
         // Only Jinja sees the order of keys. Keeping it in a huge map would make a loop of `unset` quadratic.
         const KEEPS_ORDER: usize = 1_000;
         let mut table = self.writable();
-        drop(if table.len() > KEEPS_ORDER { table.swap_remove(key) } else { table.shift_remove(key) });
+        let Some(position) = table.position(key) else { return };
+        drop(if table.entries().len() > KEEPS_ORDER { table.swap_remove(position) } else { table.remove(position) });
     }
 
     /// A snapshot, in the order in which the keys came.

@@ -267,8 +267,13 @@ impl<'a> Change<'a> {
         let key = |breach: &projects::Breach<'a>| {
             (breach.application.name(), breach.item.map(Item::identity), breach.what.clone())
         };
+        let breaches = projects::breaches(self.after);
+        if breaches.is_empty() {
+            return;
+        }
+
         let known: FastSet<_> = self.before.map(projects::breaches).unwrap_or_default().iter().map(key).collect();
-        for breach in projects::breaches(self.after) {
+        for breach in breaches {
             let name = breach.application.name();
             if known.contains(&key(&breach)) || left_out.contains(name) {
                 continue;
