@@ -100,9 +100,8 @@ fn an_edit_is_followed_through_each_application_that_passes_it_on() {
 fn one_change_names_the_line_that_caused_it_on_each_cluster() {
     let sandbox = shop();
     let files = ["values/values-hub.yaml", "values/values-edge.yaml"];
-    for file in files {
-        sandbox.edit(file, "\nstorefront:\n", "\nstorefront:\n  version: '9.0'\n");
-    }
+    sandbox.edit(files[0], "  replicas: 3\n", "  replicas: 3\n  version: '9.0'\n");
+    sandbox.write(files[1], sandbox.read(files[1]) + "storefront: {version: '9.0'}\n");
     let found = causes(&sandbox, "");
     let is_shared = |change: &String| files.iter().all(|file| change.contains(file));
     assert!(found.iter().any(|change| change.starts_with("Deployment") && is_shared(change)), "{found:?}");

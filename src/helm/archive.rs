@@ -8,20 +8,26 @@ use flate2::bufread::MultiGzDecoder;
 use super::chart::ChartFile;
 use crate::model::{Error, Kind, Limit, Limits, MemoryTree, Result, bail, error, paths};
 
-/// The files in the archive's order, and the bytes that they take.
-pub fn unpack(label: &str, packed: &[u8], limits: &Limits) -> Result<(Vec<ChartFile>, usize)> {
-    let damaged = |cause: std::io::Error| -> Error {
-        error!("`{label}` is not a whole gzipped tar archive: {cause}")
-            .hint("make it with `helm package`, or download it again")
-    };
+fn not_whole(label: &str, cause: std::io::Error) -> Error {
+    error!("`{label}` is not a whole gzipped tar archive: {cause}")
+        .hint("make it with `helm package`, or download it again")
+}
+
+/// The tar archive inside a packaged chart.
+pub fn decompress(label: &str, packed: &[u8], limits: &Limits) -> Result<Bytes> {
+    let damaged = |cause| not_whole(label, cause);
     let most = limits.get(Limit::ArchiveBytes);
     // A gzip file ends with its unpacked size, which is only a guess at what to reserve.
     let claimed = packed.last_chunk().map_or(0, |size| u32::from_le_bytes(*size) as usize);
     let mut tar = Vec::with_capacity(claimed.min(most).min(packed.len().saturating_mul(64)) + 1);
     MultiGzDecoder::new(packed).take((most as u64).saturating_add(1)).read_to_end(&mut tar).map_err(damaged)?;
     limits.check(Limit::ArchiveBytes, tar.len(), &format!("`{label}` unpacks"))?;
+    Ok(tar.into())
+}
 
-    let tar = Bytes::from(tar);
+/// The files of a tar archive, in its order.
+pub fn files(label: &str, tar: &Bytes) -> Result<Vec<ChartFile>> {
+    let damaged = |cause| not_whole(label, cause);
     let mut contents = Vec::new();
     for entry in tar::Archive::new(std::io::Cursor::new(&tar[..])).entries_with_seek().map_err(damaged)? {
         let entry = entry.map_err(damaged)?;
@@ -43,8 +49,7 @@ pub fn unpack(label: &str, packed: &[u8], limits: &Limits) -> Result<(Vec<ChartF
     }
     let names: Vec<String> = contents.iter().map(|(name, _)| name.clone()).collect();
     let root = MemoryTree::root(label, contents);
-    let files = names.into_iter().map(|name| Ok(ChartFile { path: root.enter(&name, Kind::File)?, name }));
-    Ok((files.collect::<Result<_>>()?, tar.len()))
+    names.into_iter().map(|name| Ok(ChartFile { path: root.enter(&name, Kind::File)?, name })).collect()
 }
 
 /// The path without its first folder, whatever that is called.

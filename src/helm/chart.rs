@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::chart_lock::ChartLock;
+use super::copies::Copies;
 use super::metadata::{Metadata, Requirement};
 use super::schema::Schema;
 use crate::model::{Limit, Limits, Map, MemoCell, Result, Source, Span, TreePath};
@@ -69,11 +70,12 @@ impl ChartFile {
 pub(super) struct TemplateFile {
     pub file: ChartFile,
     parsed: MemoCell<Result<Arc<Template>>>,
+    copies: Arc<Copies>,
 }
 
 impl TemplateFile {
-    pub fn new(file: ChartFile) -> TemplateFile {
-        TemplateFile { file, parsed: MemoCell::default() }
+    pub fn new(file: ChartFile, copies: &Arc<Copies>) -> TemplateFile {
+        TemplateFile { file, parsed: MemoCell::default(), copies: copies.clone() }
     }
 
     /// A file whose name starts with `_` only holds definitions.
@@ -95,8 +97,12 @@ impl TemplateFile {
     }
 
     pub fn parsed(&self, library: Library, limits: &Limits) -> Result<&Arc<Template>> {
-        let parsed = self.parsed.get_or_init(|| Template::parse(&self.file.source(limits)?, library, limits));
-        parsed.as_ref().map_err(Clone::clone)
+        // A library chart consists of partials. Other templates are seldom copied, and not worth looking up.
+        let parse = || match self.is_partial() {
+            true => self.copies.parsed(self.file.source(limits)?, library, limits),
+            false => Template::parse(&self.file.source(limits)?, library, limits),
+        };
+        self.parsed.get_or_init(parse).as_ref().map_err(Clone::clone)
     }
 }
 

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::archive;
+use bytes::Bytes;
+
 use super::chart::{Chart, ChartFile, FILES_WORTH_A_THREAD, TemplateFile};
+use super::copies::Copies;
 use super::ignore::IgnoreRules;
 use super::metadata::{Metadata, read_lock};
 use super::schema::Schema;
+use super::{Helm, archive};
 use crate::model::{Annotate, HelmVersion, Limit, Limits, OrderedMap, Result, TreePath, bail, error, parallel};
 use crate::templating::functions::Library;
 use crate::values;
@@ -20,8 +23,9 @@ const BYTES_PER_ENTRY: usize = 512;
 /// What a packaged subchart is taken to hold, before it is opened.
 const FILES_PER_ARCHIVE: usize = 32;
 
-pub fn load(path: &TreePath, helm: HelmVersion, limits: &Limits) -> Result<Arc<Chart>> {
-    let loader = Loader { helm, limits, unpacked: AtomicUsize::new(0) };
+pub fn load(path: &TreePath, helm: &Helm) -> Result<Arc<Chart>> {
+    let limits = helm.world.limits();
+    let loader = Loader { helm: helm.version, limits, copies: &helm.copies, unpacked: AtomicUsize::new(0) };
     if path.is_file() {
         return loader.packaged(&path.to_string(), &path.read()?, 0);
     }
@@ -92,13 +96,15 @@ impl Walk<'_> {
 struct Loader<'a> {
     helm: HelmVersion,
     limits: &'a Limits,
+    copies: &'a Arc<Copies>,
     unpacked: AtomicUsize,
 }
 
 impl Loader<'_> {
-    fn packaged(&self, label: &str, packed: &[u8], depth: usize) -> Result<Arc<Chart>> {
-        let (files, size) = archive::unpack(label, packed, self.limits)?;
-        let total = self.unpacked.fetch_add(size, Ordering::Relaxed) + size;
+    fn packaged(&self, label: &str, packed: &Bytes, depth: usize) -> Result<Arc<Chart>> {
+        let tar = self.copies.unpacked(packed, || archive::decompress(label, packed, self.limits))?;
+        let files = archive::files(label, &tar)?;
+        let total = self.unpacked.fetch_add(tar.len(), Ordering::Relaxed) + tar.len();
         self.limits.check(Limit::ArchiveBytes, total / NESTED_ARCHIVES, "the chart's archives together unpack far")?;
         let unpacked = files.first().map(|file| file.path.root());
         Ok(Arc::new(Chart { is_packaged: true, unpacked, ..self.chart(label, files, depth)? }))
@@ -124,7 +130,7 @@ impl Loader<'_> {
             match file.name.as_str() {
                 "Chart.yaml" | "Chart.lock" | "values.yaml" | "values.schema.json" => {}
                 "requirements.yaml" | "requirements.lock" if metadata.api_version != "v1" => {}
-                name if name.starts_with("templates/") => templates.push(TemplateFile::new(file)),
+                name if name.starts_with("templates/") => templates.push(TemplateFile::new(file, self.copies)),
                 name if name.starts_with("charts/") && !name.ends_with(".prov") => {
                     let inside = &name["charts/".len()..];
                     let (group, rest) = inside.split_once('/').unwrap_or((inside, ""));

@@ -8,6 +8,7 @@ mod chart;
 mod chart_lock;
 mod checked_documents;
 mod coalesce;
+mod copies;
 mod coverage;
 mod dependencies;
 mod engine;
@@ -53,6 +54,7 @@ pub struct Helm {
     charts: Memo<TreePath, Result<Arc<Chart>>>,
     completed_charts: Memo<(TreePath, Versions), Result<Arc<Chart>>>,
     values_files: Memo<TreePath, Result<Map>>,
+    copies: Arc<copies::Copies>,
     recent: sharing::RecentReleases,
     checked: Arc<checked_documents::CheckedDocuments>,
 }
@@ -66,6 +68,7 @@ impl Helm {
             charts: Memo::default(),
             completed_charts: Memo::default(),
             values_files: Memo::default(),
+            copies: Arc::default(),
             recent: sharing::RecentReleases::default(),
             checked: Arc::default(),
         }
@@ -82,7 +85,7 @@ impl Helm {
 
     /// The chart in a folder or a `.tgz` file.
     pub fn chart(&self, path: &TreePath) -> Result<Arc<Chart>> {
-        self.charts.get(path.clone(), || load::load(path, self.version, self.world.limits()))
+        self.charts.get(path.clone(), || load::load(path, self))
     }
 
     /// The same, with its dependencies fetched if one is missing. Nothing is written to the chart's folder.

@@ -13,6 +13,6 @@ pub mod observer;
 pub mod printf;
 
 pub use budget::Budget;
-pub use go::Template;
+pub use go::{Syntax, Template};
 pub use machine::{Lookup, Machine, MissingKey};
 pub use observer::{Observer, Trace};

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use self::edits::Editor;
 use crate::diff::{add_store, shop};
-use crate::sandbox::{Sandbox, commit_all};
+use crate::sandbox::{Sandbox, commit_all, packed};
 
 const URL: &str = "https://git.example.com/platform";
 const CHART: &str = "{apiVersion: v2, name: web, version: 1.0.0}\n";
@@ -210,6 +210,61 @@ fn texts_on_four_clusters(source: &str, text: &str) -> Vec<Value> {
     ]);
     let objects = sandbox.run("render --all --seed s -j 1").objects();
     objects.iter().filter(|object| object["kind"] == "ConfigMap").map(|object| object["data"]["text"].clone()).collect()
+}
+
+/// Two applications, each with a chart that carries its own copy of one packaged library.
+fn with_copies_of_library(definitions: &str) -> Sandbox {
+    let library = "{apiVersion: v2, name: shared, version: 1.0.0, type: library}\n";
+    let sandbox = Sandbox::with(&[("pattern.yaml", &format!("repoURLs: [{URL}]\n"))]);
+    for name in ["one", "two"] {
+        sandbox.write(&format!("apps/{name}.yaml"), own_source(name, &format!("path: {name}")));
+        sandbox.write(&format!("{name}/Chart.yaml"), CHART);
+        sandbox.write(&format!("{name}/templates/map.yaml"), config_map(name, "own\n  {{ include \"shared\" . }}"));
+        let archive = packed(
+            tar::Header::new_gnu,
+            &[("shared/Chart.yaml", library), ("shared/templates/_shared.tpl", definitions)],
+        );
+        sandbox.write(&format!("{name}/charts/shared.tgz"), archive);
+    }
+    sandbox
+}
+
+#[test]
+fn each_copy_of_a_library_keeps_its_own_name() {
+    let sandbox = with_copies_of_library("{{ define \"shared\" -}}\nrelease: {{ .Release.Name }}\n{{- end }}\n");
+    for name in ["one", "two"] {
+        let story = sandbox.run(&format!("why ConfigMap/{name} data.release -o json")).output();
+        assert!(
+            story.contains(&format!("\"value\": \"{name}\"")) && story.contains(&format!("{name}/charts/shared.tgz")),
+            "{story}"
+        );
+    }
+
+    // The first fails when it is parsed, and the second when it runs.
+    for broken in ["{{ define \"shared\" }}", "{{ define \"shared\" }}{{ fail \"no\" }}{{ end }}"] {
+        with_copies_of_library(broken).run("render").refused(&["one/charts/shared.tgz", "two/charts/shared.tgz"]);
+    }
+}
+
+/// This is why the new side is rendered in full: no file of an application tells whether it leads to others.
+#[test]
+fn a_change_is_found_below_an_application_whose_own_files_are_untouched() {
+    let hidden = own_source("hidden", "path: deep").replace("kind: Application", "kind: {{ .Values.kind | title }}");
+    let sandbox = Sandbox::with(&[
+        ("pattern.yaml", &format!("repoURLs: [{URL}]\n")),
+        ("apps/web.yaml", &own_source("web", "path: web")),
+        ("apps/plain.yaml", &own_source("plain", "path: deep")),
+        ("web/Chart.yaml", CHART),
+        ("web/values.yaml", "kind: application\n"),
+        ("web/templates/extra.yaml", &hidden),
+        ("deep/map.yaml", &config_map("deep", "first")),
+    ]);
+    commit_all(sandbox.path());
+    sandbox.edit("deep/map.yaml", "first", "later");
+
+    let report: Value = serde_json::from_str(&sandbox.run("diff -o json").differences()).unwrap();
+    let places = report["changes"][0]["places"].as_array().unwrap();
+    assert_eq!(places.iter().map(|place| &place["application"]).collect::<Vec<_>>(), ["plain", "hidden"]);
 }
 
 #[test]

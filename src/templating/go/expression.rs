@@ -12,8 +12,8 @@ type VariableNames<'a> = smallvec::SmallVec<[&'a [u8]; 2]>;
 impl<'a> Parser<'a> {
     #[inline(always)]
     fn push(&mut self, kind: TermKind, start: usize) -> TermId {
-        self.template.terms.push(Term { kind, text: Stretch::of(start..self.at) });
-        (self.template.terms.len() - 1) as TermId
+        self.syntax.terms.push(Term { kind, text: Stretch::of(start..self.at) });
+        (self.syntax.terms.len() - 1) as TermId
     }
 
     /// Letters, digits and underscores, which must be followed by something that can end a word.
@@ -69,8 +69,8 @@ impl<'a> Parser<'a> {
                 Binding::Slot(found) => self.push(TermKind::Store { slot: found, value }, start),
                 _ => {
                     let text = Stretch::of(start..start + names[0].len());
-                    self.template.terms.push(Term { kind: TermKind::Invalid(Flaw::UndefinedVariable), text });
-                    (self.template.terms.len() - 1) as TermId
+                    self.syntax.terms.push(Term { kind: TermKind::Invalid(Flaw::UndefinedVariable), text });
+                    (self.syntax.terms.len() - 1) as TermId
                 }
             };
         }
@@ -152,12 +152,12 @@ impl<'a> Parser<'a> {
         }
         let count =
             u16::try_from(self.pending.len() - first).map_err(|_| error!("this call has too many arguments"))?;
-        let given = Arguments { first: self.template.arguments.len() as u32, count, piped: piped.is_some() };
+        let given = Arguments { first: self.syntax.arguments.len() as u32, count, piped: piped.is_some() };
         for index in first..self.pending.len() {
-            self.template.arguments.push(self.pending[index]);
+            self.syntax.arguments.push(self.pending[index]);
         }
         self.pending.truncate(first);
-        let term = &mut self.template.terms[head as usize];
+        let term = &mut self.syntax.terms[head as usize];
         match &mut term.kind {
             TermKind::Fields { arguments, .. } => *arguments = given,
             TermKind::Call { arguments, .. } | TermKind::ShortCircuit { arguments, .. } => {
@@ -197,7 +197,7 @@ impl<'a> Parser<'a> {
 
     #[inline(never)]
     fn fields_of(&mut self, receiver: TermId, start: usize) -> Result<TermId> {
-        match self.template.term(receiver).kind {
+        match self.syntax.term(receiver).kind {
             TermKind::Variable(_) | TermKind::Group(_) | TermKind::Call { .. } | TermKind::Invalid(_) => {
                 self.fields(Some(receiver), start)
             }
@@ -325,7 +325,7 @@ impl<'a> Parser<'a> {
                 self.locate(error, start..self.at)
             })?,
         };
-        self.template.strings.push(value.into());
-        Ok(self.push(TermKind::EscapedString(self.template.strings.len() as u32 - 1), start))
+        self.syntax.strings.push(value.into());
+        Ok(self.push(TermKind::EscapedString(self.syntax.strings.len() as u32 - 1), start))
     }
 }

@@ -10,4 +10,4 @@ mod scope;
 mod syntax;
 
 pub(super) use observed::{Effects, indent_after_break};
-pub use syntax::{Body, Template};
+pub use syntax::{Body, Syntax, Template};

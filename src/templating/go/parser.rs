@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::scope::Scope;
-use super::syntax::{BlockKind, Body, Node, Stretch, Template, TermId};
+use super::syntax::{BlockKind, Body, Node, Stretch, Syntax, Template, TermId};
 use crate::formats::{scan, unicode};
 use crate::model::{Error, FastMap, Limit, Limits, Result, Source, Text, error};
 use crate::templating::functions::Library;
@@ -12,7 +12,8 @@ use crate::templating::functions::Library;
 pub(super) struct Parser<'a> {
     pub text: &'a [u8],
     pub at: usize,
-    pub template: Template,
+    source: &'a Arc<Source>,
+    pub syntax: Syntax,
     pub library: Library,
     pub limits: &'a Limits,
     pub scope: Scope<'a>,
@@ -60,11 +61,17 @@ pub(super) fn is_space(byte: u8) -> bool {
 impl Template {
     /// Unknown functions and variables are errors here, even in a branch that never runs.
     pub fn parse(source: &Arc<Source>, library: Library, limits: &Limits) -> Result<Arc<Template>> {
+        Ok(Template::of(source.clone(), Syntax::parse(source, library, limits)?))
+    }
+}
+
+impl Syntax {
+    /// See [`Template::parse`].
+    pub fn parse(source: &Arc<Source>, library: Library, limits: &Limits) -> Result<Arc<Syntax>> {
         let text = &source.bytes[..];
         limits.check(Limit::Bytes, text.len(), "a template grows")?;
         let actions = memchr::memchr_iter(b'{', text).count() / 2;
-        let template = Template {
-            source: source.clone(),
+        let syntax = Syntax {
             nodes: Vec::with_capacity(actions * 3 / 2 + 1),
             terms: Vec::with_capacity(actions * 3),
             arguments: Vec::with_capacity(actions * 2),
@@ -76,7 +83,8 @@ impl Template {
         let mut parser = Parser {
             text,
             at: 0,
-            template,
+            source,
+            syntax,
             library,
             limits,
             scope: Scope::new(),
@@ -89,7 +97,7 @@ impl Template {
             defined: FastMap::default(),
         };
         match parser.file() {
-            Ok(()) => Ok(Arc::new(parser.template)),
+            Ok(()) => Ok(Arc::new(parser.syntax)),
             Err(error) => Err(error.at(source.place(parser.at..parser.at + 1))),
         }
     }
@@ -108,7 +116,7 @@ impl<'a> Parser<'a> {
 
     #[cold]
     pub fn locate(&self, error: Error, range: Range<usize>) -> Error {
-        error.at(self.template.source.place(range))
+        error.at(self.source.place(range))
     }
 
     fn file(&mut self) -> Result<()> {
@@ -126,7 +134,7 @@ impl<'a> Parser<'a> {
                 self.locate(error!("this block is never closed").hint("add its `{{ end }}`"), open.opening.clone())
             );
         }
-        self.template.main = self.body_from(0);
+        self.syntax.main = self.body_from(0);
         Ok(())
     }
 
@@ -145,7 +153,7 @@ impl<'a> Parser<'a> {
     fn literal_text(&mut self, end: usize) {
         if end > self.at {
             self.is_blank = self.is_blank && unicode::trim_start(&self.text[self.at..end]).is_empty();
-            self.template.nodes.push(Node::Text(Stretch::of(self.at..end)));
+            self.syntax.nodes.push(Node::Text(Stretch::of(self.at..end)));
         }
     }
 
@@ -253,7 +261,7 @@ impl<'a> Parser<'a> {
                 self.skip_space();
                 let argument =
                     if self.at_closing() && keyword == b"template" { None } else { Some(self.pipeline(1)?.0) };
-                self.template.nodes.push(Node::Invoke { name, argument });
+                self.syntax.nodes.push(Node::Invoke { name, argument });
                 if keyword == b"block" {
                     self.open_definition(name)?;
                 }
@@ -262,12 +270,12 @@ impl<'a> Parser<'a> {
                 return Err(self.locate(error!("`{}` stands outside a `range`", keyword.escape_ascii()), opening));
             }
             b"break" | b"continue" => {
-                self.template.has_exits = true;
-                self.template.nodes.push(if keyword == b"break" { Node::Break } else { Node::Continue });
+                self.syntax.has_exits = true;
+                self.syntax.nodes.push(if keyword == b"break" { Node::Break } else { Node::Continue });
             }
             _ => {
                 let (term, variables) = self.pipeline(1)?;
-                self.template.nodes.push(if variables == 0 { Node::Print(term) } else { Node::Silent(term) });
+                self.syntax.nodes.push(if variables == 0 { Node::Print(term) } else { Node::Silent(term) });
             }
         }
         self.close()
@@ -303,13 +311,13 @@ impl<'a> Parser<'a> {
             self.descend()?;
         }
         let open = OpenKind::Block { kind, marks: (before, self.scope.len()), in_else: false, chained };
-        self.open.push(Open { node: self.template.nodes.len(), opening: self.action..self.at, kind: open });
-        self.template.nodes.push(Node::Block { kind, subject, otherwise: 0, end: 0 });
+        self.open.push(Open { node: self.syntax.nodes.len(), opening: self.action..self.at, kind: open });
+        self.syntax.nodes.push(Node::Block { kind, subject, otherwise: 0, end: 0 });
         Ok(())
     }
 
     fn otherwise(&mut self) -> Result<()> {
-        let here = self.template.nodes.len() as u32;
+        let here = self.syntax.nodes.len() as u32;
         let Some(Open { node, kind: OpenKind::Block { kind, marks, in_else: in_else @ false, .. }, .. }) =
             self.open.last_mut()
         else {
@@ -318,7 +326,7 @@ impl<'a> Parser<'a> {
         };
         *in_else = true;
         self.scope.hide_from(marks.1);
-        if let Node::Block { otherwise, .. } = &mut self.template.nodes[*node] {
+        if let Node::Block { otherwise, .. } = &mut self.syntax.nodes[*node] {
             *otherwise = here;
         }
         match (*kind, self.keyword()?) {
@@ -330,7 +338,7 @@ impl<'a> Parser<'a> {
     }
 
     fn end(&mut self) -> Result<()> {
-        let here = self.template.nodes.len() as u32;
+        let here = self.syntax.nodes.len() as u32;
         loop {
             let open = self
                 .open
@@ -339,7 +347,7 @@ impl<'a> Parser<'a> {
             match open.kind {
                 OpenKind::Block { marks, in_else, chained, .. } => {
                     self.scope.truncate(marks.0);
-                    if let Node::Block { otherwise, end, .. } = &mut self.template.nodes[open.node] {
+                    if let Node::Block { otherwise, end, .. } = &mut self.syntax.nodes[open.node] {
                         (*otherwise, *end) = (if in_else { *otherwise } else { here }, here);
                     }
                     if chained {
@@ -347,7 +355,7 @@ impl<'a> Parser<'a> {
                     }
                 }
                 OpenKind::Definition { name, outer, outer_deepest, outer_is_blank } => {
-                    self.template.nodes[open.node] = Node::Jump(here);
+                    self.syntax.nodes[open.node] = Node::Jump(here);
                     let body = self.body_from(open.node + 1);
                     (self.scope, self.deepest, self.is_blank) = (outer, outer_deepest, outer_is_blank);
                     self.define(name, body).map_err(|error| self.locate(error, open.opening))?;
@@ -360,19 +368,19 @@ impl<'a> Parser<'a> {
 
     fn open_definition(&mut self, name: TermId) -> Result<()> {
         let kind = OpenKind::Definition {
-            name: self.template.string(name).unwrap_or_default().into(),
+            name: self.syntax.string_in(self.text, name).unwrap_or_default().into(),
             outer: std::mem::replace(&mut self.scope, Scope::new()),
             outer_deepest: std::mem::take(&mut self.deepest),
             outer_is_blank: std::mem::replace(&mut self.is_blank, true),
         };
-        self.open.push(Open { node: self.template.nodes.len(), opening: self.action..self.at, kind });
-        self.template.nodes.push(Node::Jump(0));
+        self.open.push(Open { node: self.syntax.nodes.len(), opening: self.action..self.at, kind });
+        self.syntax.nodes.push(Node::Jump(0));
         self.descend()
     }
 
     fn body_from(&self, first_node: usize) -> Body {
         Body {
-            nodes: Stretch::of(first_node..self.template.nodes.len()),
+            nodes: Stretch::of(first_node..self.syntax.nodes.len()),
             variables: self.scope.most as u32,
             nesting: self.deepest as u32,
             is_blank: self.is_blank,
@@ -380,7 +388,7 @@ impl<'a> Parser<'a> {
     }
 
     fn define(&mut self, name: Text, body: Body) -> Result<()> {
-        let defines = &mut self.template.defines;
+        let defines = &mut self.syntax.defines;
         let index = *self.defined.entry(name.clone()).or_insert(defines.len());
         match defines.get_mut(index) {
             None => defines.push((name, body)),

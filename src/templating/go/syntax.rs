@@ -1,14 +1,29 @@
 //! A parsed template: flat arrays of nodes and terms that point into the source, with functions and variables
 //! already resolved.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use crate::model::{Place, Source, Text};
 use crate::templating::functions::Function;
 
+/// A text with its syntax.
 pub struct Template {
     pub source: Arc<Source>,
+    syntax: Arc<Syntax>,
+}
+
+impl Deref for Template {
+    type Target = Syntax;
+
+    #[inline]
+    fn deref(&self) -> &Syntax {
+        &self.syntax
+    }
+}
+
+/// What the parser makes of a text. It serves every file that has this text.
+pub struct Syntax {
     pub(super) nodes: Vec<Node>,
     pub(super) terms: Vec<Term>,
     /// The terms of all argument lists, one list after another.
@@ -145,15 +160,33 @@ pub(super) enum Flaw {
     Complex,
 }
 
-impl Template {
-    #[inline]
-    pub(super) fn text(&self, stretch: Stretch) -> &[u8] {
-        &self.source.bytes[stretch.range()]
-    }
-
+impl Syntax {
     #[inline]
     pub(super) fn term(&self, id: TermId) -> &Term {
         &self.terms[id as usize]
+    }
+
+    /// The value of a string literal, given the template's text.
+    #[inline]
+    pub(super) fn string_in<'a>(&'a self, text: &'a [u8], id: TermId) -> Option<&'a [u8]> {
+        let term = self.term(id);
+        match term.kind {
+            TermKind::String => Some(&text[term.text.start as usize + 1..term.text.end as usize - 1]),
+            TermKind::EscapedString(index) => Some(&self.strings[index as usize]),
+            _ => None,
+        }
+    }
+}
+
+impl Template {
+    /// `syntax` must be that of the source's text.
+    pub fn of(source: Arc<Source>, syntax: Arc<Syntax>) -> Arc<Template> {
+        Arc::new(Template { source, syntax })
+    }
+
+    #[inline]
+    pub(super) fn text(&self, stretch: Stretch) -> &[u8] {
+        &self.source.bytes[stretch.range()]
     }
 
     #[inline]
@@ -164,12 +197,7 @@ impl Template {
     /// The value of a string literal.
     #[inline]
     pub(super) fn string(&self, id: TermId) -> Option<&[u8]> {
-        let Term { kind, text } = *self.term(id);
-        match kind {
-            TermKind::String => Some(self.text(Stretch { start: text.start + 1, end: text.end - 1 })),
-            TermKind::EscapedString(index) => Some(&self.strings[index as usize]),
-            _ => None,
-        }
+        self.string_in(&self.source.bytes, id)
     }
 
     pub(super) fn place(&self, id: TermId) -> Place {
