@@ -60,7 +60,7 @@ impl Observed {
         let outline = Outline::read(output, range, &self.limits)?;
         let mut tracer = locked(&self.tracer);
         let layout = tracer.record.layout(&outline, trace);
-        Some(tracer.field(layout, None))
+        Some(tracer.field(layout, None, output))
     }
 
     /// The same, to be worked out on first use.
@@ -92,17 +92,27 @@ fn find<'a>(values: &'a Map, path: &[Step]) -> Option<(&'a Value, Span)> {
 }
 
 impl Tracer {
-    fn field(&mut self, layout: WrittenField, above: Option<&Place>) -> Arc<FieldTrace> {
+    /// `above` is the place of the field above, and `output` the text that both lie in.
+    fn field(&mut self, layout: WrittenField, above: Option<&Place>, output: &[u8]) -> Arc<FieldTrace> {
         let place = self.record.place(layout.spot).or(above.cloned());
-        Arc::new(FieldTrace {
-            inner: layout.inner.map(|inner| self.field(inner, place.as_ref())),
+        let mut field = FieldTrace {
+            inner: layout.inner.map(|inner| self.field(inner, place.as_ref(), output)),
             caller: self.record.place(layout.caller),
             reasons: self.reasons(layout.cause),
             shift: self.reasons(layout.shift),
             omissions: layout.omitted.into_iter().filter_map(|omitted| self.omission(omitted)).collect(),
             edits: Vec::new(),
             place,
-        })
+        };
+
+        if let Some(verbatim) = layout.verbatim {
+            let below = |spot, inner| {
+                let place = self.record.place(spot).or_else(|| field.place.clone());
+                Arc::new(field.elsewhere(place, inner))
+            };
+            field.inner = verbatim.fields(output, &below);
+        }
+        Arc::new(field)
     }
 
     /// A branch's own test ran after those around it, and so is the last of its conditions.

@@ -114,25 +114,27 @@ impl FieldTrace {
         limits: &Limits,
     ) -> Option<Arc<Self>> {
         fn convert(layout: WrittenField, source: &Arc<Source>, whole: &FieldTrace) -> Arc<FieldTrace> {
-            Arc::new(FieldTrace {
-                place: layout.spot.place(std::slice::from_ref(source)),
-                inner: layout.inner.map(|inner| convert(inner, source, whole)),
-                ..whole.without_fields()
-            })
+            let inner = layout.inner.map(|inner| convert(inner, source, whole));
+            Arc::new(whole.elsewhere(layout.spot.place(std::slice::from_ref(source)), inner))
         }
         let whole = FieldTrace { reasons: reasons.clone(), ..FieldTrace::default() };
         Some(convert(layout_of_file(&source.bytes, range, limits)?, source, &whole))
     }
 
     fn without_fields(&self) -> FieldTrace {
+        self.elsewhere(self.place.clone(), Inner::Leaf)
+    }
+
+    /// The trace of a field that depends on the same as this one, at another place and with other fields below it.
+    pub fn elsewhere(&self, place: Option<Place>, inner: Inner<Arc<FieldTrace>>) -> FieldTrace {
         FieldTrace {
-            place: self.place.clone(),
+            place,
             caller: self.caller.clone(),
             reasons: self.reasons.clone(),
             shift: self.shift.clone(),
             edits: self.edits.clone(),
             omissions: self.omissions.clone(),
-            inner: Inner::Leaf,
+            inner,
         }
     }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::lineage::{overlapping, piece_at};
+use super::verbatim::Verbatim;
 use super::{Cause, Causes, Piece, PieceKind, Spot};
 use crate::formats::yaml::{Reader, range_of};
 use crate::model::{Limits, Text, Value};
@@ -22,6 +23,8 @@ pub struct WrittenField {
     pub inner: Inner<WrittenField>,
     /// For a map, the branches that would have given it more entries.
     pub omitted: Box<[Omitted]>,
+    /// The fields below it, if they are left out of `inner`. Each has this field's caller, cause and shift.
+    pub verbatim: Option<Box<Verbatim>>,
 }
 
 /// A branch that did not run.
@@ -86,7 +89,15 @@ impl<'a> Outline<'a> {
 
     /// Its fields, given the pieces of the whole text.
     pub(super) fn layout(&self, pieces: &[Piece], causes: &mut Causes) -> WrittenField {
-        let mut reader = Fields { text: self.text, base: self.start, pieces, causes };
+        self.lay_out(Fields { text: self.text, base: self.start, pieces, causes, leaves_out_verbatim: false })
+    }
+
+    /// The same, but it does not go into the [`Verbatim`] parts.
+    pub(super) fn layout_around_verbatim(&self, pieces: &[Piece], causes: &mut Causes) -> WrittenField {
+        self.lay_out(Fields { text: self.text, base: self.start, pieces, causes, leaves_out_verbatim: true })
+    }
+
+    fn lay_out(&self, mut reader: Fields<'_>) -> WrittenField {
         let mut root = reader.field(&self.top, None, Cause::NONE, Cause::NONE);
 
         // An object is there if its kind is.
@@ -95,7 +106,7 @@ impl<'a> Outline<'a> {
         {
             root.spot = kind.spot;
             root.caller = kind.caller;
-            root.cause = causes.as_condition(kind.cause);
+            root.cause = reader.causes.as_condition(kind.cause);
         }
         root
     }
@@ -107,6 +118,7 @@ struct Fields<'a> {
     base: usize,
     pieces: &'a [Piece],
     causes: &'a mut Causes,
+    leaves_out_verbatim: bool,
 }
 
 /// The offset of a node's first key or scalar in the text that its outline was read from.
@@ -180,7 +192,9 @@ impl Fields<'_> {
         let mut cause = self.causes.union(above, own);
 
         let mut omitted = Box::default();
+        let verbatim = key.filter(|_| own == opening.cause).and_then(|_| self.verbatim(node, start));
         let inner = match node {
+            _ if verbatim.is_some() => Inner::Leaf,
             Value::Map(map) => {
                 omitted = self.omitted_entries(node, key.map_or(0, |_| start + 1).max(self.base));
                 let entries = map.entries().map(|(name, entry, origin)| {
@@ -197,7 +211,23 @@ impl Fields<'_> {
                 Inner::Leaf
             }
         };
-        WrittenField { spot: opening.spot_at(start), caller: opening.caller, cause, shift, inner, omitted }
+        WrittenField { spot: opening.spot_at(start), caller: opening.caller, cause, shift, inner, omitted, verbatim }
+    }
+
+    /// The map or list whose key is at `start`, if one piece of a template's own text holds both.
+    fn verbatim(&self, node: &Value, start: usize) -> Option<Box<Verbatim>> {
+        if !self.leaves_out_verbatim || !matches!(node, Value::Map(_) | Value::List(_)) {
+            return None;
+        }
+        let (before, after) = self.pieces.split_at(self.pieces.partition_point(|piece| piece.start() <= start));
+        let piece = before.last().filter(|piece| piece.kind == PieceKind::Copied)?;
+        let end = after.first().map_or(usize::MAX, Piece::start);
+
+        // A look at its last scalar rules most nodes out.
+        if self.base + end_offset(node) >= end {
+            return None;
+        }
+        Verbatim::of(node, *piece, start + 1..end, self.base).map(Box::new)
     }
 
     /// The branches from `start` to the end of a map that would have written at the indentation of its entries.

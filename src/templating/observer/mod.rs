@@ -14,6 +14,7 @@ mod layout;
 mod lineage;
 mod text;
 mod unsettled;
+mod verbatim;
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -230,6 +231,6 @@ impl Record {
 
     /// The fields of a YAML document in the output of the file that has this `trace`.
     pub fn layout(&mut self, outline: &Outline<'_>, trace: &Trace) -> WrittenField {
-        outline.layout(&trace.pieces, &mut self.causes)
+        outline.layout_around_verbatim(&trace.pieces, &mut self.causes)
     }
 }
