@@ -66,7 +66,7 @@ struct Written {
 #[derive(Default)]
 struct Totals {
     left_out: LeftOut,
-    /// The first cluster's whose objects hold stand-ins.
+    /// The failure of the first cluster whose objects hold stand-ins.
     stand_ins: Option<Error>,
     /// The clusters of which no application failed.
     whole_clusters: Vec<String>,

@@ -39,7 +39,8 @@ impl Footprint {
         self.files.iter().chain(&self.folders).any(has_file) || self.folders.iter().any(has_file_below)
     }
 
-    /// The same as [`Footprint::covers`], for a path that git lists as changed. That may be a submodule or a link, with files below it.
+    /// The same as [`Footprint::covers`], for a path that git lists as changed. That may be a submodule or a link, with
+    /// files below it.
     pub fn is_touched_by(&self, changed: &str) -> bool {
         let is_below = |path: &String| path.strip_prefix(changed).is_some_and(|rest| rest.starts_with('/'));
         self.covers(changed) || self.files.iter().chain(&self.folders).any(is_below)

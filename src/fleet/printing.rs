@@ -1,8 +1,7 @@
 //! A cluster's objects as text.
 
 use super::{AppRender, ClusterRender, Role};
-use crate::manifests::documents::comment;
-use crate::manifests::documents::write_text;
+use crate::manifests::documents::{comment, write_text};
 use crate::model::{Limits, Map, Result, Value};
 
 impl ClusterRender {

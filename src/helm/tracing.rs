@@ -3,10 +3,10 @@
 //! Most commands look at the traces of a few objects. So each is worked out when it is first used.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use super::family::{Family, MemberId, ROOT};
-use crate::manifests::trace::{FieldTrace, LazyTrace, Omission, Reasons, Step, Test, ValueOrigin};
+use crate::manifests::trace::{FieldTrace, LazyOmissions, LazyTrace, Omission, Reasons, Step, Test, ValueOrigin};
 use crate::model::{FastMap, Limits, Map, Place, Span, Text, Value, locked};
 use crate::templating::observer::{
     Atom, Call, Cause, Coverage, KeyId, Omitted, Outline, Reads, Record, Runs, TestId, WrittenField,
@@ -15,7 +15,6 @@ use crate::templating::{Observer, Trace};
 
 /// What an observer saw of a release.
 pub struct Observed {
-    pub reads: Reads,
     pub calls: Vec<Call>,
     limits: Limits,
     runs: Runs,
@@ -26,7 +25,6 @@ impl Observed {
     /// `user` is what the release was given.
     pub(super) fn new(observer: Observer, family: Family, user: &Map, limits: &Limits) -> Arc<Observed> {
         let (mut record, runs) = observer.into_record();
-        let reads = record.causes.keys.reads();
         let calls = std::mem::take(&mut record.calls);
         let tracer = Tracer {
             record,
@@ -36,7 +34,12 @@ impl Observed {
             tests: FastMap::default(),
             reasons: FastMap::default(),
         };
-        Arc::new(Observed { reads, calls, limits: limits.clone(), runs, tracer: Mutex::new(tracer) })
+        Arc::new(Observed { calls, limits: limits.clone(), runs, tracer: Mutex::new(tracer) })
+    }
+
+    /// The keys that the templates have looked up.
+    pub fn reads(&self) -> Reads {
+        locked(&self.tracer).record.causes.keys.reads()
     }
 
     /// What ran of each template file.
@@ -56,11 +59,24 @@ impl Observed {
     }
 
     /// The trace of the document at `range` of a file's output, if that holds anything.
-    pub(super) fn trace_of(&self, output: &Text, trace: &Trace, range: Range<usize>) -> Option<Arc<FieldTrace>> {
+    pub(super) fn trace_of(
+        self: &Arc<Self>,
+        output: &Text,
+        trace: &Trace,
+        range: Range<usize>,
+    ) -> Option<Arc<FieldTrace>> {
         let outline = Outline::read(output, range, &self.limits)?;
         let mut tracer = locked(&self.tracer);
         let layout = tracer.record.layout(&outline, trace);
-        Some(tracer.field(layout, None, output))
+        Some(tracer.field(layout, None, output, self))
+    }
+
+    fn lazy_omissions(self: &Arc<Self>, omitted: Box<[Omitted]>) -> LazyOmissions {
+        let observed = self.clone();
+        Arc::new(LazyLock::new(Box::new(move || {
+            let mut tracer = locked(&observed.tracer);
+            omitted.into_iter().filter_map(|one| tracer.omission(one)).collect()
+        })))
     }
 
     /// The same, to be worked out on first use.
@@ -93,14 +109,20 @@ fn find<'a>(values: &'a Map, path: &[Step]) -> Option<(&'a Value, Span)> {
 
 impl Tracer {
     /// `above` is the place of the field above, and `output` the text that both lie in.
-    fn field(&mut self, layout: WrittenField, above: Option<&Place>, output: &[u8]) -> Arc<FieldTrace> {
+    fn field(
+        &mut self,
+        layout: WrittenField,
+        above: Option<&Place>,
+        output: &[u8],
+        observed: &Arc<Observed>,
+    ) -> Arc<FieldTrace> {
         let place = self.record.place(layout.spot).or(above.cloned());
         let mut field = FieldTrace {
-            inner: layout.inner.map(|inner| self.field(inner, place.as_ref(), output)),
+            inner: layout.inner.map(|inner| self.field(inner, place.as_ref(), output, observed)),
             caller: self.record.place(layout.caller),
             reasons: self.reasons(layout.cause),
             shift: self.reasons(layout.shift),
-            omissions: layout.omitted.into_iter().filter_map(|omitted| self.omission(omitted)).collect(),
+            omissions: (!layout.omitted.is_empty()).then(|| observed.lazy_omissions(layout.omitted)),
             edits: Vec::new(),
             place,
         };
@@ -115,7 +137,7 @@ impl Tracer {
         Arc::new(field)
     }
 
-    /// A branch's own test ran after those around it, and so is the last of its conditions.
+    /// `None` if no test decided about the branch, or no file holds its text.
     fn omission(&mut self, Omitted { text, cause }: Omitted) -> Option<Omission> {
         let Atom::Test(id) = self.record.causes.atoms(cause).next_back()? else { return None };
         Some(Omission { text: self.record.place(text)?, test: self.test(id) })

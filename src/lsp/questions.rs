@@ -231,14 +231,14 @@ impl Analysis {
             let known = self.fleet.repository.helm.final_values(&used.chart, given, &used.release).unwrap_or_default();
             let with_defaults = holder.find(&known).and_then(Value::as_map).into_iter().flat_map(|map| map.keys());
 
-            let reads = used.observed.get().and_then(|observed| {
-                holder.0.iter().try_fold(&observed.reads, |reads, step| match step {
-                    Step::Key(name) => reads.keys.get(name),
-                    Step::Index(_) => reads.keys.get(ITEM),
-                })
+            let all_reads = used.observed.get().map(|observed| observed.reads()).unwrap_or_default();
+            let reads = holder.0.iter().try_fold(&all_reads, |reads, step| match step {
+                Step::Key(name) => reads.keys.get(name),
+                Step::Index(_) => reads.keys.get(ITEM),
             });
-            for name in with_defaults.chain(reads.into_iter().flat_map(|reads| reads.keys.keys())) {
-                charts_by_name.entry(name.clone()).or_default().insert(used.chart.metadata.name.clone(), ());
+            let looked_up = reads.into_iter().flat_map(|reads| reads.keys.keys().cloned());
+            for name in with_defaults.cloned().chain(looked_up) {
+                charts_by_name.entry(name).or_default().insert(used.chart.metadata.name.clone(), ());
             }
         }
         let item = |(name, charts): (Text, OrderedMap<String, ()>)| {

@@ -28,6 +28,7 @@ impl<'a> Sides<'a> {
             return Some(format!("its cluster's `{fact}`"));
         }
 
+        // Both sides have one footprint if they share the Application, and if working it out meets no difference.
         let on_new_side = other_side::watch(|| new.footprint(is));
         let on_old_side = (!was.is_same_render(is) || !on_new_side.holds_on_other_side()).then(|| old.footprint(was));
         let footprints: Vec<Footprint> = on_old_side.into_iter().chain([on_new_side.into_inner()]).collect();

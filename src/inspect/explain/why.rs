@@ -139,8 +139,8 @@ impl Inquiry<'_> {
         let has_chart = !app.uses.charts.is_empty();
         let whole = document.trace.as_deref().cloned().unwrap_or_default();
         let (trace, missing) = whole.descend(&path.0);
-        let omissions = match missing.first() {
-            Some(Step::Key(name)) if value.is_none() => omissions_of(name, &trace.omissions),
+        let omissions = match (missing.first(), &trace.omissions) {
+            (Some(Step::Key(name)), Some(all)) if value.is_none() => omissions_of(name, all),
             _ => Vec::new(),
         };
         Ok(Story {
@@ -342,7 +342,7 @@ impl Story {
     pub fn body(&self) -> String {
         let trace = &self.trace;
         let mut out = String::new();
-        table(&mut out, "A branch that may write it did not run:", self.test_rows(&self.omitting_tests()));
+        table(&mut out, "These tests may have left it out:", self.test_rows(&self.omitting_tests()));
 
         // A field that a patch has added is written by that patch.
         let is_its_start =

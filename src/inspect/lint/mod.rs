@@ -213,7 +213,7 @@ impl<'a> Linter<'a> {
                 let observed = match used.observed.get() {
                     Some(observed) => {
                         findings.extend(stability::check(&view, rendered, used, &observed.calls)?);
-                        Some(observed.reads.clone())
+                        Some(observed.reads())
                     }
                     None => again().ok().map(|watched| watched.reads),
                 };

@@ -9,7 +9,7 @@ use super::{FieldTrace, Inner, Reasons, Step, Test, ValueOrigin};
 use crate::formats::json;
 use crate::manifests::documents::Document;
 use crate::model::secrets::{self, Scrubber};
-use crate::model::{FastMap, Place, Source, parallel};
+use crate::model::{FastMap, Memo, Place, Source, parallel};
 use crate::templating::observer::Coverage;
 
 const FORMAT_VERSION: u32 = 1;
@@ -29,6 +29,9 @@ pub struct TraceFile {
     parts: Vec<Vec<u8>>,
 }
 
+/// Where the lines of each file end, by the file's address. Holding each keeps its address its own.
+type LineBreaks = Memo<usize, (Arc<Source>, Arc<[usize]>)>;
+
 impl TraceFile {
     pub fn new() -> TraceFile {
         TraceFile { parts: vec![format!("{{\"formatVersion\":{FORMAT_VERSION},\"objects\":[").into_bytes()] }
@@ -36,7 +39,8 @@ impl TraceFile {
 
     /// Adds objects, in their order.
     pub fn add(&mut self, objects: &[Labelled<'_>]) {
-        let write = |objects: &&[Labelled<'_>]| Writer::new().objects(objects);
+        let line_breaks = LineBreaks::default();
+        let write = |objects: &&[Labelled<'_>]| Writer::new(&line_breaks).objects(objects);
         self.append(parallel::map_largest_first(&in_parts(objects), |objects| bytes_of(objects), write));
     }
 
@@ -65,9 +69,10 @@ impl TraceFile {
         let objects: Vec<Labelled<'_>> = documents.iter().map(|document| (document, Vec::new())).collect();
         let tasks: Vec<Task<'_>> = in_parts(&objects).into_iter().map(Task::Objects).chain([Task::Templates]).collect();
         let size_of = |task: &Task<'_>| if let Task::Objects(objects) = task { bytes_of(objects) } else { usize::MAX };
+        let line_breaks = LineBreaks::default();
         let mut written = parallel::map_largest_first(&tasks, size_of, |task| match task {
-            Task::Objects(objects) => Writer::new().objects(objects),
-            Task::Templates => Writer::new().templates(&coverage()),
+            Task::Objects(objects) => Writer::new(&line_breaks).objects(objects),
+            Task::Templates => Writer::new(&line_breaks).templates(&coverage()),
         });
         let templates = written.pop().expect("the last task has written them");
 
@@ -96,23 +101,23 @@ fn in_parts<'a, 'o>(objects: &'a [Labelled<'o>]) -> Vec<&'a [Labelled<'o>]> {
 }
 
 /// Writes one part of a trace.
-struct Writer {
+struct Writer<'a> {
     /// Names and keys may be made from secrets.
     scrubber: Option<Scrubber>,
-    /// By their address. Holding each keeps its address its own.
+    line_breaks: &'a LineBreaks,
+    /// By their address, as are the next two.
     files: FastMap<usize, File>,
     origins: FastMap<usize, Written<Arc<ValueOrigin>>>,
     reasons: FastMap<[usize; 2], Written<[Arc<Reasons>; 2]>>,
 }
 
-/// Something that many fields share, with its JSON.
+/// Something that many fields share, with its JSON. Holding it keeps its address its own.
 type Written<T> = (T, Vec<u8>);
 
 struct File {
-    _source: Arc<Source>,
     /// As a JSON string.
     name: Vec<u8>,
-    line_breaks: Vec<usize>,
+    line_breaks: Arc<[usize]>,
     /// How many of those come before the place that was asked for last.
     passed: usize,
 }
@@ -147,9 +152,10 @@ fn list<T>(out: &mut Vec<u8>, items: impl IntoIterator<Item = T>, mut write: imp
     out.push(b']');
 }
 
-impl Writer {
-    fn new() -> Writer {
+impl<'a> Writer<'a> {
+    fn new(line_breaks: &'a LineBreaks) -> Self {
         Writer {
+            line_breaks,
             scrubber: (secrets::count() > 0).then(Scrubber::of_remembered),
             files: FastMap::default(),
             origins: FastMap::default(),
@@ -257,10 +263,12 @@ impl Writer {
 
     fn place(&mut self, out: &mut Vec<u8>, place: Option<&Place>) {
         let Some(Place { source, range }) = place else { return out.extend_from_slice(b"\"file\":null,\"line\":null") };
-        let file = self.files.entry(Arc::as_ptr(source).addr()).or_insert_with(|| {
+        let address = Arc::as_ptr(source).addr();
+        let file = self.files.entry(address).or_insert_with(|| {
             let mut name = Vec::new();
             json::write_string(&mut name, source.name.as_bytes(), false);
-            File { _source: source.clone(), name, line_breaks: source.line_breaks().collect(), passed: 0 }
+            let (_, line_breaks) = self.line_breaks.get(address, || (source.clone(), source.line_breaks().collect()));
+            File { name, line_breaks, passed: 0 }
         });
         out.extend_from_slice(b"\"file\":");
         out.extend_from_slice(&file.name);
@@ -349,7 +357,7 @@ mod tests {
     fn a_line_is_found_from_wherever_the_last_one_was() {
         let source = Source::new("lines", "a\n\nbc\n".repeat(8));
         let line_breaks = source.line_breaks().collect();
-        let mut file = File { _source: source.clone(), name: Vec::new(), line_breaks, passed: 0 };
+        let mut file = File { name: Vec::new(), line_breaks, passed: 0 };
         for last in 0..=source.bytes.len() {
             for offset in 0..=source.bytes.len() {
                 file.line_at(last);

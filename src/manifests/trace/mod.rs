@@ -46,6 +46,9 @@ pub struct Omission {
     pub test: Arc<Test>,
 }
 
+/// The omissions of one map. Only `why` asks for them, so they are worked out on first use.
+pub type LazyOmissions = Arc<LazyLock<Vec<Omission>, Box<dyn FnOnce() -> Vec<Omission> + Send>>>;
+
 /// What a field depends on.
 #[derive(Debug, Default)]
 pub struct Reasons {
@@ -70,7 +73,7 @@ pub struct FieldTrace {
     /// The patches and transformers that touched it since, in order. For a map or a list, those that took from it.
     pub edits: Vec<Edit>,
     /// For a map, the branches that would have given it more entries.
-    pub omissions: Box<[Omission]>,
+    pub omissions: Option<LazyOmissions>,
     pub inner: Inner<Arc<FieldTrace>>,
 }
 

@@ -119,7 +119,8 @@ fn coverage_of(source: &Arc<Source>, counts: &Counts, paths_of: PathsOf<'_>) -> 
     let points = counts.points.as_ref()?();
     let breaks: Vec<usize> = memchr::memchr_iter(b'\n', &source.bytes).collect();
 
-    let mut coverage = Coverage { source: source.clone(), lines: Vec::new(), branches: Vec::new() };
+    let mut coverage =
+        Coverage { source: source.clone(), lines: Vec::with_capacity(breaks.len() + 1), branches: Vec::new() };
     for Point { index, range, is_test } in points {
         let runs = counts.runs.get(index as usize).copied().unwrap_or(0);
         let lines_before = breaks.partition_point(|at| *at < range.start);
