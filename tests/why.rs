@@ -110,6 +110,17 @@ fn an_absent_field_names_the_test_that_left_it_out() {
 }
 
 #[test]
+fn of_many_keys_behind_a_test_its_own_is_shown_and_the_rest_are_counted() {
+    let sandbox = repository("chart", "");
+    let mode = "{{ $mode := print .Values.k1 .Values.k2 .Values.k3 .Values.k4 .Values.k5 }}";
+    let object = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\n{{- if and $mode .Values.frozen }}\nimmutable: true\n{{- end }}\n";
+    sandbox.write("chart/templates/c.yaml", format!("{mode}\n{object}"));
+
+    let text = sandbox.run(&format!("why ConfigMap/c immutable . {FLAGS}")).output();
+    assert_holds(&text, &["frozen is not set", "and 3 more"]);
+}
+
+#[test]
 fn a_patch_that_adds_a_field_is_named_once() {
     let text = shop().run("why Deployment/storefront spec.strategy.type --cluster oslo").output();
     assert_eq!((text.matches("values-edge.yaml:20").count(), text.matches("one-at-a-time").count()), (1, 1), "{text}");

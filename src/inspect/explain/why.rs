@@ -174,6 +174,16 @@ fn omissions_of(name: &[u8], all: &[Omission]) -> Vec<Omission> {
     if exact.is_empty() { all.iter().filter(starts_with_action).cloned().collect() } else { exact }
 }
 
+/// The keys that a test read. Those that it names itself come before those that reach it through a variable.
+fn reads_by_nearness(test: &Test) -> Vec<&ValueOrigin> {
+    let text = test.place.as_ref().map_or(&[][..], |place| &place.source.bytes[place.whole_line().range]);
+    let is_named = |origin: &ValueOrigin| matches!(origin.key.last(), Some(Step::Key(name)) if text.contains_str(name));
+
+    let mut reads: Vec<&ValueOrigin> = test.reads.iter().map(Arc::as_ref).collect();
+    reads.sort_by_key(|origin| !is_named(origin));
+    reads
+}
+
 /// `file:line`, or a word for what no file holds.
 pub(super) fn location(place: Option<&Place>) -> String {
     place.map_or_else(|| "(in no file)".into(), |place| short_path(&place.to_string()))
@@ -257,9 +267,8 @@ impl Story {
         for test in tests.iter().take(MOST_TESTS) {
             let verdict = if test.holds { "holds" } else { "does not hold" };
             rows.push((PLAIN, vec![location(test.place.as_ref()), self.line(test.place.as_ref()), verdict.into()]));
-            rows.extend(
-                test.reads.iter().take(MOST_KEYS_WITH_LAYERS).map(|origin| (FAINT, self.key_row("  ", origin))),
-            );
+            let keys = reads_by_nearness(test).into_iter().map(|origin| (FAINT, self.key_row("  ", origin)));
+            rows.extend(at_most(keys.collect(), MOST_KEYS_WITH_LAYERS));
         }
         if tests.len() > MOST_TESTS {
             rows.push(row_for_the_rest(tests.len() - MOST_TESTS));
