@@ -234,7 +234,10 @@ impl Fields<'_> {
     fn omitted_entries(&self, map: &Value, start: usize) -> Box<[Omitted]> {
         let pieces = &self.pieces[self.pieces.partition_point(|piece| piece.start() < start)..];
         let Some(first) = pieces.first() else { return Box::default() };
-        let end = self.base + end_offset(map);
+
+        // If its last value is written in brackets, the map reaches past those.
+        let last = (self.base + end_offset(map)).min(self.text.len());
+        let end = last + self.text[last..].iter().take_while(|byte| b"]}, \r\n".contains(byte)).count();
         if first.start() > end {
             return Box::default();
         }
