@@ -3,6 +3,7 @@
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
+use crate::formats::boolean;
 use crate::model::{Result, error};
 
 const IGNORED_SWITCHES: &[&str] = &[
@@ -82,17 +83,8 @@ pub trait GoSwitch {
 
 impl GoSwitch for Arg {
     fn go_switch(self) -> Arg {
-        let parse = |text: &str| as_bool(text).ok_or("write `true` or `false`");
+        let parse = |text: &str| boolean::parse(text).ok_or("write `true` or `false`");
         with_optional_value(self).value_name("BOOL").value_parser(parse)
-    }
-}
-
-/// Go's `strconv.ParseBool`.
-fn as_bool(text: &str) -> Option<bool> {
-    match text {
-        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
-        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
-        _ => None,
     }
 }
 
@@ -125,7 +117,8 @@ impl Args for OtherHelmFlags {
 impl FromArgMatches for OtherHelmFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let value = |name: &str| matches.try_get_one::<String>(name).ok().flatten().map(String::as_str);
-        let is_on = |name: &str| value(name).is_some_and(|value| !value.is_empty() && as_bool(value) != Some(false));
+        let is_on =
+            |name: &str| value(name).is_some_and(|value| !value.is_empty() && boolean::parse(value) != Some(false));
         let refused = REFUSED.iter().find(|(name, ..)| is_on(name)).map(|(name, _, why)| (*name, *why));
         let on_server = (value("dry-run") == Some("server")).then_some(("dry-run=server", NEEDS_CLUSTER));
         Ok(OtherHelmFlags { generate_name: is_on("generate-name"), refused: refused.or(on_server) })

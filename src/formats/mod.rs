@@ -1,5 +1,6 @@
 //! Data formats and notations, read and written as the Go libraries behind Helm and kustomize do it.
 
+pub mod boolean;
 pub mod file_stem;
 pub mod glob;
 pub mod image_name;

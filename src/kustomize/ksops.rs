@@ -8,6 +8,7 @@ use data_encoding::BASE64;
 use super::build::Builder;
 use super::generators::Behavior;
 use super::loader::Level;
+use crate::formats::boolean;
 use crate::formats::regex;
 use crate::formats::yaml::{self, Emitter};
 use crate::manifests::{Fields, Object, Strictness, stream};
@@ -187,8 +188,8 @@ fn take_options(mut object: Object) -> Result<(Object, Behavior)> {
     };
     object.history.is_generated = true;
     object.history.needs_hash = match object.annotation(NEEDS_HASH).as_deref() {
-        Some(b"1" | b"t" | b"T" | b"true" | b"True" | b"TRUE") => true,
-        None | Some(b"0" | b"f" | b"F" | b"false" | b"False" | b"FALSE") => false,
+        None => false,
+        Some(text) if let Some(is_on) = boolean::parse(text) => is_on,
         // Whether the name gets a hash cannot be known without the key.
         Some(other) if stand_ins::appear_in_text(&other.to_str_lossy()) => false,
         Some(_) => bail!("`{NEEDS_HASH}` of {} is neither `true` nor `false`", object.id()),

@@ -11,6 +11,7 @@ use data_encoding::BASE64;
 
 use self::store::Store;
 use super::documents::{self, Document};
+use crate::formats::boolean;
 use crate::formats::radix::decode_base64;
 use crate::formats::{json, regex};
 use crate::model::{Annotate, Code, Error, Map, Result, Text, Value, World, bail, error, secrets};
@@ -118,7 +119,7 @@ impl<'a> Filler<'a> {
     /// `None` for an object that asks to be left alone.
     fn of(object: &Map, world: &'a dyn World) -> Result<Option<Filler<'a>>> {
         let annotation = |name: &str| object.dig("metadata.annotations").get(format!("{ANNOTATION}{name}"))?.as_str();
-        let is_on = |name: &str| matches!(annotation(name), Some("true" | "True" | "TRUE" | "t" | "T" | "1"));
+        let is_on = |name: &str| annotation(name).and_then(boolean::parse) == Some(true);
         if is_on("ignore") {
             return Ok(None);
         }

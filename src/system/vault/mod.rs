@@ -10,6 +10,7 @@ use data_encoding::BASE64;
 use self::login::{Convention, Login, required};
 use super::http::{Client, Request, Response, Tls, escape};
 use super::{Host, disk, read_file, variable};
+use crate::formats::boolean;
 use crate::formats::json::{self, Formatting, Numbers};
 use crate::formats::regex;
 use crate::model::{Annotate, Error, KvEngine, Limits, Map, Memo, Result, SecretQuery, Value, error, secrets};
@@ -138,9 +139,10 @@ fn tls() -> Result<Tls> {
     }
 
     let skip_verification = match variable("VAULT_SKIP_VERIFY").as_deref() {
-        Some("1" | "t" | "T" | "true" | "True" | "TRUE") => true,
-        None | Some("0" | "f" | "F" | "false" | "False" | "FALSE") => false,
-        Some(other) => return Err(error!("`VAULT_SKIP_VERIFY={other}` is neither `true` nor `false`")),
+        None => false,
+        Some(text) => {
+            boolean::parse(text).ok_or_else(|| error!("`VAULT_SKIP_VERIFY={text}` is neither `true` nor `false`"))?
+        }
     };
     Ok(Tls {
         authorities: authorities.join(&b'\n'),
