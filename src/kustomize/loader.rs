@@ -9,7 +9,9 @@ use super::remote::{Remote, Target, is_web_address};
 use super::{Kustomize, Options, Overrides};
 use crate::formats::repository_url::{is_commit, redacted};
 use crate::formats::yaml::{Dialect, Reader};
-use crate::model::{Annotate, Checkout, Code, Error, Result, Source, SourceId, Text, TreePath, Value, error, parallel};
+use crate::model::{
+    Annotate, Checkout, Code, Error, Result, Source, SourceId, Text, TreePath, Value, error, parallel, submodules,
+};
 
 /// What a kustomization costs beside its text, so that folders that list each other many times run out of budget.
 const KUSTOMIZATION_BYTES: usize = 1024;
@@ -190,8 +192,9 @@ impl Builder<'_> {
     fn check_out(&self, remote: &Remote) -> Result<TreePath> {
         let is_own = self.run.options.own.as_ref().is_some_and(|own| own.has_address(&remote.repository));
         self.floats.update(|floats| floats || !(is_own || is_commit(&remote.revision)));
-        let checkout = self.run.checkout(remote)?;
-        let folder = checkout.root.join(&remote.folder)?;
+        let root = self.run.checkout(remote)?.root;
+        let root = if remote.has_submodules { root } else { submodules::emptied(root) };
+        let folder = root.join(&remote.folder)?;
         expect_folder(&folder).within(|| format!("the repository `{}`", redacted(&remote.repository)))?;
         Ok(folder)
     }

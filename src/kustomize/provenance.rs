@@ -59,7 +59,7 @@ impl Origin {
             if folder.is_empty() && rest.is_empty() { String::new() } else { paths::clean(&paths::child(folder, rest)) }
         };
         match Remote::parse(entry) {
-            Some(Remote { repository, folder, revision }) => {
+            Some(Remote { repository, folder, revision, .. }) => {
                 Origin { path: join("", &folder), repository: without_credentials(&repository), revision, plugin: None }
             }
             None => Origin { path: join(&self.path, entry), ..self.clone() },

@@ -1,6 +1,6 @@
 //! Recognises the addresses of git repositories among a kustomization's paths.
 
-use crate::formats::url;
+use crate::formats::{boolean, url};
 
 /// A folder of a git repository.
 #[derive(Debug, PartialEq)]
@@ -9,6 +9,8 @@ pub struct Remote {
     pub folder: String,
     /// Empty for the default branch.
     pub revision: String,
+    /// `?submodules=false` turns this off.
+    pub has_submodules: bool,
 }
 
 fn strip_ignoring_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
@@ -53,6 +55,7 @@ impl Remote {
             folder: folder.trim_start_matches('/').to_owned(),
             revision: url::unescape(revision.as_bytes())
                 .map_or_else(|_| revision.into(), |bytes| String::from_utf8_lossy(&bytes).into()),
+            has_submodules: parameter("submodules=").and_then(boolean::parse).unwrap_or(true),
         })
     }
 }

@@ -22,6 +22,7 @@ pub mod seeded;
 mod shared_steps;
 mod source;
 pub mod stand_ins;
+pub mod submodules;
 mod text;
 pub mod tracing;
 mod tree;

@@ -39,6 +39,10 @@ pub trait Tree: Send + Sync {
     fn object_id(&self, _path: &str) -> Option<ObjectId> {
         None
     }
+    /// The paths of the git submodules, if the tree knows of any.
+    fn submodules(&self) -> Vec<String> {
+        Vec::new()
+    }
     /// What messages call the path.
     fn label(&self, path: &str) -> String;
 }

@@ -3,6 +3,7 @@
 //! It compares what is really read, and asks git for no list of changes. So an empty folder, a file that git is told to
 //! overlook, or other line endings in the checkout count too.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -69,6 +70,14 @@ impl Tree for ComparedTree {
 
     fn object_id(&self, path: &str) -> Option<ObjectId> {
         self.new.object_id(path)
+    }
+
+    fn submodules(&self) -> Vec<String> {
+        let [new, old] = [&self.new, &self.old].map(|side| BTreeSet::from_iter(side.submodules()));
+        if new != old {
+            other_side::note_difference();
+        }
+        new.into_iter().collect()
     }
 
     fn label(&self, path: &str) -> String {

@@ -52,6 +52,10 @@ impl Tree for Edited {
         self.saved.link_target(path)
     }
 
+    fn submodules(&self) -> Vec<String> {
+        self.saved.submodules()
+    }
+
     fn label(&self, path: &str) -> String {
         self.saved.label(path)
     }

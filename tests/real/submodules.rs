@@ -38,6 +38,13 @@ fn submodules_are_fetched_at_the_commits_that_their_parent_names() {
     run(sandbox, "vendor copy --path top --ca-file ca.pem").output();
     assert_version(&sandbox.run("PATTERN_CACHE_DIR=empty kustomize top --offline --mirror '*=copy'"), "1.0.0");
 
+    // kustomize leaves them empty if the address says so, and passes over a word that is no boolean.
+    sandbox.edit("top/kustomization.yaml", "ref=main", "ref=main&submodules=no");
+    assert_version(&run(sandbox, "kustomize top --ca-file ca.pem"), "1.0.0");
+    sandbox.edit("top/kustomization.yaml", "submodules=no", "submodules=false");
+    run(sandbox, "kustomize top --ca-file ca.pem").refused(&["inner/app` does not exist"]);
+    sandbox.edit("top/kustomization.yaml", "&submodules=false", "");
+
     // One that is out of reach fails only what looks into it.
     git(sandbox, "team/outer", "config -f .gitmodules submodule.inner.url ../absent");
     sandbox.write("team/outer/own/kustomization.yaml", "resources: []\n");

@@ -17,6 +17,7 @@ use sha1::{Digest, Sha1};
 
 use self::submodules::Submodule;
 pub use crate::formats::repository_url::is_commit;
+use crate::model::submodules::mounted;
 use crate::model::{
     Checkout, Code, Error, FastMap, Kind, Memo, MemoryTree, ObjectId, Result, Tree, TreePath, bail, error, locked,
 };
@@ -98,10 +99,7 @@ pub fn folder_at(folder: &Path, commit: &str, label: &str) -> Result<Checkout> {
             }
         }
     };
-    Ok(Checkout {
-        root: submodules::mounted(Revision::root(repository, tree, label), mounts),
-        commit: commit.to_owned(),
-    })
+    Ok(Checkout { root: mounted(Revision::root(repository, tree, label), mounts), commit: commit.to_owned() })
 }
 
 /// A submodule's files at the commit that a revision records, from its own clone in `folder`.

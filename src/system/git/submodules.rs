@@ -1,13 +1,11 @@
-//! Submodules: which ones a commit has, and its files with theirs in place, as after `git submodule update`.
+//! Submodules: which ones a commit has, and where their files come from.
 
 use std::path::Path;
-use std::sync::Arc;
 
-use bytes::Bytes;
 use git2::Repository;
 
 use super::SUBMODULE_MODE;
-use crate::model::{Error, FastMap, Kind, ObjectId, Result, Tree, TreePath, error};
+use crate::model::{Error, Result, error};
 
 /// One entry of `.gitmodules`, with the commit that the tree records for it.
 #[derive(Clone, Default)]
@@ -84,65 +82,6 @@ pub(super) fn not_checked_out(label: &str) -> Error {
     error!("the submodule `{label}` is not checked out, or lacks the commit that is asked for")
         .into_unavailable()
         .hint("run `git submodule update --init --recursive`, and in a shallow clone `git fetch --unshallow` inside it")
-}
-
-/// `outer` with each submodule's files at its path. One that could not be had fails only whoever looks into it.
-pub fn mounted(outer: TreePath, submodules: Vec<(String, Result<TreePath>)>) -> TreePath {
-    if submodules.is_empty() {
-        return outer;
-    }
-    TreePath::root_of(Arc::new(WithSubmodules { outer, submodules: submodules.into_iter().collect() }))
-}
-
-struct WithSubmodules {
-    outer: TreePath,
-    submodules: FastMap<String, Result<TreePath>>,
-}
-
-impl WithSubmodules {
-    /// The tree that holds a path, and the path within it.
-    fn locate<'a>(&self, path: &'a str) -> Result<(&dyn Tree, &'a str)> {
-        let splits = path.match_indices('/').map(|(at, _)| (&path[..at], &path[at + 1..]));
-        for (folder, inner) in splits.chain([(path, "")]) {
-            if let Some(files) = self.submodules.get(folder) {
-                return Ok((&**files.as_ref().map_err(Error::clone)?.tree(), inner));
-            }
-        }
-        Ok((&**self.outer.tree(), path))
-    }
-}
-
-impl Tree for WithSubmodules {
-    fn kind(&self, path: &str) -> Result<Option<Kind>> {
-        if self.submodules.contains_key(path) {
-            return Ok(Some(Kind::Folder));
-        }
-        self.locate(path).and_then(|(tree, path)| tree.kind(path))
-    }
-
-    fn list(&self, path: &str) -> Result<Vec<(String, Kind)>> {
-        self.locate(path).and_then(|(tree, path)| tree.list(path))
-    }
-
-    fn read(&self, path: &str) -> Result<Bytes> {
-        self.locate(path).and_then(|(tree, path)| tree.read(path))
-    }
-
-    fn size(&self, path: &str) -> Result<usize> {
-        self.locate(path).and_then(|(tree, path)| tree.size(path))
-    }
-
-    fn object_id(&self, path: &str) -> Option<ObjectId> {
-        self.locate(path).ok().and_then(|(tree, path)| tree.object_id(path))
-    }
-
-    fn link_target(&self, path: &str) -> Result<String> {
-        self.locate(path).and_then(|(tree, path)| tree.link_target(path))
-    }
-
-    fn label(&self, path: &str) -> String {
-        self.outer.tree().label(path)
-    }
 }
 
 #[cfg(test)]

@@ -52,10 +52,9 @@ pub fn without_ignored(
         }
     }
 
-    let own_paths = submodules.iter().filter_map(|path| Path::new(path).strip_prefix(&checkout.prefix).ok());
     let is_empty =
-        |path: &&Path| std::fs::read_dir(folder.join(path)).is_ok_and(|mut entries| entries.next().is_none());
-    let absent_submodules = own_paths.filter(is_empty).map(|path| path.to_string_lossy().into_owned()).collect();
+        |path: &String| std::fs::read_dir(folder.join(path)).is_ok_and(|mut entries| entries.next().is_none());
+    let absent_submodules = paths_from(&checkout.prefix, &submodules).filter(is_empty).collect();
 
     let tree = WorkingTree {
         files: root.tree().clone(),
@@ -69,6 +68,12 @@ pub fn without_ignored(
     };
     let is_kept = tree.checkout.is_top() || !tree.is_ignored("", Kind::Folder);
     Ok(if is_kept { TreePath::root_of(Arc::new(tree)) } else { root })
+}
+
+/// The paths from a folder to those of the submodules that lie in it.
+fn paths_from(folder: &str, submodules: &[String]) -> impl Iterator<Item = String> {
+    let inside = submodules.iter().filter_map(move |path| Path::new(path).strip_prefix(folder).ok());
+    inside.map(|path| path.to_string_lossy().into_owned())
 }
 
 impl WorkingTree {
@@ -126,6 +131,10 @@ impl Tree for WorkingTree {
 
     fn link_target(&self, path: &str) -> Result<String> {
         self.files.link_target(path)
+    }
+
+    fn submodules(&self) -> Vec<String> {
+        paths_from(&self.checkout.prefix, &self.submodules).collect()
     }
 
     fn label(&self, path: &str) -> String {

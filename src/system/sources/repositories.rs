@@ -12,8 +12,8 @@ use super::mirrors::{Location, repository_key};
 use super::{Content, key_at};
 use crate::formats::repository_url::redacted;
 use crate::formats::semver;
-use crate::model::{Checkout, Memo, MemoryTree, Result, TreePath, error};
-use crate::system::git::submodules::{self, Submodule};
+use crate::model::{Checkout, Memo, MemoryTree, Result, TreePath, error, submodules};
+use crate::system::git::submodules::Submodule;
 use crate::system::{Host, disk, git};
 
 /// In a vendored repository, the commit of each revision. Each commit's files lie in the folder of its name.
