@@ -7,7 +7,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::reuse::{self, Circumstances};
-use super::walk::{self, Pending, Visited, Walk};
+use super::walk::{self, Children, Pending, Visited, Walk};
 use super::{App, AppRender, Cluster, Outcome, Reach, Repository, Role, Skips, Walked};
 use super::{assumed_apis, assumed_helm, build_options, declaration};
 use crate::argocd::application_set::{self, Inputs, Registered};
@@ -136,7 +136,7 @@ impl Controller<'_> {
                 Ok(target) => self.visit(&pending.app, &target, destinations, reach),
                 Err(failure) => (
                     AppRender::new(pending.app.clone(), Outcome::Broken(failure), self.repository.own.clone()),
-                    Vec::new(),
+                    Children::default(),
                 ),
             };
             Visited { render, cluster: pending.cluster.clone(), children }
@@ -164,7 +164,7 @@ impl Controller<'_> {
         target: &Target<'_>,
         destinations: &dyn Destinations,
         reach: Reach<'_>,
-    ) -> (AppRender, Vec<App>) {
+    ) -> (AppRender, Children) {
         let repository = self.repository;
         let circumstances = &target.circumstances;
         let is_skipped = || self.skips.covers(app, &circumstances.cluster.prefix());
@@ -175,14 +175,14 @@ impl Controller<'_> {
             Reach::Only(is_needed) => app.role == Role::Application && !is_needed(app),
         };
         if is_out_of_reach {
-            return (AppRender::new(app.clone(), Outcome::Skipped, circumstances.own.clone()), Vec::new());
+            return (AppRender::new(app.clone(), Outcome::Skipped, circumstances.own.clone()), Children::default());
         }
 
         let render_with_children = || {
             let mut render = self.render(app, target, destinations);
             let children = walk::children_of(&mut render, repository.limits()).unwrap_or_else(|failure| {
                 render.outcome = Outcome::Broken(failure);
-                Vec::new()
+                Children::default()
             });
             (render, children)
         };

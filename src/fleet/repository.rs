@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::applications::{Content, Scan};
+use super::applications::{Content, Found, Scan};
 use super::cluster_files::ClusterFile;
 use super::facts::Facts;
 use super::footprint::Footprint;
@@ -63,6 +63,8 @@ pub struct Repository {
     pub(super) scan: MemoCell<Result<Scan>>,
     /// What the scan has found in each file, by its path.
     pub(super) contents: Memo<String, Result<Content>>,
+    /// The roots that the search has found, for the old side of a comparison to take.
+    pub(super) found_roots: MemoCell<Result<Found>>,
     pub(super) plain_sources: PlainSources,
     pub(super) offers: Offers,
     /// See [`Repository::reuse_renders_of`].
@@ -96,6 +98,7 @@ impl Repository {
             chart_footprints: Memo::default(),
             scan: MemoCell::default(),
             contents: Memo::default(),
+            found_roots: MemoCell::default(),
             plain_sources: PlainSources::default(),
             offers: Offers::default(),
             new_side: MemoCell::default(),

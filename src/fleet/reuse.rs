@@ -5,6 +5,7 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
+use super::walk::Children;
 use super::{App, AppRender, Cluster, Repository, Role};
 use crate::argocd::Application;
 use crate::model::other_side::Watched;
@@ -34,11 +35,12 @@ pub(super) struct Offer {
     circumstances: Arc<Circumstances>,
     app: Arc<App>,
     /// With the Applications among its objects.
-    result: Watched<(AppRender, Vec<App>)>,
+    result: Watched<(AppRender, Children)>,
 }
 
-/// The names of a cluster and of an application.
-type Names = (String, String);
+/// The names of a cluster, of a root, and of an application that this leads to. While the roots are searched for, the
+/// clusters of all Argo CDs have one name, and only the root keeps their applications apart.
+type Names = [String; 3];
 
 /// The renders of one repository that are on offer.
 #[derive(Default)]
@@ -56,7 +58,7 @@ pub(super) fn is_reusable(app: &App) -> bool {
 }
 
 fn key(app: &App, circumstances: &Circumstances) -> Names {
-    (circumstances.cluster.name.clone(), app.name.clone())
+    [&circumstances.cluster.name, &app.top().name, &app.name].map(String::clone)
 }
 
 /// Whether two applications render alike, wherever they are written.
@@ -77,8 +79,8 @@ impl Offers {
         &self,
         app: &Arc<App>,
         circumstances: &Arc<Circumstances>,
-        result: Watched<(AppRender, Vec<App>)>,
-    ) -> (AppRender, Vec<App>) {
+        result: Watched<(AppRender, Children)>,
+    ) -> (AppRender, Children) {
         let offer = Arc::new(Offer { circumstances: circumstances.clone(), app: app.clone(), result });
 
         let mut offers = locked(&self.by_name);
@@ -107,7 +109,7 @@ impl Offers {
 }
 
 impl Offer {
-    fn accept(self: Arc<Self>, app: &Arc<App>, circumstances: &Circumstances) -> (AppRender, Vec<App>) {
+    fn accept(self: Arc<Self>, app: &Arc<App>, circumstances: &Circumstances) -> (AppRender, Children) {
         let (render, children) = self.result.get().clone();
         (AppRender { app: app.clone(), own: circumstances.own.clone(), offer: Some(self), ..render }, children)
     }
@@ -115,7 +117,7 @@ impl Offer {
 
 impl Repository {
     /// An earlier render of the same application: on this side, or on the new side if it read no difference there.
-    pub(super) fn reused(&self, app: &Arc<App>, circumstances: &Circumstances) -> Option<(AppRender, Vec<App>)> {
+    pub(super) fn reused(&self, app: &Arc<App>, circumstances: &Circumstances) -> Option<(AppRender, Children)> {
         if let Some(offer) = self.offers.find(app, circumstances) {
             return Some(offer.accept(app, circumstances));
         }

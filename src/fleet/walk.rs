@@ -38,13 +38,15 @@ pub(super) struct Pending {
     pub cluster: String,
 }
 
+/// The Applications and ApplicationSets among an application's objects. Every walk that takes its render shares them.
+pub(super) type Children = Arc<[App]>;
+
 /// An application that has been rendered.
 pub struct Visited {
     pub render: AppRender,
     /// The key of the cluster that its objects go to.
     pub cluster: String,
-    /// The Applications and ApplicationSets among its objects.
-    pub(super) children: Vec<App>,
+    pub(super) children: Children,
 }
 
 impl Visited {
@@ -130,7 +132,7 @@ impl<'a> Walk<'a> {
             }
         }
 
-        for child in &parent.children {
+        for child in parent.children.iter() {
             let child = App { parent: Some(parent.render.app.clone()), ..child.clone() };
             self.admit(child, &parent.cluster, next)?;
         }
@@ -229,8 +231,8 @@ fn defined_twice(message: String) -> Diagnostic {
 }
 
 /// The Applications and ApplicationSets among an application's objects. A name that stands twice earns a warning.
-pub(super) fn children_of(parent: &mut AppRender, limits: &Limits) -> Result<Vec<App>> {
-    let Outcome::Rendered(documents) = &parent.outcome else { return Ok(Vec::new()) };
+pub(super) fn children_of(parent: &mut AppRender, limits: &Limits) -> Result<Children> {
+    let Outcome::Rendered(documents) = &parent.outcome else { return Ok(Children::default()) };
     let mut children = OrderedMap::<(String, String), App>::default();
     for document in documents.iter().filter(|document| Application::is_one(&document.head)) {
         let mut application = Application::read(document.located_object(limits)?)?;

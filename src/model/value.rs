@@ -246,10 +246,10 @@ impl Map {
 
     /// The value at a dotted path of keys; null if there is none.
     pub fn dig(&self, path: &str) -> &Value {
-        match path.split_once('.') {
-            Some((first, rest)) => self.get(first).map_or(&NULL, |value| value.dig(rest)),
-            None => self.get(path).unwrap_or(&NULL),
-        }
+        // The paths are a few bytes long, and looking at each is quicker than starting a search for a character.
+        let mut keys = path.as_bytes().split(|byte| *byte == b'.');
+        let top = keys.next().and_then(|key| self.get(key));
+        top.and_then(|top| keys.try_fold(top, Value::get)).unwrap_or(&NULL)
     }
 
     /// The string at a dotted path of keys; empty if there is none.

@@ -8,6 +8,7 @@ use super::scan::{self, Scan};
 use super::{Context, Root};
 use crate::argocd::Application;
 use crate::fleet::kustomizations::Kustomization;
+use crate::fleet::walk::Children;
 use crate::fleet::{App, AppRender, Outcome};
 use crate::model::{Code, Diagnostic, FastSet, Map, Result, TreePath, Value, parallel, warning};
 
@@ -55,7 +56,7 @@ impl Candidates {
         while !waiting.is_empty() {
             waiting.retain(|candidate| tried.insert(candidate.root.app.name.clone()));
             let renders = parallel::map(&waiting, |candidate| context.render_root(&candidate.root));
-            let mut results: Vec<(Candidate, AppRender, Vec<App>)> = Vec::new();
+            let mut results: Vec<(Candidate, AppRender, Children)> = Vec::new();
             for (candidate, rendered) in waiting.drain(..).zip(renders) {
                 let (render, applications) = rendered?;
                 results.push((candidate, render, applications));

@@ -66,7 +66,7 @@ impl Context {
     pub(super) fn branch_shared_by(&self, roots: &[&Root]) -> Result<Option<String>> {
         let mut direct = Vec::new();
         for root in roots {
-            direct.extend(self.render_root(root)?.1);
+            direct.extend_from_slice(&self.render_root(root)?.1);
         }
         Ok(self.most_named_branch(&direct)?.filter(|(_, count)| *count >= SEVERAL).map(|(branch, _)| branch))
     }

@@ -18,12 +18,13 @@ use std::sync::Arc;
 pub use root::Root;
 pub(super) use root::THIS_CHECKOUT;
 pub(super) use scan::{Content, Scan};
+pub(super) use search::Found;
 
 use self::instance::{InstanceRender, with_own_argo_cds};
 use self::registry::{Record, Registry};
-use self::search::{Found, Instance};
+use self::search::Instance;
 use super::cluster_files::no_such;
-use super::walk::OWN_CLUSTER;
+use super::walk::{Children, OWN_CLUSTER};
 use super::{
     App, AppRender, Cluster, ClusterRender, Controller, Layout, LayoutKind, Plugin, Reach, Repository, Role, Selection,
     Skips, Walked,
@@ -38,7 +39,7 @@ struct Context {
     /// The facts that hold for every cluster.
     given: Selection,
     /// Each root's own objects with the Applications among them, by the root's name.
-    rendered_roots: Memo<String, Result<(AppRender, Vec<App>)>>,
+    rendered_roots: Memo<String, Result<(AppRender, Children)>>,
 }
 
 /// The layout of a repository that holds Applications.
@@ -100,7 +101,7 @@ impl ApplicationsLayout {
         }
 
         let found = if roots.is_empty() {
-            search::search(&self.context)?
+            search::search_or_reuse(&self.context)?
         } else {
             search::of_stated_roots(&self.context, &roots)?
         };
@@ -288,7 +289,7 @@ impl Context {
     }
 
     /// A root's own objects, and the Applications and ApplicationSets among them.
-    fn render_root(&self, root: &Root) -> Result<(AppRender, Vec<App>)> {
+    fn render_root(&self, root: &Root) -> Result<(AppRender, Children)> {
         self.rendered_roots.get(root.app.name.clone(), || {
             let mut registry = Registry::new(&self.repository, &self.given, &root.instance, Vec::new());
             let only_itself = [root.app.name.clone()];

@@ -8,7 +8,9 @@ use super::scan;
 use super::{Context, Root};
 use crate::fleet::settings::SETTINGS_FILE;
 use crate::fleet::{AppRender, Role};
-use crate::model::{Code, Error, FastMap, OrderedMap, Result, Value, Warnings, error, parallel, paths, warning};
+use crate::model::{
+    Code, Error, FastMap, OrderedMap, Result, Value, Warnings, error, other_side, parallel, paths, warning,
+};
 
 /// One Argo CD, with what is applied to it by hand.
 #[derive(Clone, Default)]
@@ -21,9 +23,9 @@ pub(super) struct Instance {
 }
 
 /// The result of a search.
-#[derive(Default)]
-pub(super) struct Found {
-    pub instances: Vec<Instance>,
+#[derive(Clone, Default)]
+pub(in crate::fleet) struct Found {
+    pub(super) instances: Vec<Instance>,
     /// Candidates that did not render.
     pub dropped: Vec<Arc<AppRender>>,
     pub remarks: Warnings,
@@ -46,8 +48,24 @@ pub(super) fn of_stated_roots(context: &Context, roots: &[Root]) -> Result<Found
     Ok(Found { instances: into_instances(placed), ..Found::default() })
 }
 
-/// Searches the whole repository.
-pub(super) fn search(context: &Context) -> Result<Found> {
+/// Searches the whole repository, unless this is the old side of a comparison and the new side's search holds here too.
+pub(super) fn search_or_reuse(context: &Context) -> Result<Found> {
+    let repository = &context.repository;
+    let new_side = repository.new_side.get().filter(|new_side| new_side.own.has_same_names(&repository.own));
+    let on_new_side = other_side::watch(|| new_side?.found_roots.get()).if_same_on_other_side().flatten();
+    // A failure, and the render of a dropped candidate, point into the files of their own side.
+    if let Some(Ok(found)) = on_new_side
+        && found.dropped.is_empty()
+    {
+        return Ok(found.clone());
+    }
+
+    let found = other_side::watch(|| search(context));
+    repository.found_roots.get_or_init(|| found.get().clone());
+    found.into_inner()
+}
+
+fn search(context: &Context) -> Result<Found> {
     let scan = context.repository.scan()?;
     let Candidates { all, dropped, remarks: on_candidates } = Candidates::find(context, scan)?;
 

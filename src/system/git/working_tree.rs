@@ -9,9 +9,11 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes;
 
 use super::checkout::Checkout;
-use crate::model::{Diagnostic, FastSet, Kind, Memo, Result, Tree, TreePath, locked, paths, warning};
+use crate::model::{Diagnostic, FastSet, Kind, Memo, Recent, Result, Tree, TreePath, locked, paths, warning};
 
 const SUBMODULE_MODE: u32 = 0o160_000;
+/// The files that were read lately are forgotten when they together take this much.
+const MOST_REMEMBERED_BYTES: usize = 16 << 20;
 
 struct WorkingTree {
     files: Arc<dyn Tree>,
@@ -26,6 +28,8 @@ struct WorkingTree {
     reported: Mutex<FastSet<String>>,
     /// The search for roots, each application and each comparison list the same folders.
     listings: Memo<String, Result<Vec<(String, Kind)>>>,
+    /// The search for roots reads what applications read after it, and each release reads its chart's `.Files`.
+    contents: Recent<String, Bytes, MOST_REMEMBERED_BYTES>,
     warn: fn(Diagnostic),
 }
 
@@ -64,6 +68,7 @@ pub fn without_ignored(
         absent_submodules,
         reported: Mutex::default(),
         listings: Memo::default(),
+        contents: Recent::default(),
         warn,
     };
     let is_kept = tree.checkout.is_top() || !tree.is_ignored("", Kind::Folder);
@@ -122,7 +127,12 @@ impl Tree for WorkingTree {
     }
 
     fn read(&self, path: &str) -> Result<Bytes> {
-        self.files.read(path)
+        if let Some(bytes) = self.contents.get(path) {
+            return Ok(bytes);
+        }
+        let bytes = self.files.read(path)?;
+        self.contents.insert(path.to_owned(), bytes.clone(), path.len() + bytes.len());
+        Ok(bytes)
     }
 
     fn size(&self, path: &str) -> Result<usize> {
