@@ -16,7 +16,7 @@ use crate::model::{Kind, Limit, Limits, Result, Source, TreePath, Value, Warning
 const SKIP_MARK: &str = "+argocd:skip-file-rendering";
 const REPLACEMENT: &str = "\u{fffd}";
 
-/// `options` is the Application's `directory` block.
+/// `options` is the Application's `directory` block. The result is the files that its Jsonnet has imported.
 pub fn render(
     folder: &TreePath,
     options: &Value,
@@ -24,16 +24,17 @@ pub fn render(
     objects: &mut Vec<Document>,
     world: &dyn World,
     warnings: &mut Warnings,
-) -> Result<()> {
+) -> Result<Vec<TreePath>> {
     let limits = world.limits();
     let choice = Fields::read(options, Strictness::Pruned, |fields| FileChoice::read(fields, warnings))?;
     let mut bytes = 0;
+    let mut imports = Vec::new();
 
     for (name, file) in choice.files_in(folder, limits)? {
         let Some(source) = rendered_text(&file, warnings)? else { continue };
         let before = objects.len();
         if name.ends_with(".jsonnet") {
-            for object in jsonnet::evaluate(&file, options.dig("jsonnet"), folder, variables, world)? {
+            for object in jsonnet::evaluate(&file, options.dig("jsonnet"), folder, variables, world, &mut imports)? {
                 admit(Document::write(&object)?, objects, limits)?;
             }
         } else {
@@ -48,7 +49,7 @@ pub fn render(
         bytes += objects[before..].iter().map(|object| object.text.len()).sum::<usize>().max(source.bytes.len());
         limits.check(Limit::Bytes, bytes, "the objects of a folder grow")?;
     }
-    Ok(())
+    Ok(imports)
 }
 
 /// The files that [`render`] reads, each with its path from `folder`.

@@ -10,7 +10,7 @@ use crate::helm::{Hooks, Manifest, Rendered};
 use crate::kustomize::Built;
 use crate::manifests::documents::{Document, comment};
 use crate::manifests::trace::{Step, TraceIndex};
-use crate::model::{Annotate, Limits, Result, Source, Span, Text, Value, Warnings, error};
+use crate::model::{Annotate, Limits, Result, Source, Span, Text, TreePath, Value, Warnings, error};
 use crate::values::Stack;
 
 /// What an application's sources gave.
@@ -30,6 +30,8 @@ pub struct Uses {
     pub other_values: Vec<Stack>,
     /// The patches from values files that were tried: where each is written, and whether it matched an object.
     pub patches: Vec<(Span, bool)>,
+    /// The files that it read although no field names them: the imports of Jsonnet, and the matches of a git generator.
+    pub found_files: Vec<TreePath>,
     pub is_from_plugin: bool,
     /// Argo CD itself resolves a range, a branch or an address for it, and so knows nothing of our lock.
     pub floats: bool,

@@ -59,6 +59,7 @@ impl RepoServer<'_> {
         output.documents.extend_from_slice(documents);
         output.warnings.extend_from_slice(warnings);
         output.uses.floats |= uses.floats;
+        output.uses.found_files.extend_from_slice(&uses.found_files);
         result.clone()
     }
 }

@@ -184,7 +184,9 @@ impl RepoServer<'_> {
                 let block = blocks.dig("directory");
                 self.render_shared(Tool::Directory, &folder, block, output, |output| {
                     let world = &*site.helm.world;
-                    directory::render(&folder, block, &variables, &mut output.documents, world, &mut output.warnings)
+                    let Output { documents, uses, warnings } = output;
+                    uses.found_files.extend(directory::render(&folder, block, &variables, documents, world, warnings)?);
+                    Ok(())
                 })
             }
             Tool::Plugin => {

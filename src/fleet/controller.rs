@@ -4,6 +4,7 @@
 //! APIs that CustomResourceDefinitions add, and the clusters that Secrets register. So the tree is walked, those are
 //! learned, and it is walked again while that changes anything. A later walk reuses what is still true.
 
+use std::cell::{Cell, RefCell};
 use std::sync::{Arc, Mutex};
 
 use super::reuse::{self, Circumstances};
@@ -18,7 +19,8 @@ use crate::helm::Helm;
 use crate::manifests::documents::{Document, comment};
 use crate::manifests::trace;
 use crate::model::{
-    Code, Diagnostic, FastMap, Memo, Result, SharedSteps, Value, error, locked, other_side, panics, tracing, warning,
+    Code, Diagnostic, FastMap, FastSet, Memo, Result, SharedSteps, TreePath, Value, error, locked, other_side, panics,
+    tracing, warning,
 };
 
 /// Each walk can reveal clusters whose applications register more clusters. No real repository goes this deep.
@@ -255,16 +257,21 @@ impl Controller<'_> {
         let world = &self.repository.helm.world;
         let git = |url: &str, revision: &str| target.circumstances.own.resolve(url, revision, &**world);
 
-        let knows_no_cluster = std::cell::Cell::new(false);
+        let knows_no_cluster = Cell::new(false);
         let clusters = || destinations.registered().inspect(|known| knows_no_cluster.set(known.is_empty()));
 
-        let inputs = Inputs { world, git: &git, clusters: &clusters };
+        // A matrix reads the same files again for each result of its first generator.
+        let found_files = RefCell::new(FastSet::default());
+        let on_file = |file: &TreePath| _ = found_files.borrow_mut().insert(file.clone());
+
+        let inputs = Inputs { world, git: &git, clusters: &clusters, on_file: &on_file };
         for application in application_set::expand(&set.application.object, &set.application.namespace, &inputs)? {
             let trace =
                 world.is_tracing().then(|| application_set::trace_of(&application, &set.application.object).into());
             output.documents.push(Document { trace, ..Document::write(&application)? });
         }
 
+        output.uses.found_files.extend(found_files.take());
         output.uses.lacks_clusters = knows_no_cluster.get();
         if output.documents.is_empty() {
             output.warnings.push(empty_set_warning(set));

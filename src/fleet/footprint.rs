@@ -1,7 +1,9 @@
 //! The files of the working tree that an application reads, worked out without rendering it.
 //!
-//! That is needed just where a render cannot tell: for an application that is broken or out of reach. In doubt a file
-//! counts, since a file too few would let a change pass unseen.
+//! That is needed just where a render cannot tell: for an application that is broken or out of reach. Two questions are
+//! asked of it, and doubt weighs differently in each:
+//! - May the change touch this application? In doubt a file counts, since a file too few would let a change pass unseen.
+//! - Is this file taken care of, so that it is no root and nobody else's? Then a guess must not count.
 
 use std::sync::Arc;
 
@@ -17,6 +19,8 @@ pub(super) struct Footprint {
     pub files: FastSet<String>,
     /// Everything at or below these counts. The root is the empty path.
     pub folders: FastSet<String>,
+    /// The same, but only a part of each is read, and just a render tells which: by a glob, a template or an import.
+    pub guessed_folders: FastSet<String>,
 }
 
 impl Footprint {
@@ -25,7 +29,8 @@ impl Footprint {
         let mut at_and_above = std::iter::successors(Some(path), |path| {
             (!path.is_empty()).then(|| path.rsplit_once('/').map_or("", |(parent, _)| parent))
         });
-        self.files.contains(path) || at_and_above.any(|folder| self.folders.contains(folder))
+        self.files.contains(path)
+            || at_and_above.any(|folder| self.folders.contains(folder) || self.guessed_folders.contains(folder))
     }
 
     /// Whether it covers any of the files, which must be sorted.
@@ -36,14 +41,24 @@ impl Footprint {
             let first = sorted_files.partition_point(|file| *file < start);
             sorted_files.get(first).is_some_and(|file| file.starts_with(&start))
         };
-        self.files.iter().chain(&self.folders).any(has_file) || self.folders.iter().any(has_file_below)
+        self.paths().any(has_file) || self.folders.iter().chain(&self.guessed_folders).any(has_file_below)
     }
 
     /// The same as [`Footprint::covers`], for a path that git lists as changed. That may be a submodule or a link, with
     /// files below it.
     pub fn is_touched_by(&self, changed: &str) -> bool {
         let is_below = |path: &String| path.strip_prefix(changed).is_some_and(|rest| rest.starts_with('/'));
-        self.covers(changed) || self.files.iter().chain(&self.folders).any(is_below)
+        self.covers(changed) || self.paths().any(is_below)
+    }
+
+    /// Its files and its folders, the guessed ones too.
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        self.files.iter().chain(&self.folders).chain(&self.guessed_folders)
+    }
+
+    /// Only what the Application names for certain.
+    pub fn without_guesses(self) -> Footprint {
+        Footprint { guessed_folders: FastSet::default(), ..self }
     }
 
     pub fn add_file(&mut self, file: &TreePath) {
@@ -57,6 +72,7 @@ impl Footprint {
     pub fn merge(&mut self, other: &Footprint) {
         self.files.extend(other.files.iter().cloned());
         self.folders.extend(other.folders.iter().cloned());
+        self.guessed_folders.extend(other.guessed_folders.iter().cloned());
     }
 
     /// Adds a path that may hold a glob, a variable or a template: then all below its last fixed folder counts.
@@ -70,7 +86,7 @@ impl Footprint {
             return;
         };
         let fixed_folder = &pattern[..pattern[..open_from].rfind('/').map_or(0, |slash| slash + 1)];
-        self.folders.extend(base.join(fixed_folder).map(|folder| folder.path().to_owned()));
+        self.guessed_folders.extend(base.join(fixed_folder).map(|folder| folder.path().to_owned()));
     }
 }
 
@@ -161,7 +177,7 @@ impl Repository {
             footprint.files.insert(paths::child(folder.path(), name));
             // Jsonnet can import any file of the repository.
             if name.ends_with(".jsonnet") {
-                footprint.folders.insert(String::new());
+                footprint.guessed_folders.insert(String::new());
             }
         }
     }
@@ -239,7 +255,7 @@ impl Repository {
         }
         // Value files can come from anywhere in a source that is referred to.
         if map.contains("ref") {
-            footprint.folders.insert(String::new());
+            footprint.guessed_folders.insert(String::new());
         }
     }
 }
@@ -265,8 +281,9 @@ mod tests {
             for path in &paths {
                 let only = FastSet::from_iter([path.clone()]);
                 let as_file = Footprint { files: only.clone(), ..Footprint::default() };
-                let as_folder = Footprint { folders: only, ..Footprint::default() };
-                for footprint in [as_file, as_folder] {
+                let as_folder = Footprint { folders: only.clone(), ..Footprint::default() };
+                let as_guess = Footprint { guessed_folders: only, ..Footprint::default() };
+                for footprint in [as_file, as_folder, as_guess] {
                     let expected = files.iter().any(|file| footprint.covers(file));
                     assert_eq!(footprint.covers_any(&files), expected, "{path} among {files:?}");
                 }

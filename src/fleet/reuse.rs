@@ -129,6 +129,7 @@ impl Repository {
         // Later checks look beside the values files, and must do that on this side.
         let stacks = render.uses.charts.iter_mut().map(|used| &mut used.values).chain(&mut render.uses.other_values);
         stacks.for_each(|stack| stack.move_files(&new_side.root, &self.root));
+        render.uses.found_files.iter_mut().for_each(|file| *file = file.moved(&new_side.root, &self.root));
         Some((render, children))
     }
 

@@ -99,7 +99,7 @@ pub fn application_set(input: &[u8]) {
     let clusters = || Ok(vec![cluster("prod"), cluster("dev")]);
 
     let set = Value::from(Map::new().with("spec", spec));
-    let inputs = Inputs { world: &HELM.world, git: &git, clusters: &clusters };
+    let inputs = Inputs { world: &HELM.world, git: &git, clusters: &clusters, on_file: &|_| () };
     for application in application_set::expand(&set, "argocd", &inputs).unwrap_or_default() {
         assert!(application.dig("metadata.name").as_str().is_some_and(is_dns_subdomain));
         if let Ok(document) = Document::write(&application) {
@@ -114,7 +114,7 @@ pub fn jsonnet(input: &[u8]) {
     let (root, _) = tree_of(input, "main.jsonnet");
     let options = Value::from(Map::new().with("include", "main.jsonnet"));
     let mut objects = Vec::new();
-    let rendered: Result<()> =
+    let rendered =
         directory::render(&root, &options, &Variables::default(), &mut objects, &*HELM.world, &mut Warnings::new());
     if rendered.is_ok() {
         assert!(objects.iter().all(|object| !object.field("kind").is_empty()));

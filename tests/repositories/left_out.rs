@@ -1,6 +1,6 @@
 //! One failure hides nothing else, and what was left out is named in every format.
 
-use super::{HERE, Repo, URL, app, application, map};
+use super::{HERE, Repo, URL, app, application, chart, map};
 use crate::diff::{assert_holds, shop};
 use crate::sandbox::{Sandbox, commit_all};
 
@@ -69,6 +69,43 @@ fn it_may_lead_to_a_changed_manifest_that_no_known_application_reads() {
         repo.commit();
         repo.write(file, "{}");
         assert_eq!(repo.json("diff")["leftOut"][0]["touched"], format!("{file}, which it may lead to"));
+    }
+}
+
+/// Each neighbour may read any file as far as its Application tells, and really reads only `inputs/a.yaml`.
+#[test]
+fn a_neighbour_accounts_only_for_the_files_that_it_has_read() {
+    let from_files = format!(
+        "apiVersion: argoproj.io/v1alpha1\nkind: ApplicationSet\nmetadata: {{name: all, namespace: argocd}}\nspec:\n  \
+         generators: [{{git: {{repoURL: '{URL}', revision: HEAD, files: [{{path: '*/a.yaml'}}]}}}}]\n  template:\n    \
+         metadata: {{name: '{{{{colour}}}}'}}\n    spec:\n      project: default\n      destination: {{{HERE}}}\n      \
+         source: {{repoURL: '{URL}', path: '{{{{folder}}}}'}}\n"
+    );
+    let by_glob =
+        application("all", &format!("repoURL: '{URL}', path: chart, helm: {{valueFiles: ['/*/a.yaml']}}"), HERE);
+    let jsonnet =
+        "{apiVersion: 'v1', kind: 'ConfigMap', metadata: {name: std.parseYaml(importstr '../inputs/a.yaml').colour}}";
+
+    for neighbour in [from_files, by_glob, app("all", "jsonnet")] {
+        let more = application("more", &format!("repoURL: '{URL}', path: more, plugin: {{name: tanka}}"), HERE);
+        let repo = Repo::with_web(&[
+            ("apps/more.yaml", &more),
+            ("more/hidden.yaml", &app("hidden", "hidden")),
+            ("hidden/map.yaml", &map("hidden", "red")),
+            ("apps/neighbour.yaml", &neighbour),
+            ("inputs/a.yaml", "{colour: red, folder: web}"),
+            ("jsonnet/main.jsonnet", jsonnet),
+            ("chart/Chart.yaml", &chart("all")),
+            ("chart/templates/map.yaml", &map("all", "{{ .Values.colour }}")),
+        ]);
+        repo.edit("inputs/a.yaml", "red", "blue");
+        let report = repo.run("diff").differences();
+        assert!(report.contains("blue") && !report.contains("no application reads"), "{report}");
+
+        repo.commit();
+        repo.edit("hidden/map.yaml", "red", "blue");
+        assert_eq!(repo.run("diff").code, Some(2), "{neighbour}");
+        assert_eq!(repo.json("diff")["leftOut"][0]["touched"], "hidden/map.yaml, which it may lead to");
     }
 }
 

@@ -1,6 +1,6 @@
 //! The search for roots, and the settings that replace it.
 
-use super::{Repo, URL, app, application, chart, map};
+use super::{HERE, Repo, URL, app, application, chart, map};
 use crate::diff::assert_holds;
 
 const WEB: [&str; 2] = ["root@in-cluster", "web@in-cluster"];
@@ -29,6 +29,22 @@ fn a_file_that_its_kustomization_does_not_list_is_switched_off() {
     let repo =
         Repo::with_web(&[("apps/kustomization.yaml", "resources: [web.yaml]"), ("apps/old.yaml", &app("old", "web"))]);
     assert_eq!(repo.apps(""), WEB);
+}
+
+#[test]
+fn a_source_that_may_read_any_file_hides_no_other_root() {
+    let by_plugin = application("any", &format!("repoURL: '{URL}', path: ., plugin: {{name: tanka}}"), HERE);
+    for source in [app("any", "any"), by_plugin] {
+        let repo = Repo::with_web(&[
+            ("apps/any.yaml", &source),
+            ("any/main.jsonnet", "[]"),
+            ("second.yaml", &app("second", "second")),
+            ("second/map.yaml", &map("second", "red")),
+            ("pattern.yaml", "skipApps: [any]"),
+        ]);
+        repo.write("second/map.yaml", map("second", "blue"));
+        assert_holds(&repo.run("diff").differences(), &["second on in-cluster", "colour: blue"]);
+    }
 }
 
 #[test]

@@ -200,6 +200,24 @@ fn an_edit_of_one_cluster_leaves_the_old_side_of_the_others_unread() {
     assert!(sandbox.run("diff --render-both").differences().contains("lima"));
 }
 
+/// The search for roots reads no values file itself, but it renders the charts that may lead to other candidates.
+#[test]
+fn the_old_side_finds_its_own_roots_if_a_values_file_decides_them() {
+    let sandbox = entangled();
+    sandbox.write("loose/app.yaml", own_source("loose", "path: teams/blue"));
+    commit_all(sandbox.path());
+
+    for (file, before, after) in
+        [("charts/web/values.yaml", "default", "other"), ("charts/apps/values.yaml", "overlays/a", "loose")]
+    {
+        sandbox.edit(file, before, after);
+        let [quick, full] = ["diff -o json", "diff -o json --render-both"].map(|command| sandbox.run(command));
+        assert_eq!((quick.code, &quick.stdout), (full.code, &full.stdout), "{file}");
+    }
+    let report = sandbox.run("diff").differences();
+    assert!(report.contains("Roots on in-cluster") && report.contains("- Application argocd/loose"), "{report}");
+}
+
 /// The `data.text` of each cluster's ConfigMap, where four clusters get one chart with this template.
 fn texts_on_four_clusters(source: &str, text: &str) -> Vec<Value> {
     let sandbox = Sandbox::with(&[

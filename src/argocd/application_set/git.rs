@@ -26,6 +26,7 @@ pub fn generate(generator: &Value, inputs: &Inputs<'_>, substituter: &mut Substi
     let mut found = Vec::new();
     if directories.is_empty() {
         for (path, file) in find_files(&root, files, &search)? {
+            (inputs.on_file)(&file);
             for content in read(&file, budget)? {
                 let parameters = parameters::from_data(&content, budget)?;
                 found.push((parameters, paths::dir(&path), Some(paths::base(&path).to_owned())));

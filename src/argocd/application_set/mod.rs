@@ -10,7 +10,7 @@ mod template_patch;
 use std::sync::Arc;
 
 use crate::manifests::trace::{Editor, FieldTrace};
-use crate::model::{Annotate, Checkout, FastSet, Limit, Map, Result, Value, World, error};
+use crate::model::{Annotate, Checkout, FastSet, Limit, Map, Result, TreePath, Value, World, error};
 use crate::templating::cells::Dict;
 use generators::Generators;
 use substitute::Substituter;
@@ -32,6 +32,8 @@ pub struct Inputs<'a> {
     /// A repository by its URL and revision.
     pub git: &'a dyn Fn(&str, &str) -> Result<Checkout>,
     pub clusters: &'a dyn Fn() -> Result<Vec<Registered>>,
+    /// Is told of each file that a git generator reads.
+    pub on_file: &'a dyn Fn(&TreePath),
 }
 
 /// The trace of an Application that a set has made: its fields are at the set's template, changed by the generators.

@@ -11,14 +11,19 @@ use rsjsonnet_lang::span::{SpanContextId, SpanId};
 
 use super::{Program, Variable, library, messages, nesting};
 use crate::model::memory_gate::{self, MemoryGate};
-use crate::model::{Error, FastMap, OrderedMap, Place, Result, Source, TreePath, error};
+use crate::model::{Error, FastMap, FastSet, OrderedMap, Place, Result, Source, TreePath, error};
 
 /// go-jsonnet allows 500 frames, but makes none for some of what rsjsonnet counts.
 const MOST_FRAMES: usize = 5_000;
 const FRAMES_SHOWN: usize = 8;
 
-/// The program's result, as JSON.
-pub fn run(program: Program, gate: &MemoryGate) -> Result<String> {
+/// What a program gave.
+pub struct Evaluated {
+    pub json: String,
+    pub imports: FastSet<TreePath>,
+}
+
+pub fn run(program: Program, gate: &MemoryGate) -> Result<Evaluated> {
     let arena = Arena::new();
     let mut machine = Machine::new(&arena);
     machine.set_max_stack(MOST_FRAMES);
@@ -38,7 +43,8 @@ pub fn run(program: Program, gate: &MemoryGate) -> Result<String> {
         }
         machine.manifest_json(&value, false)
     };
-    gate.guard(evaluate).map_err(|failure| files.report(&machine, &failure))
+    let json = gate.guard(evaluate).map_err(|failure| files.report(&machine, &failure))?;
+    Ok(Evaluated { json, imports: files.found })
 }
 
 /// A text that the machine has parsed.
@@ -57,6 +63,8 @@ struct Files<'p> {
     /// Each text is evaluated once, however often it is imported.
     imported: FastMap<String, Thunk<'p>>,
     loaded: FastMap<SpanContextId, Loaded>,
+    /// The file behind each import so far, be it of code, text or bytes.
+    found: FastSet<TreePath>,
     /// Why a callback failed, which the machine's own error has no room for.
     failure: Option<Error>,
 }
@@ -132,13 +140,16 @@ impl<'p> Files<'p> {
         })
     }
 
-    fn find(&self, machine: &Machine<'p>, from: SpanId, path: &str) -> Result<TreePath> {
+    fn find(&mut self, machine: &Machine<'p>, from: SpanId, path: &str) -> Result<TreePath> {
         let (context, ..) = machine.span_manager().get_span(from);
         let beside = self.loaded.get(&context).and_then(|importer| importer.file.as_ref()?.parent());
         let mut refusal = None;
         for folder in beside.iter().chain(&self.libraries).filter(|_| !path.starts_with('/')) {
             match folder.join(path) {
-                Ok(found) if found.is_file() => return Ok(found),
+                Ok(found) if found.is_file() => {
+                    self.found.insert(found.clone());
+                    return Ok(found);
+                }
                 Ok(_) => {}
                 Err(error) => refusal = refusal.or(Some(error)),
             }

@@ -13,6 +13,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
+use self::evaluator::Evaluated;
 use super::Variables;
 use crate::formats::json::{self, Numbers};
 use crate::model::memory_gate::MemoryGate;
@@ -40,13 +41,15 @@ struct Program {
     arguments: Vec<Variable>,
 }
 
-/// The objects of `file`. `options` is the source's `directory.jsonnet`, and `folder` its `path`.
+/// The objects of `file`. `options` is the source's `directory.jsonnet`, and `folder` its `path`. The files
+/// that it imports are added to `imports`.
 pub fn evaluate(
     file: &TreePath,
     options: &Value,
     folder: &TreePath,
     build: &Variables,
     world: &dyn World,
+    imports: &mut Vec<TreePath>,
 ) -> Result<Vec<Value>> {
     let variables = |key| {
         let variable = |entry: &Value| Variable {
@@ -66,7 +69,8 @@ pub fn evaluate(
         arguments: variables("tlas"),
     };
     let objects = || {
-        let text = large_stacks::with_room(|| supervise(program, world))?;
+        let Evaluated { json: text, imports: own_imports } = large_stacks::with_room(|| supervise(program, world))?;
+        imports.extend(own_imports);
         world.limits().check(Limit::Bytes, text.len(), "the output grows")?;
         let output = json::read(text.as_bytes(), Numbers::Exact, world.limits())?;
         let listed = output.as_list().unwrap_or(std::slice::from_ref(&output));
@@ -80,7 +84,7 @@ pub fn evaluate(
     objects().within(|| format!("`{file}`"))
 }
 
-fn supervise(program: Program, world: &dyn World) -> Result<String> {
+fn supervise(program: Program, world: &dyn World) -> Result<Evaluated> {
     let (sender, receiver) = mpsc::channel();
     let gate = Arc::new(MemoryGate::new(world.limits().get(Limit::Memory) / LARGEST_SHARE));
     let own_gate = gate.clone();
@@ -96,7 +100,7 @@ fn supervise(program: Program, world: &dyn World) -> Result<String> {
     result
 }
 
-fn wait(receiver: &Receiver<Result<String>>, gate: &MemoryGate, world: &dyn World) -> Result<String> {
+fn wait(receiver: &Receiver<Result<Evaluated>>, gate: &MemoryGate, world: &dyn World) -> Result<Evaluated> {
     let limits = world.limits();
     let mut steps = 0usize;
     loop {

@@ -33,7 +33,7 @@ impl Context {
 
         let may_lead_on = |app: &App| {
             let footprint = self.repository.source_footprint(&app.application, &own);
-            let is_unsearched = footprint.files.iter().chain(&footprint.folders).any(|path| scan::is_passed_over(path));
+            let is_unsearched = footprint.paths().any(|path| scan::is_passed_over(path));
             is_unsearched || footprint.covers_any(&scan.telling_paths)
         };
         let walked = self.walk_part(root, &promoted, &may_lead_on)?;
@@ -41,7 +41,11 @@ impl Context {
         let applications = applications_of(&walked);
         let mut reach = Footprint::default();
         for app in applications.iter().filter(|app| app.role == Role::Application) {
-            reach.merge(&self.repository.source_footprint(&app.application, &own));
+            reach.merge(&self.repository.source_footprint(&app.application, &own).without_guesses());
+        }
+        // A plugin whose source is the top folder may read any file, but that does not make every other root a part of it.
+        if reach.folders.remove("") {
+            reach.files.insert("Chart.yaml".into());
         }
         let has_own_source = sources(&applications).any(|source| own.has_address(source.str_at("repoURL")));
         Ok(Followed { promoted: promoted.into_iter().next(), applications, reach, has_own_source })

@@ -94,9 +94,8 @@ impl<'a> Sides<'a> {
             if unread.is_empty() {
                 break;
             }
-            let footprint = side.footprint(app);
-            let is_layer = |path: &str| app.stacks().flat_map(|stack| stack.files()).any(|file| file.path() == path);
-            unread.retain(|path| !is_layer(path) && !footprint.covers(path));
+            let known = known_reads(app, side.footprint(app));
+            unread.retain(|path| !known.covers(path));
         }
         locked(&self.unread_in_pattern).retain(|path| unread.contains(path));
     }
@@ -106,7 +105,7 @@ impl<'a> Sides<'a> {
         if self.after.kind() == LayoutKind::Applications {
             return self.read_by_fleet.get_or_init(|| self.files_read_by_fleet()).contains(path);
         }
-        sides.iter().any(|side| side.by_name.values().any(|app| side.footprint(app).covers(path)))
+        sides.iter().any(|side| side.by_name.values().any(|app| known_reads(app, side.footprint(app)).covers(path)))
     }
 
     /// The changed manifests that an application on any cluster reads, or would read were it not pinned.
@@ -124,10 +123,10 @@ impl<'a> Sides<'a> {
                 if unread.is_empty() {
                     return read;
                 }
-                for standing in [Standing::WorkingTree, Standing::Pinned] {
-                    let footprint = fleet.repository.footprint(app.application(), &app.own, standing);
-                    read.extend(unread.extract_if(.., |path| footprint.covers(path)));
-                }
+                let footprint = |standing| fleet.repository.footprint(app.application(), &app.own, standing);
+                let known = known_reads(&app, footprint(Standing::WorkingTree));
+                let were_it_not_pinned = footprint(Standing::Pinned).without_guesses();
+                read.extend(unread.extract_if(.., |path| known.covers(path) || were_it_not_pinned.covers(path)));
             }
         }
         read
@@ -170,6 +169,20 @@ impl Side<'_> {
     fn fact(&self, name: &str) -> Option<&Value> {
         Some(&self.cluster?.facts.get(name)?.value)
     }
+}
+
+/// The files that an application accounts for, given its footprint. A change of any other file may be a hidden
+/// application's, so a guess counts only where the application has failed, and is reported as touched by it.
+fn known_reads(app: &AppRender, footprint: Footprint) -> Footprint {
+    let mut known = match app.app.role {
+        _ if app.outcome.failure().is_some() || app.is_empty_for_lack_of_clusters() => footprint,
+        // What its template names is read by the Applications that it has generated, if there are any.
+        Role::Set if app.is_rendered() => Footprint::default(),
+        _ => footprint.without_guesses(),
+    };
+    let read = app.stacks().flat_map(|stack| stack.files()).chain(&app.uses.found_files);
+    read.filter(|file| file.root() == app.own.checkout.root).for_each(|file| known.add_file(file));
+    known
 }
 
 fn applications_of(fleet: &Fleet) -> impl Iterator<Item = Arc<AppRender>> {

@@ -181,7 +181,7 @@ impl Plugin {
         } else if detected == Tool::Kustomize {
             output::admit_built(kustomize.build(source, ".", &mut output.warnings)?, &mut documents, limits)?;
         } else {
-            directory::render(
+            let imports = directory::render(
                 source,
                 &Value::Null,
                 job.variables,
@@ -189,6 +189,7 @@ impl Plugin {
                 &*self.repository.helm.world,
                 &mut output.warnings,
             )?;
+            output.uses.found_files.extend(imports);
         }
         Ok(documents)
     }
