@@ -88,6 +88,10 @@ impl Application {
     /// Its sources as they are written, unchecked. For an ApplicationSet they are those of its template.
     pub fn written_sources(&self) -> &[Value] {
         let spec = self.object.dig(if self.is_set() { "spec.template.spec" } else { "spec" });
+        // The hydrator takes the place of any other source, and renders this one.
+        if let Some(dry) = spec.dig("sourceHydrator").get("drySource") {
+            return std::slice::from_ref(dry);
+        }
         match (spec.dig("sources").items(), spec.dig("source")) {
             ([], Value::Null) => &[],
             ([], only) => std::slice::from_ref(only),

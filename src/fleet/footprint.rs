@@ -33,6 +33,11 @@ impl Footprint {
             || at_and_above.any(|folder| self.folders.contains(folder) || self.guessed_folders.contains(folder))
     }
 
+    /// Whether it has that very path, and not only a folder above it.
+    pub fn names(&self, path: &str) -> bool {
+        self.files.contains(path) || self.folders.contains(path)
+    }
+
     /// Whether it covers any of the files, which must be sorted.
     pub fn covers_any(&self, sorted_files: &[String]) -> bool {
         let has_file = |path: &String| sorted_files.binary_search(path).is_ok();
@@ -103,7 +108,7 @@ impl Repository {
     }
 
     /// All that an Application or an ApplicationSet reads of the working tree, or may lead to there. Only the sources
-    /// with the standing `which` count, and pinned ones count as if they were read from the working tree.
+    /// with the standing `which` count, each as if it were read from the working tree.
     pub(super) fn footprint(&self, application: &Application, own: &OwnRepository, which: Standing) -> Footprint {
         let mut footprint = Footprint::default();
         if application.is_set() {
@@ -115,7 +120,9 @@ impl Repository {
 
         let sources = application.written_sources();
         for source in sources {
-            let is_counted = Standing::of(source, own) == which;
+            // Every repository has a top folder, so that path says nothing of whether another one is like this.
+            let is_untelling = which == Standing::Elsewhere && paths::clean(source.str_at("path")) == ".";
+            let is_counted = Standing::of(source, own) == which && !is_untelling;
             if is_counted {
                 self.add_source_folder(&mut footprint, source, own);
             }
@@ -124,7 +131,9 @@ impl Repository {
             let is_its_plugin =
                 |plugin: &&StatedPlugin| source.get("plugin").is_some() && plugin.name == source.str_at("plugin.name");
             let stated = self.settings.plugins.iter().filter(is_its_plugin).map(|plugin| &plugin.blocks);
-            for path in stated.chain([source]).flat_map(value_files) {
+            let overrides = folder.as_ref().map(|folder| self.overrides_in(folder)).unwrap_or_default();
+            let overriding = overrides.iter().map(|(_, blocks)| blocks);
+            for path in stated.chain([source]).chain(overriding).flat_map(value_files) {
                 let (first, rest) = path.split_once('/').unwrap_or((path, ""));
                 let is_referred =
                     |other: &&Value| first.strip_prefix('$').is_some_and(|name| name == other.str_at("ref"));
@@ -150,6 +159,7 @@ impl Repository {
             Ok(detected) => detected,
         };
 
+        let overrides = self.overrides_in(&folder);
         if tool == Tool::Directory {
             self.add_directory(footprint, &folder, source.dig("directory"));
         }
@@ -157,15 +167,30 @@ impl Repository {
             footprint.merge(&self.chart_footprint(&folder));
         }
         if matches!(tool, Tool::Kustomize | Tool::Plugin) {
-            let components = source.dig("kustomize.components").items().iter().filter_map(Value::as_str);
-            for start in components.filter_map(|path| folder.join(path).ok()).chain([folder.clone()]) {
-                self.add_kustomizations(footprint, &start, own);
+            self.add_kustomizations(footprint, &folder, own);
+            for blocks in overrides.iter().map(|(_, blocks)| blocks).chain([source]) {
+                let components = blocks.dig("kustomize.components").items().iter().filter_map(Value::as_str);
+                for component in components.filter_map(|path| folder.join(path).ok()) {
+                    self.add_kustomizations(footprint, &component, own);
+                }
+                let patches = blocks.dig("kustomize.patches").items().iter();
+                patches
+                    .filter_map(|patch| patch.dig("path").as_str())
+                    .for_each(|path| footprint.add_pattern(&folder, path));
             }
         }
+        footprint.files.extend(overrides.into_iter().map(|(path, _)| path));
+    }
 
-        let overrides =
-            folder.list().unwrap_or_default().into_iter().filter(|(name, _)| name.starts_with(".argocd-source"));
-        footprint.files.extend(overrides.map(|(name, _)| paths::child(folder.path(), &name)));
+    /// The `.argocd-source` files of a folder, each by its path and with its tool blocks.
+    fn overrides_in(&self, folder: &TreePath) -> Vec<(String, Value)> {
+        let names = folder.list().unwrap_or_default().into_iter().map(|(name, _)| name);
+        let read = |name: String| {
+            let text = folder.join(&name).and_then(|file| file.read()).unwrap_or_default();
+            let blocks = Reader::new(Dialect::Kubernetes, self.limits()).first(&text).unwrap_or_default();
+            (paths::child(folder.path(), &name), blocks)
+        };
+        names.filter(|name| name.starts_with(".argocd-source")).map(read).collect()
     }
 
     fn add_directory(&self, footprint: &mut Footprint, folder: &TreePath, options: &Value) {
@@ -183,7 +208,8 @@ impl Repository {
     }
 
     fn add_kustomizations(&self, footprint: &mut Footprint, start: &TreePath, own: &OwnRepository) {
-        for (_, kustomization) in self.kustomizations_from(start, own) {
+        for (folder, kustomization) in self.kustomizations_from(start, own) {
+            footprint.guessed_folders.extend(kustomization.has_built_plugin.then(|| folder.path().to_owned()));
             footprint.add_file(&kustomization.file);
             kustomization.named.iter().filter(|named| !named.is_folder()).for_each(|file| footprint.add_file(file));
             kustomization.charts.iter().for_each(|chart| footprint.merge(&self.chart_footprint(chart)));
@@ -252,6 +278,11 @@ impl Repository {
         }
         if map.contains("path") && !part.str_at("path").contains("{{") {
             self.add_source_folder(footprint, part, own);
+        }
+        for file in value_files(part) {
+            // To `..`, a template in the path counts as one folder.
+            let folder = if file.starts_with('/') { "" } else { part.str_at("path") };
+            footprint.add_pattern(&self.root, &paths::clean(&format!("/{folder}/{file}")));
         }
         // Value files can come from anywhere in a source that is referred to.
         if map.contains("ref") {

@@ -9,6 +9,8 @@ use crate::model::{FastSet, Limits, OwnRepository, TreePath, Value};
 
 /// The lists whose entries are files of objects, or other kustomizations.
 const PART_KEYS: [&str; 6] = ["resources", "bases", "components", "generators", "transformers", "validators"];
+/// Those of them whose entries configure plugins, built-in ones too.
+const PLUGIN_KEYS: [&str; 3] = ["generators", "transformers", "validators"];
 /// The keys under which nothing is a path.
 const KEYS_WITHOUT_PATHS: [&str; 9] = [
     "apiVersion",
@@ -33,6 +35,8 @@ pub(super) struct Kustomization {
     pub named: Vec<TreePath>,
     /// The folders of the charts that `helmCharts` finds in this repository.
     pub charts: Vec<TreePath>,
+    /// A plugin is configured by another kustomization's output, which may name any file of this one's folder.
+    pub has_built_plugin: bool,
     /// The git repositories that it names. Whether one is this repository depends on who asks.
     remotes: Vec<Remote>,
 }
@@ -78,6 +82,7 @@ impl Kustomization {
             resources: Vec::new(),
             named: Vec::new(),
             charts: Vec::new(),
+            has_built_plugin: false,
             remotes: Vec::new(),
         };
 
@@ -87,8 +92,8 @@ impl Kustomization {
                 let is_resource = matches!(&*key, "resources" | "bases");
                 for entry in value.items().iter().filter_map(Value::as_str) {
                     kustomization.add_part(folder, entry, is_resource);
-                    if key == "generators" {
-                        kustomization.add_files_of_generator(folder, entry, limits);
+                    if PLUGIN_KEYS.contains(&&*key) {
+                        kustomization.add_files_of_plugin(folder, entry, limits);
                     }
                 }
             } else if !KEYS_WITHOUT_PATHS.contains(&&*key) {
@@ -123,8 +128,9 @@ impl Kustomization {
         }
     }
 
-    /// A generator such as ksops names files of its own, by their paths from the kustomization. It may stand inline.
-    fn add_files_of_generator(&mut self, folder: &TreePath, entry: &str, limits: &Limits) {
+    /// A plugin such as ksops or `PatchTransformer` names files of its own, by their paths from the kustomization. It may stand inline.
+    fn add_files_of_plugin(&mut self, folder: &TreePath, entry: &str, limits: &Limits) {
+        self.has_built_plugin |= folder.join(entry).is_ok_and(|found| found.is_folder());
         let in_file = folder.join(entry).and_then(|file| file.read());
         let documents = Reader::new(Dialect::Kubernetes, limits).all(in_file.as_deref().unwrap_or(entry.as_bytes()));
         for document in documents.unwrap_or_default().iter().filter(|document| document.value.as_map().is_some()) {

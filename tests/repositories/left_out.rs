@@ -72,6 +72,127 @@ fn it_may_lead_to_a_changed_manifest_that_no_known_application_reads() {
     }
 }
 
+/// Edits `edited` among the files, and gives what the report says of the one application that is left out.
+fn touched_by_edit(files: &[(&str, &str)], edited: &str) -> serde_json::Value {
+    let repo = Repo::with_web(files);
+    repo.write("README.md", "new");
+    repo.assert_sees_edit("");
+    repo.commit();
+
+    repo.edit(edited, "red", "blue");
+    assert_eq!(repo.run("diff").code, Some(2), "{edited}");
+    repo.json("diff")["leftOut"][0]["touched"].clone()
+}
+
+#[test]
+fn it_is_touched_by_a_file_however_its_kustomization_comes_to_read_it() {
+    let remote = "resources: ['https://git.example.org/other//base?ref=v1']\n";
+    let transformer = "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: a}, path: patch.yaml}";
+    let patches = "kustomize: {patches: [{path: patch.yaml}]}";
+    for (in_source, in_kustomization, overrides) in [
+        ("", "transformers: [transformer.yaml]", "{}"),
+        ("", "transformers: [../shared]", "{}"),
+        (patches, "", "{}"),
+        ("", "", patches),
+    ] {
+        let files = [
+            ("apps/far.yaml", &*application("far", &format!("repoURL: '{URL}', path: far, {in_source}"), HERE)),
+            ("far/kustomization.yaml", &format!("{remote}{in_kustomization}")),
+            ("far/.argocd-source.yaml", overrides),
+            ("far/transformer.yaml", transformer),
+            ("far/patch.yaml", &map("far", "red")),
+            ("shared/kustomization.yaml", "resources: [transformer.yaml]"),
+            ("shared/transformer.yaml", transformer),
+        ];
+        assert_eq!(touched_by_edit(&files, "far/patch.yaml"), "far/patch.yaml");
+    }
+}
+
+#[test]
+fn it_is_touched_by_a_values_file_that_only_an_override_or_a_template_names() {
+    let needs_server = chart("far") + "\ndependencies: [{name: a, version: 1.0.0, repository: 'https://example.org'}]";
+    let set = |path: &str| {
+        format!(
+            "apiVersion: argoproj.io/v1alpha1\nkind: ApplicationSet\nmetadata: {{name: far}}\nspec:\n  \
+             generators: [{{pullRequest: {{}}}}]\n  template:\n    metadata: {{name: far}}\n    \
+             spec: {{source: {{repoURL: '{URL}', path: '{path}', helm: {{valueFiles: [../../values/far]}}}}}}\n"
+        )
+    };
+    for declaration in [app("far", "charts/far"), set("charts/far"), set("charts/{{branch}}")] {
+        let overrides = if declaration.contains("valueFiles") { "{}" } else { "helm: {valueFiles: [/values/far]}" };
+        let files = [
+            ("apps/far.yaml", &*declaration),
+            ("charts/far/Chart.yaml", &needs_server),
+            ("charts/far/.argocd-source.yaml", overrides),
+            ("values/far", "colour: red"),
+        ];
+        assert_eq!(touched_by_edit(&files, "values/far"), "values/far");
+    }
+}
+
+#[test]
+fn it_may_lead_to_any_file_that_a_chart_or_a_kustomization_embeds() {
+    let more = application("more", &format!("repoURL: '{URL}', path: more, plugin: {{name: tanka}}"), HERE);
+    for source in [
+        ("hidden/Chart.yaml", &*chart("hidden")),
+        ("hidden/kustomization.yaml", "configMapGenerator: [{name: a, files: [files/app.conf]}]"),
+    ] {
+        let files = [
+            ("apps/more.yaml", &*more),
+            ("more/hidden.yaml", &app("hidden", "hidden")),
+            source,
+            ("hidden/files/app.conf", "red"),
+        ];
+        assert_eq!(touched_by_edit(&files, "hidden/files/app.conf"), "hidden/files/app.conf, which it may lead to");
+    }
+}
+
+#[test]
+fn it_may_lead_to_a_values_file_of_a_chart_that_another_application_deploys_without_it() {
+    let more = application("more", &format!("repoURL: '{URL}', path: more, plugin: {{name: tanka}}"), HERE);
+    let test =
+        application("test", &format!("repoURL: '{URL}', path: shop, helm: {{valueFiles: [values-test.yaml]}}"), HERE);
+    let files = [
+        ("apps/more.yaml", &*more),
+        ("more/hidden.yaml", &app("prod", "shop")),
+        ("apps/test.yaml", &test),
+        ("shop/Chart.yaml", &chart("shop")),
+        ("shop/templates/map.yaml", &map("shop", "{{ .Values.colour }}{{ .Values.shade }}")),
+        ("shop/values.yaml", "shade: red"),
+        ("shop/values-test.yaml", "colour: red"),
+        ("shop/values-prod.yaml", "colour: red"),
+    ];
+    assert_eq!(touched_by_edit(&files, "shop/values-prod.yaml"), "shop/values-prod.yaml, which it may lead to");
+
+    let repo = Repo::with_web(&files);
+    ["shop/values.yaml", "shop/values-test.yaml"].iter().for_each(|file| repo.edit(file, "red", "blue"));
+    assert_holds(&repo.run("diff").differences(), &["blueblue"]);
+}
+
+#[test]
+fn another_plugin_may_read_a_file_outside_its_folder() {
+    let legacy = application("legacy", &format!("repoURL: '{URL}', path: legacy, plugin: {{name: tanka}}"), HERE);
+    let files =
+        [("apps/legacy.yaml", &*legacy), ("legacy/main.jsonnet", "import 'a.libsonnet'"), ("lib/a.libsonnet", "'red'")];
+    assert_eq!(touched_by_edit(&files, "lib/a.libsonnet"), "lib/a.libsonnet, which its plugin may read");
+}
+
+#[test]
+fn an_address_out_of_reach_may_be_that_of_this_repository() {
+    let far = application("far", "repoURL: 'https://git.example.org/upstream', path: far", HERE);
+    let files = [("apps/far.yaml", &*far), ("far/map.yaml", &map("far", "red"))];
+    assert_eq!(touched_by_edit(&files, "far/map.yaml"), "far/map.yaml, if its address means this repository");
+}
+
+#[test]
+fn an_application_for_the_hydrator_is_a_root_and_reads_its_dry_source() {
+    let dry = app("dry", "dry").replace("source: {", "sourceHydrator:\n    drySource: {");
+    assert_eq!(
+        touched_by_edit(&[("dry.yaml", &dry), ("dry/map.yaml", &map("dry", "red"))], "dry/map.yaml"),
+        "dry/map.yaml"
+    );
+}
+
 /// Each neighbour may read any file as far as its Application tells, and really reads only `inputs/a.yaml`.
 #[test]
 fn a_neighbour_accounts_only_for_the_files_that_it_has_read() {

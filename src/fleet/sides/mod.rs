@@ -5,6 +5,7 @@
 
 mod touches;
 mod undecided;
+mod unread;
 
 use std::sync::{Arc, Mutex};
 
@@ -18,7 +19,9 @@ pub struct Sides<'a> {
     after: &'a Fleet,
     /// The paths of the files that differ, from the repository's root.
     changed_files: &'a [String],
-    /// The manifests among them that some application of the fleet reads.
+    /// Those of them that objects could be made from.
+    deployable_files: MemoCell<Vec<&'a str>>,
+    /// The deployable ones that some application of the fleet reads.
     read_by_fleet: MemoCell<FastSet<&'a str>>,
     /// In a pattern: the changed files that are meant for clusters, and that none has read so far.
     unread_in_pattern: Mutex<Vec<&'a str>>,
@@ -89,6 +92,7 @@ impl<'a> Sides<'a> {
             before,
             after,
             changed_files,
+            deployable_files: MemoCell::default(),
             read_by_fleet: MemoCell::default(),
             unread_in_pattern: Mutex::default(),
         };
