@@ -205,6 +205,9 @@ pub struct ClusterRender {
     pub applications: Vec<Arc<AppRender>>,
     /// If another cluster's Argo CD serves this one: the applications on that cluster, among which are the AppProjects.
     pub on_argo_cd_cluster: Vec<Arc<AppRender>>,
+    /// In a pattern: the Applications among its objects that deploy to another cluster, and that no render of the fleet
+    /// follows. Each is unavailable or skipped. They are no part of this cluster, but `diff` must not pass over them.
+    pub unfollowed: Vec<Arc<AppRender>>,
     /// Those about the cluster as a whole. Each application has its own.
     pub warnings: Warnings,
     /// Neither the user nor the repository said which Helm this cluster's Argo CD has.
@@ -220,6 +223,7 @@ impl ClusterRender {
             cluster,
             applications,
             on_argo_cd_cluster: Vec::new(),
+            unfollowed: Vec::new(),
             warnings: Warnings::new(),
             assumes_helm_version: false,
             is_for_one_application: false,

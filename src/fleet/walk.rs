@@ -61,6 +61,8 @@ impl Visited {
 pub struct Walked {
     /// The roots first, then level by level.
     pub visited: Vec<Visited>,
+    /// The Applications that go to a cluster where this walk does not.
+    pub unfollowed: Vec<App>,
     /// The warnings about Applications that are defined twice.
     pub duplicates: Vec<Diagnostic>,
     /// Whether Helm's version was assumed, because neither the user nor the objects told it.
@@ -146,7 +148,10 @@ impl<'a> Walk<'a> {
         // One with no valid destination is broken. It stays here, where its failure will be reported.
         let stays_home = app.role != Role::Application || destination.check().is_err();
         let cluster = if stays_home { Some(home.to_owned()) } else { self.destinations.route(home, destination) };
-        let Some(cluster) = cluster else { return Ok(()) };
+        let Some(cluster) = cluster else {
+            self.walked.unfollowed.push(app);
+            return Ok(());
+        };
 
         if app.role != Role::Root {
             if !self.is_first_meeting(&app, home) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Pattern, Plugin, patches};
+use super::{Pattern, Plugin, patches, unfollowed};
 use crate::argocd::application_set::Registered;
 use crate::argocd::{Application, Destination};
 use crate::fleet::{
@@ -16,7 +16,7 @@ use crate::values::Stack;
 pub struct PatternLayout {
     pub(super) pattern: Arc<Pattern>,
     plugin: Plugin,
-    skips: Arc<Skips>,
+    pub(super) skips: Arc<Skips>,
     /// The Applications in the hub's policies, by the hub's facts.
     pub(super) placed: Memo<Vec<u8>, Result<Arc<Vec<Value>>>>,
 }
@@ -128,6 +128,10 @@ impl Layout for PatternLayout {
         warnings.extend(repository.lock_warning(&render.applications));
         warnings.extend(render.cluster.made_up_warning());
         warnings.extend(walked.duplicates);
+        if wanted.is_none() {
+            render.unfollowed = self.unfollowed(&render, walked.unfollowed)?;
+            warnings.extend(unfollowed::warning(&render.unfollowed));
+        }
         render.warnings = warnings;
         render.assumes_helm_version = walked.assumes_helm_version;
         Ok(render)

@@ -21,6 +21,7 @@ mod patches;
 mod plugin;
 pub mod starter;
 mod traps;
+mod unfollowed;
 
 use std::sync::Arc;
 

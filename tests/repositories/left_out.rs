@@ -309,6 +309,28 @@ fn choosing_a_cluster_does_not_hide_what_may_lead_to_it() {
 }
 
 #[test]
+fn an_application_that_a_pattern_sends_to_another_cluster_is_left_out() {
+    let sandbox = shop();
+    let source = "repoURL: {{ .Values.global.repoURL }}, path: far";
+    sandbox.write("charts/storefront/templates/far.yaml", application("far", source, "server: 'https://far.example'"));
+    sandbox.write("far/map.yaml", map("far", "red"));
+    commit_all(sandbox.path());
+
+    let run = sandbox.run("render --cluster hub");
+    assert!(!run.output().contains("colour: red"));
+    assert_holds(&run.stderr, &["leaves out 1 Application for other clusters: `far`"]);
+    assert_holds(&sandbox.run("diff").output(), &["it deploys to `https://far.example`", "left out"]);
+
+    sandbox.edit("far/map.yaml", "red", "blue");
+    let run = sandbox.run("diff");
+    assert_eq!(run.code, Some(2));
+    assert_holds(&String::from_utf8_lossy(&run.stdout), &["touches far/map.yaml"]);
+
+    assert_holds(&sandbox.run("diff --skip-app far").output(), &["skipped on both sides"]);
+    assert!(!sandbox.run("render --cluster hub --skip-app far").stderr.contains("far"));
+}
+
+#[test]
 fn a_file_of_a_pattern_that_no_cluster_loads_earns_a_note() {
     let sandbox = shop();
     sandbox.edit("values/values-edge.yaml", "Recreate", "RollingUpdate");

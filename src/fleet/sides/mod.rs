@@ -116,7 +116,9 @@ impl<'a> Sides<'a> {
     pub fn renders(&self, member: &Member, wanted: Option<&str>) -> Result<[Option<ClusterRender>; 2]> {
         let render = |fleet: &Fleet| -> Result<Option<ClusterRender>> {
             let is_there = !member.is_in_fleet || fleet.layout.has(&member.name)?;
-            Ok(is_there.then(|| fleet.render(member, wanted)))
+            let mut render = is_there.then(|| fleet.render(member, wanted));
+            render.iter_mut().for_each(|render| render.applications.append(&mut render.unfollowed));
+            Ok(render)
         };
         let watched = other_side::watch(|| render(self.after));
         let is_same_before =
