@@ -22,6 +22,17 @@ fn a_template_names_the_release() {
     assert!(output.contains("a: ab-1"), "{output}");
 }
 
+/// A width of one changes nothing, but takes the way for numbers with flags.
+#[test]
+fn a_plain_integer_prints_as_one_with_flags_does() {
+    let template = r#"{{ range list 0 7 -7 9223372036854775807 -9223372036854775808 }}
+# {{ printf "%d %v %1d %1v" . . . . }}{{ end }}"#;
+    let expected =
+        [0, 7, -7, i64::MAX, i64::MIN].map(|number| format!("# {number} {number} {number} {number}\n")).concat();
+    let output = chart(template).run("template c").output();
+    assert!(output.ends_with(&expected), "{output}");
+}
+
 #[test]
 fn a_second_run_replaces_the_files_of_the_first() {
     let sandbox = chart("kind: Job\nmetadata: {annotations: {helm.sh/hook: test}}");

@@ -285,6 +285,27 @@ fn a_change_is_found_below_an_application_whose_own_files_are_untouched() {
     assert_eq!(places.iter().map(|place| &place["application"]).collect::<Vec<_>>(), ["plain", "hidden"]);
 }
 
+/// And this is why every cluster is: two of one group, with the same layers, can still read different files.
+#[test]
+fn an_edit_of_one_clusters_facts_can_change_another_cluster() {
+    let sandbox = shop();
+    ["bern", "lima"].iter().for_each(|name| add_store(&sandbox, name));
+    let source =
+        "source: {repoURL: {{ .Values.global.repoURL }}, path: peer, helm: {valueFiles: [/values/clusters/oslo.yaml]}}";
+    let test = "{{ if hasPrefix \"apps.l\" .Values.global.localClusterDomain }}";
+    sandbox.write(
+        "charts/storefront/templates/peer.yaml",
+        format!("{test}\n{}{{{{ end }}}}", application("peer", source)),
+    );
+    sandbox.write("peer/Chart.yaml", CHART);
+    sandbox.write("peer/templates/map.yaml", config_map("peer", "{{ .Values.localClusterDomain }}"));
+    commit_all(sandbox.path());
+    sandbox.edit("values/clusters/oslo.yaml", "apps.oslo", "apps.norway");
+
+    let report = sandbox.run("diff").differences();
+    assert!(report.contains("peer on lima") && !report.contains("bern"), "{report}");
+}
+
 #[test]
 fn clusters_share_a_release_only_if_nothing_tells_them_apart() {
     let same_name = "helm: {releaseName: web}";

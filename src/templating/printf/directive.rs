@@ -5,7 +5,7 @@ use crate::templating::cells::Val;
 /// Go takes no width or precision above this.
 const LARGEST: usize = 1_000_000;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Spec {
     pub left: bool,
     pub plus: bool,

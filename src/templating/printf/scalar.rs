@@ -1,6 +1,6 @@
 //! Formats strings, integers and floats. Each function tells whether the verb fits the type.
 
-use super::Printer;
+use super::{Printer, Spec};
 use crate::formats::number::{self, Digits};
 use crate::formats::unicode::{self, Charset};
 
@@ -64,6 +64,15 @@ impl Printer<'_> {
     }
 
     pub(super) fn integer(&mut self, integer: i128, is_unsigned: bool, verb: char) -> bool {
+        // A chart that prints its whole context, as with a slip in `dict`, prints each byte of its files as a number.
+        if matches!(verb, 'v' | 'd') && self.spec == Spec::default() {
+            number::write_integer(self.out, integer);
+            return true;
+        }
+        self.integer_with_flags(integer, is_unsigned, verb)
+    }
+
+    fn integer_with_flags(&mut self, integer: i128, is_unsigned: bool, verb: char) -> bool {
         let (spec, magnitude) = (self.spec, integer.unsigned_abs());
         let character = u32::try_from(integer).ok().and_then(char::from_u32);
         let as_text = || character.unwrap_or(char::REPLACEMENT_CHARACTER).to_string();
