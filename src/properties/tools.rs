@@ -14,7 +14,7 @@ use crate::helmfile;
 use crate::kustomize::{self, Kustomize};
 use crate::manifests::documents::Document;
 use crate::manifests::is_dns_subdomain;
-use crate::model::{Checkout, Limits, Map, MemoryTree, Result, TreePath, Value, Warnings, paths};
+use crate::model::{Checkout, Limits, Map, MemoryTree, TreePath, Value, Warnings, paths};
 
 /// What every input finds beside its own files.
 const SHARED_FILES: [(&str, &str); 6] = [
