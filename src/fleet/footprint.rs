@@ -13,6 +13,9 @@ use crate::formats::yaml::{Dialect, Reader};
 use crate::model::{FastSet, Kind, OwnRepository, TreePath, Value, paths};
 use crate::values::helm_secrets::SecretsFile;
 
+/// The `.argocd-source` files of a folder, each by its path and with its tool blocks.
+pub(super) type Overrides = Arc<[(String, Value)]>;
+
 /// Paths from the repository's root.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Footprint {
@@ -179,18 +182,19 @@ impl Repository {
                     .for_each(|path| footprint.add_pattern(&folder, path));
             }
         }
-        footprint.files.extend(overrides.into_iter().map(|(path, _)| path));
+        footprint.files.extend(overrides.iter().map(|(path, _)| path.clone()));
     }
 
-    /// The `.argocd-source` files of a folder, each by its path and with its tool blocks.
-    fn overrides_in(&self, folder: &TreePath) -> Vec<(String, Value)> {
-        let names = folder.list().unwrap_or_default().into_iter().map(|(name, _)| name);
-        let read = |name: String| {
-            let text = folder.join(&name).and_then(|file| file.read()).unwrap_or_default();
-            let blocks = Reader::new(Dialect::Kubernetes, self.limits()).first(&text).unwrap_or_default();
-            (paths::child(folder.path(), &name), blocks)
-        };
-        names.filter(|name| name.starts_with(".argocd-source")).map(read).collect()
+    fn overrides_in(&self, folder: &TreePath) -> Overrides {
+        self.overrides.get(folder.clone(), || {
+            let names = folder.list().unwrap_or_default().into_iter().map(|(name, _)| name);
+            let read = |name: String| {
+                let text = folder.join(&name).and_then(|file| file.read()).unwrap_or_default();
+                let blocks = Reader::new(Dialect::Kubernetes, self.limits()).first(&text).unwrap_or_default();
+                (paths::child(folder.path(), &name), blocks)
+            };
+            names.filter(|name| name.starts_with(".argocd-source")).map(read).collect()
+        })
     }
 
     fn add_directory(&self, footprint: &mut Footprint, folder: &TreePath, options: &Value) {

@@ -128,10 +128,12 @@ impl Kustomization {
         }
     }
 
-    /// A plugin such as ksops or `PatchTransformer` names files of its own, by their paths from the kustomization. It may stand inline.
+    /// A plugin such as ksops or `PatchTransformer` names files of its own, by their paths from the kustomization.
+    /// It may stand inline.
     fn add_files_of_plugin(&mut self, folder: &TreePath, entry: &str, limits: &Limits) {
-        self.has_built_plugin |= folder.join(entry).is_ok_and(|found| found.is_folder());
-        let in_file = folder.join(entry).and_then(|file| file.read());
+        let found = folder.join(entry);
+        self.has_built_plugin |= found.as_ref().is_ok_and(TreePath::is_folder);
+        let in_file = found.and_then(|file| file.read());
         let documents = Reader::new(Dialect::Kubernetes, limits).all(in_file.as_deref().unwrap_or(entry.as_bytes()));
         for document in documents.unwrap_or_default().iter().filter(|document| document.value.as_map().is_some()) {
             add_existing_files(folder, &document.value, &mut self.named);

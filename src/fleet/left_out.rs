@@ -1,6 +1,6 @@
 //! The applications that a run left out, grouped by cause, so that one cause is told once and none is forgotten.
 
-use super::{App, AppRender, ClusterRender, Outcome, Reason, Role};
+use super::{App, AppRender, ClusterRender, Outcome, Reason, Role, counted};
 use crate::model::secrets::Scrubber;
 use crate::model::{Error, Map, OrderedMap, Result, Value, error};
 
@@ -8,11 +8,6 @@ use crate::model::{Error, Map, OrderedMap, Result, Value, error};
 const NAMES_IN_A_NOTE: usize = 30;
 
 const REASONS: [Reason; 3] = [Reason::Broken, Reason::Unavailable, Reason::Skipped];
-
-/// "1 cluster", "2 clusters".
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
 
 /// What was left out on any number of clusters.
 #[derive(Default)]

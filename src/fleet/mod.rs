@@ -32,6 +32,7 @@ mod sides;
 mod skips;
 mod values_folder;
 mod walk;
+mod wording;
 
 use std::sync::{Arc, Mutex};
 
@@ -45,7 +46,7 @@ pub use declaration::Declaration;
 pub use entry::{Entry, entries, entry_named, members};
 pub use filter::{ClusterFilter, Member, Shard};
 pub use labels::FleetLabels;
-pub use left_out::{Cause, LeftOut, counted};
+pub use left_out::{Cause, LeftOut};
 pub use render::{App, AppRender, ClusterRender, Outcome, ROOTS, Reason, Role};
 pub use repository::{Options, PLUGIN_NAME, REFERENCE, Repository};
 pub use settings::{KEYS_OF_ANY_LAYER, SETTINGS_FILE, Settings, check_setting};
@@ -53,6 +54,7 @@ pub use sides::{ClusterPair, Effect, Sides, Uncompared};
 pub use skips::Skips;
 pub use values_folder::{LayerNames, ValuesFolder, is_true, scalar_text};
 pub use walk::{Reach, Walked};
+pub use wording::{counted, listed, listed_with};
 
 use crate::model::{Diagnostic, Limits, Map, Result, Span, Warnings, error, locked, parallel};
 use crate::values::Stack;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::applications::{Content, Found, Scan};
 use super::cluster_files::ClusterFile;
 use super::facts::Facts;
-use super::footprint::Footprint;
+use super::footprint::{Footprint, Overrides};
 use super::kustomizations::Kustomization;
 use super::reuse::Offers;
 use super::{App, AppRender, Cluster, ROOTS, Role, Selection, Settings, ValuesFolder, assumed_apis, assumed_helm};
@@ -60,6 +60,7 @@ pub struct Repository {
     pub(super) found_build_options: MemoCell<kustomize::Options>,
     pub(super) kustomizations: Memo<TreePath, Option<Arc<Kustomization>>>,
     pub(super) chart_footprints: Memo<TreePath, Arc<Footprint>>,
+    pub(super) overrides: Memo<TreePath, Overrides>,
     pub(super) scan: MemoCell<Result<Scan>>,
     /// What the scan has found in each file, by its path.
     pub(super) contents: Memo<String, Result<Content>>,
@@ -96,6 +97,7 @@ impl Repository {
             found_build_options: MemoCell::default(),
             kustomizations: Memo::default(),
             chart_footprints: Memo::default(),
+            overrides: Memo::default(),
             scan: MemoCell::default(),
             contents: Memo::default(),
             found_roots: MemoCell::default(),

@@ -8,9 +8,8 @@ use data_encoding::BASE64;
 use super::build::Builder;
 use super::generators::Behavior;
 use super::loader::Level;
-use crate::formats::boolean;
-use crate::formats::regex;
 use crate::formats::yaml::{self, Emitter};
+use crate::formats::{boolean, regex};
 use crate::manifests::{Fields, Object, Strictness, stream};
 use crate::model::{
     Annotate, Map, Result, Source, SourceId, Text, Value, World, bail, error, paths, secrets, stand_ins, warning,

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use super::PatternLayout;
-use crate::fleet::{App, AppRender, Cluster, ClusterRender, Outcome, counted};
+use crate::fleet::{App, AppRender, Cluster, ClusterRender, Outcome, counted, listed_with};
 use crate::formats::repository_url::redacted;
 use crate::model::{Diagnostic, FastSet, Result, error, warning};
 
@@ -51,10 +51,9 @@ fn goes_elsewhere(app: &App) -> Diagnostic {
 pub(super) fn warning(unfollowed: &[Arc<AppRender>]) -> Option<Diagnostic> {
     let unread = unfollowed.iter().filter(|app| app.outcome.failure().is_some());
     let names: Vec<&str> = unread.map(|app| app.name()).collect();
-    let shown = names.get(..MOST_NAMED).unwrap_or(&names).join("`, `");
-    let rest = if names.len() > MOST_NAMED { " and more" } else { "" };
+    let shown = listed_with(&names, MOST_NAMED, |name| format!("`{name}`"));
     (!names.is_empty()).then(|| {
-        warning!("the render leaves out {} for other clusters: `{shown}`{rest}", counted(names.len(), "Application"))
+        warning!("the render leaves out {} for other clusters: {shown}", counted(names.len(), "Application"))
             .note("a pattern's render follows only what a cluster's own root sends to it")
             .hint("to leave them unread on purpose, list them in the setting `skipApps`")
     })

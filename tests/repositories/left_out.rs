@@ -4,9 +4,14 @@ use super::{HERE, Repo, URL, app, application, chart, map};
 use crate::diff::{assert_holds, shop};
 use crate::sandbox::{Sandbox, commit_all};
 
+/// An Application for the folder of its name, which only another plugin can render.
+fn by_foreign_plugin(name: &str) -> String {
+    application(name, &format!("repoURL: '{URL}', path: {name}, plugin: {{name: tanka}}"), HERE)
+}
+
 /// Beside `web`, the application `legacy` needs another plugin.
 fn with_foreign_plugin() -> Repo {
-    let legacy = application("legacy", &format!("repoURL: '{URL}', path: legacy, plugin: {{name: tanka}}"), HERE);
+    let legacy = by_foreign_plugin("legacy");
     Repo::with_web(&[("apps/legacy.yaml", &legacy), ("legacy/main.jsonnet", "{}")])
 }
 
@@ -56,7 +61,7 @@ fn diff_fails_if_the_change_touches_it() {
 
 #[test]
 fn it_may_lead_to_a_changed_manifest_that_no_known_application_reads() {
-    let more = application("more", &format!("repoURL: '{URL}', path: more, plugin: {{name: tanka}}"), HERE);
+    let more = by_foreign_plugin("more");
     let (hidden, red) = (app("hidden", "hidden"), map("hidden", "red"));
     let repo = Repo::with_web(&[("apps/more.yaml", &more), ("more/hidden.yaml", &hidden), ("hidden/map.yaml", &red)]);
     repo.write("README.md", "new");
@@ -132,7 +137,7 @@ fn it_is_touched_by_a_values_file_that_only_an_override_or_a_template_names() {
 
 #[test]
 fn it_may_lead_to_any_file_that_a_chart_or_a_kustomization_embeds() {
-    let more = application("more", &format!("repoURL: '{URL}', path: more, plugin: {{name: tanka}}"), HERE);
+    let more = by_foreign_plugin("more");
     for source in [
         ("hidden/Chart.yaml", &*chart("hidden")),
         ("hidden/kustomization.yaml", "configMapGenerator: [{name: a, files: [files/app.conf]}]"),
@@ -149,7 +154,7 @@ fn it_may_lead_to_any_file_that_a_chart_or_a_kustomization_embeds() {
 
 #[test]
 fn it_may_lead_to_a_values_file_of_a_chart_that_another_application_deploys_without_it() {
-    let more = application("more", &format!("repoURL: '{URL}', path: more, plugin: {{name: tanka}}"), HERE);
+    let more = by_foreign_plugin("more");
     let test =
         application("test", &format!("repoURL: '{URL}', path: shop, helm: {{valueFiles: [values-test.yaml]}}"), HERE);
     let files = [
@@ -171,7 +176,7 @@ fn it_may_lead_to_a_values_file_of_a_chart_that_another_application_deploys_with
 
 #[test]
 fn another_plugin_may_read_a_file_outside_its_folder() {
-    let legacy = application("legacy", &format!("repoURL: '{URL}', path: legacy, plugin: {{name: tanka}}"), HERE);
+    let legacy = by_foreign_plugin("legacy");
     let files =
         [("apps/legacy.yaml", &*legacy), ("legacy/main.jsonnet", "import 'a.libsonnet'"), ("lib/a.libsonnet", "'red'")];
     assert_eq!(touched_by_edit(&files, "lib/a.libsonnet"), "lib/a.libsonnet, which its plugin may read");
@@ -208,7 +213,7 @@ fn a_neighbour_accounts_only_for_the_files_that_it_has_read() {
         "{apiVersion: 'v1', kind: 'ConfigMap', metadata: {name: std.parseYaml(importstr '../inputs/a.yaml').colour}}";
 
     for neighbour in [from_files, by_glob, app("all", "jsonnet")] {
-        let more = application("more", &format!("repoURL: '{URL}', path: more, plugin: {{name: tanka}}"), HERE);
+        let more = by_foreign_plugin("more");
         let repo = Repo::with_web(&[
             ("apps/more.yaml", &more),
             ("more/hidden.yaml", &app("hidden", "hidden")),

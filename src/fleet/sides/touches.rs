@@ -47,21 +47,19 @@ impl Sides<'_> {
         if deployable.is_empty() {
             return None;
         }
-        let first_unread = |is_candidate: &dyn Fn(&str) -> bool| {
-            deployable.iter().find(|path| is_candidate(path) && !self.is_read_by_any(path, [old, new]))
-        };
+        let first_unread = |paths| self.first_unread(paths, [old, new]);
 
         // Nobody knows which applications it leads to, so a file that no known one reads may be theirs.
         let repository = &self.after.repository;
         if repository.may_lead_on(is) {
-            return first_unread(&|_| true).map(|path| format!("{path}, which it may lead to"));
+            return first_unread(deployable.to_vec()).map(|path| format!("{path}, which it may lead to"));
         }
         if self.has_foreign_plugin(is) {
-            return first_unread(&|_| true).map(|path| format!("{path}, which its plugin may read"));
+            return first_unread(deployable.to_vec()).map(|path| format!("{path}, which its plugin may read"));
         }
         // This clone may be a fork or a mirror of the repository that it names.
         let were_it_ours = repository.footprint(is.application(), &is.own, Standing::Elsewhere).without_guesses();
-        first_unread(&|path| were_it_ours.covers(path))
+        first_unread(deployable.iter().copied().filter(|path| were_it_ours.covers(path)).collect())
             .map(|path| format!("{path}, if its address means this repository"))
     }
 

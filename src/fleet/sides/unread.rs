@@ -81,25 +81,32 @@ impl<'a> Sides<'a> {
         is_named_so && inside != "values.yaml" && !inside.starts_with("templates/")
     }
 
-    /// Strikes the files that one cluster of a pattern reads from those that none has read so far.
-    pub(super) fn note_files_read(&self, sides: [&Side<'_>; 2]) {
-        let mut unread = locked(&self.unread_in_pattern).clone();
+    /// Those of `paths` that no application of one cluster reads, on either side.
+    fn unread_on_cluster(&self, mut paths: Vec<&'a str>, sides: [&Side<'_>; 2]) -> Vec<&'a str> {
         for (side, app) in sides.iter().flat_map(|side| side.by_name.values().map(move |app| (side, app))) {
-            if unread.is_empty() {
+            if paths.is_empty() {
                 break;
             }
             let is_read = self.known_reads(app, side.footprint(app));
-            unread.retain(|path| !is_read(path));
+            paths.retain(|path| !is_read(path));
         }
+        paths
+    }
+
+    /// Strikes the files that one cluster of a pattern reads from those that none has read so far.
+    pub(super) fn note_files_read(&self, sides: [&Side<'_>; 2]) {
+        let so_far = locked(&self.unread_in_pattern).clone();
+        let unread = self.unread_on_cluster(so_far, sides);
         locked(&self.unread_in_pattern).retain(|path| unread.contains(path));
     }
 
-    /// A pattern's clusters are rendered one by one, so there only this cluster's applications are known.
-    pub(super) fn is_read_by_any(&self, path: &str, sides: [&Side<'_>; 2]) -> bool {
-        if self.after.kind() == LayoutKind::Applications {
-            return self.read_by_fleet.get_or_init(|| self.files_read_by_fleet()).contains(path);
+    /// The first of `paths` that no known application reads. A pattern's clusters are rendered one by one, so there only
+    /// this cluster's applications are known.
+    pub(super) fn first_unread(&self, paths: Vec<&'a str>, sides: [&Side<'_>; 2]) -> Option<&'a str> {
+        if self.after.kind() != LayoutKind::Applications {
+            return self.unread_on_cluster(paths, sides).first().copied();
         }
-        sides.iter().any(|side| side.by_name.values().any(|app| self.known_reads(app, side.footprint(app))(path)))
+        paths.into_iter().find(|path| !self.read_by_fleet.get_or_init(|| self.files_read_by_fleet()).contains(path))
     }
 
     /// The changed manifests that an application on any cluster reads, or would read were it not pinned.

@@ -34,9 +34,10 @@ pub(super) use objects::{ApplicationDiff, Comparing, Manifests, compare};
 pub use sharing::Sharing;
 use sharing::{FactNames, GridPosition, Pool, Shared};
 
-use crate::fleet::{Cluster, ClusterPair, ClusterRender, Effect, FleetLabels, Reason, Uncompared, counted};
+use crate::fleet::{
+    Cluster, ClusterPair, ClusterRender, Effect, FleetLabels, Reason, Uncompared, counted, listed_with,
+};
 use crate::inspect::cluster::Examiner;
-use crate::inspect::reporting::listed_with;
 use crate::model::secrets::Scrubber;
 use crate::model::{Code, Diagnostic, FastMap, FastSet, Limits, OrderedMap, Result};
 

@@ -5,8 +5,7 @@ use super::objects::Action;
 use super::sharing::{FactNames, GridPosition, Sharing};
 use super::wording::Escape;
 use super::{Report, Section};
-use crate::fleet::counted;
-use crate::inspect::reporting::listed_with;
+use crate::fleet::{counted, listed_with};
 use crate::model::{Map, OrderedMap, Value};
 
 /// A line names this many objects, and counts the rest.

@@ -6,8 +6,7 @@ use super::objects::{Action, ObjectChange, Reprieve};
 use super::outline::{Line, Sign};
 use super::sharing::GridPosition;
 use super::{Report, Section};
-use crate::fleet::counted;
-use crate::inspect::reporting::listed_with;
+use crate::fleet::{counted, listed_with};
 
 /// Of a long line, this many bytes are kept at its start and on each side of the change.
 const LINE_CONTEXT: usize = 70;

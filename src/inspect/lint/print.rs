@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{Finding, Report};
-use crate::fleet::{Cause, Reason, counted};
+use crate::fleet::{Cause, Reason, counted, listed_with};
 use crate::inspect::escape::visible;
-use crate::inspect::reporting::listed_with;
 use crate::model::secrets::Scrubber;
 use crate::model::{Map, Severity, Value};
 

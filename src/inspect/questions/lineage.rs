@@ -1,9 +1,9 @@
 //! `pattern apps --why NAME`: the chain from a root to an application.
 
 use super::{Answer, Answers, MOST_NAMED, Question};
-use crate::fleet::{App, ClusterRender, Fleet, Role};
+use crate::fleet::{App, ClusterRender, Fleet, Role, listed};
 use crate::inspect::escape::visible;
-use crate::inspect::reporting::{listed, with_place};
+use crate::inspect::reporting::with_place;
 use crate::model::{Map, Place, Result, Value};
 
 /// The question "what leads to the application with this name?".

@@ -15,9 +15,8 @@ pub use images::Images;
 pub use lineage::Lineage;
 pub use values::Values;
 
-use super::reporting::listed;
 use super::table::Table;
-use crate::fleet::{Cause, ClusterRender, Fleet, FleetLabels, LeftOut, Member};
+use crate::fleet::{Cause, ClusterRender, Fleet, FleetLabels, LeftOut, Member, listed};
 use crate::formats::json;
 use crate::model::{Map, OrderedMap, Result, Value};
 

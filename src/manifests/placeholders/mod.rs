@@ -11,9 +11,8 @@ use data_encoding::BASE64;
 
 use self::store::Store;
 use super::documents::{self, Document};
-use crate::formats::boolean;
 use crate::formats::radix::decode_base64;
-use crate::formats::{json, regex};
+use crate::formats::{boolean, json, regex};
 use crate::model::{Annotate, Code, Error, Map, Result, Text, Value, World, bail, error, secrets};
 
 const ANNOTATION: &str = "avp.kubernetes.io/";

@@ -10,9 +10,8 @@ use data_encoding::BASE64;
 use self::login::{Convention, Login, required};
 use super::http::{Client, Request, Response, Tls, escape};
 use super::{Host, disk, read_file, variable};
-use crate::formats::boolean;
 use crate::formats::json::{self, Formatting, Numbers};
-use crate::formats::regex;
+use crate::formats::{boolean, regex};
 use crate::model::{Annotate, Error, KvEngine, Limits, Map, Memo, Result, SecretQuery, Value, error, secrets};
 
 /// Reading below these would hand out the operator's own token, or what it can learn about Vault.

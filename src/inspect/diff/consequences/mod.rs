@@ -9,9 +9,9 @@ mod rollout;
 use std::str::FromStr;
 
 pub use self::rollout::ImageChange;
+use crate::fleet;
 use crate::inspect::cluster::sync::{self, Automation};
 use crate::inspect::cluster::{Inventory, Item, is_unknown, projects};
-use crate::inspect::reporting;
 use crate::kube::{self, Cause, Current, Fault, any_scalar};
 use crate::model::{FastMap, FastSet, Map, Value};
 
@@ -138,7 +138,7 @@ pub fn effects<'a>(before: Option<&'a Inventory<'a>>, after: &'a Inventory<'a>, 
 fn listed(mut things: Vec<String>) -> String {
     let mut seen = FastSet::default();
     things.retain(|thing| seen.insert(thing.clone()));
-    reporting::listed(&things, MOST_NAMED)
+    fleet::listed(&things, MOST_NAMED)
 }
 
 fn is_same(old: &Item<'_>, new: &Item<'_>) -> bool {
